@@ -1,0 +1,26 @@
+"""The errors that svmopt raises for bad input."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class InputError(ValueError):
+    """The data, a parameter or a file is wrong. The message names the cause."""
+
+
+class UnsupportedError(InputError):
+    """The problem is sound, but this solver cannot take it."""
+
+
+class NoModelError(InputError):
+    """The solution defines no model: the classes are not separable, or the margin is zero."""
+
+
+def unknown_name(kind: str, name: object, valid: Iterable[str]) -> InputError:
+    """Make the error for a mistyped name, with the nearest valid one."""
+    by_lower_case = {choice.lower(): choice for choice in valid}
+    if not by_lower_case:
+        return InputError(f"unknown {kind} {name!r}: there are none to choose from")
+    nearest = get_close_matches(str(name).lower(), by_lower_case, n=1, cutoff=0.5)
+    hint = f" Did you mean {by_lower_case[nearest[0]]!r}?" if nearest else ""
+    return InputError(f"unknown {kind} {name!r}.{hint} Choose from: {', '.join(by_lower_case.values())}")
