@@ -1,0 +1,26 @@
+"""The figures of the lessons and reports. Each function draws on a Matplotlib `ax` and returns it."""
+
+from svmopt.plot.curves import bounds, convergence, gap, residuals
+from svmopt.plot.kkt import RowState, complementarity, row_states
+from svmopt.plot.plane import boundary, bounding_box, points, regions
+from svmopt.plot.regression import tube
+from svmopt.plot.style import SolverStyle, plain, solver_style, solver_styles
+
+__all__ = [
+    "RowState",
+    "SolverStyle",
+    "boundary",
+    "bounding_box",
+    "bounds",
+    "complementarity",
+    "convergence",
+    "gap",
+    "plain",
+    "points",
+    "regions",
+    "residuals",
+    "row_states",
+    "solver_style",
+    "solver_styles",
+    "tube",
+]
