@@ -1,0 +1,62 @@
+"""The ``svmopt`` command. Each subcommand is one function, in a file of its name.
+
+Exit codes: 0 on success, 1 when a cross-check or a verification fails, 2 on bad input, 130 on Ctrl-C.
+"""
+
+import sys
+from importlib import import_module
+from importlib.util import find_spec
+from typing import NoReturn
+
+import typer
+
+from svmopt_solvers.errors import InputError
+
+# Plain help text, because importing Rich would double the time that --help takes.
+app = typer.Typer(
+    help="Support vector machines as convex optimisation, with certified answers.",
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for name in ("run", "report", "compare", "init", "train", "predict", "verify", "learn"):
+    if find_spec(f"svmopt.cli.{name}"):
+        app.command()(getattr(import_module(f"svmopt.cli.{name}"), name))
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        typer.echo(f"svmopt {version('svmopt')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: bool = typer.Option(
+        False, "--version", callback=_print_version, is_eager=True, help="Print the version and exit."
+    ),
+) -> None:
+    pass
+
+
+def main(arguments: list[str] | None = None) -> None:
+    """Run the command line, and turn what a user can put right into one line on stderr."""
+    try:
+        app(arguments, prog_name="svmopt")
+    except InputError as error:
+        _fail(str(error))
+    except OSError as error:
+        _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error))
+    except MemoryError as error:
+        _fail(f"out of memory. {error}")
+    except KeyboardInterrupt:
+        sys.exit(130)
+
+
+def _fail(message: str) -> NoReturn:
+    typer.echo(f"error: {message}", err=True)
+    sys.exit(2)
