@@ -2,7 +2,7 @@
 
 from svmopt.plot.curves import bounds, convergence, gap, residuals
 from svmopt.plot.kkt import RowState, complementarity, row_states
-from svmopt.plot.plane import boundary, bounding_box, points, regions
+from svmopt.plot.plane import boundary, bounding_box, contours, points, regions
 from svmopt.plot.regression import tube
 from svmopt.plot.style import SolverStyle, plain, solver_style, solver_styles
 
@@ -13,6 +13,7 @@ __all__ = [
     "bounding_box",
     "bounds",
     "complementarity",
+    "contours",
     "convergence",
     "gap",
     "plain",

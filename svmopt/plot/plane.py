@@ -65,11 +65,27 @@ def boundary(
     `model` has a `decision_function`, or is the function f itself. Without `y` it is a one-class
     model, which has no margins. `extent` is (left, right, bottom, top).
     """
-    ax = axes(ax)
     function = getattr(model, "decision_function", model)
     xs, ys, values = _on_grid(function, extent or bounding_box(X), resolution)
+    return contours(xs, ys, values, X, y, states=states, margins=margins, legend=legend, ax=ax)
+
+
+def contours(
+    xs: NDArray[np.float64],
+    ys: NDArray[np.float64],
+    values: NDArray[np.float64],
+    X: ArrayLike,
+    y: ArrayLike | None = None,
+    *,
+    states: ArrayLike | None = None,
+    margins: bool = True,
+    legend: bool = True,
+    ax: Axes | None = None,
+) -> Axes:
+    """Draw `boundary` from stored decision values: `values[j, i]` is f at (xs[i], ys[j])."""
     if values.ndim != 2:
         raise InputError("the model has one decision value for each class: draw it with regions()")
+    ax = axes(ax)
     sides = [class_style(0)[0], class_style(1)[0]]
     reach = np.abs(values).max() + 1
     ax.contourf(xs, ys, values, levels=[-reach, 0, reach], colors=sides, alpha=_TINT)
