@@ -14,7 +14,10 @@ from svmopt.baselines.separation import largest_cut, separate, thin_slab
 from svmopt_solvers.errors import InputError
 
 MAX_ROWS = {"batch": 20_000, "incremental": 5_000}
-"""On noisy labels the units grow with the rows, and each one costs a linear program."""
+"""On noisy labels the units grow with the rows, and each one costs a pass over them."""
+
+_REFIT_UP_TO_UNITS = 40
+"""Past this size the linear program for a new output unit takes far longer than adding two units."""
 
 
 @dataclass
@@ -74,7 +77,8 @@ def learn_last_row(network: Cascade, X: Array, signs: Array, random: np.random.R
     value, constant = network(X[-1:])[0], X.shape[1]
     if signs[-1] * value > 0:
         return
-    plane = separate(np.delete(network.features(X), constant, axis=1), signs)
+    small = len(network.units) <= _REFIT_UP_TO_UNITS
+    plane = separate(np.delete(network.features(X), constant, axis=1), signs) if small else None
     if plane is not None:
         network.output = np.insert(plane[:-1], constant, plane[-1])
     elif (slab := thin_slab(X, random)) is not None:
