@@ -1,6 +1,5 @@
 """LIBSVM's text format: a label and then ``index:value`` pairs on each line."""
 
-import codecs
 import math
 from collections.abc import Iterator
 from io import BytesIO
@@ -11,7 +10,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 from sklearn.datasets import load_svmlight_file
 
-from svmopt.io.compression import read_bytes
+from svmopt.io.text import read_utf8
 from svmopt_solvers.errors import InputError
 
 MAX_INDEX = 100_000_000
@@ -24,7 +23,7 @@ def read_libsvm(
 
     Pass the training file's width as ``n_features`` when reading its test file.
     """
-    content = read_bytes(Path(path))
+    content, _ = read_utf8(Path(path))
     by_index, labels = parse_libsvm(content, str(path))
     lowest, highest = 1, n_features or MAX_INDEX
     outside = np.flatnonzero((by_index.indices < lowest) | (by_index.indices > highest))
@@ -40,7 +39,8 @@ def parse_libsvm(
     content: bytes, source: str, first_line: int = 1
 ) -> tuple[sparse.csr_matrix, NDArray[np.float64]]:
     """Parse LIBSVM text into labels and a matrix whose column j holds index j, from 0."""
-    content = content.removeprefix(codecs.BOM_UTF8)
+    if b"\r" in content:  # to scikit-learn, a lone CR ends neither a line nor a comment
+        content = b"\n".join(content.splitlines())
     try:
         X, labels = load_svmlight_file(BytesIO(content), zero_based=True)
         sound = X.shape[1] <= MAX_INDEX + 1 and np.isfinite(X.data).all() and np.isfinite(labels).all()
@@ -57,7 +57,7 @@ def parse_libsvm(
 
 def line_numbers(content: bytes) -> NDArray[np.int64]:
     """The line of the file on which each row stands."""
-    lines = content.removeprefix(codecs.BOM_UTF8).splitlines()
+    lines = content.splitlines()
     return 1 + np.flatnonzero([line.lstrip()[:1] not in (b"", b"#") for line in lines])
 
 

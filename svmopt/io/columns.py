@@ -1,0 +1,187 @@
+"""What a column is (numbers, categories, or something to leave out), and its values as that."""
+
+import re
+from collections import Counter
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from svmopt.io import spelling
+from svmopt.io.spelling import EMPTY, EMPTY_NUMBER, tidy
+from svmopt.io.table import Cells, Table, listed
+from svmopt_solvers.errors import InputError
+
+_SAMPLE = 2000
+_LARGEST = 1e150  # its square is still finite
+_ID = re.compile(
+    r"(.* )?(id|uuid|guid)|id .*|(sample|serial|row|record|case|customer|order|account|phone|ticket|patient|roll)"
+    r" ?(id|number|no|nr|code)"
+)
+_MAYBE_ID = re.compile(r"|index|idx|no|nr|number|row|key|s no|sl no|unnamed 0|column 1|.*id")
+_COUNTED = re.compile(
+    r"(.* )?([txn]|time|second|minute|hour|day|week|month|year|age|step|cycle|period)s?( .*)?"
+)
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    is_text: bool = False
+    unit: str = ""
+    """A sign or word that the numbers carry in their cells, such as % or kg."""
+
+
+def classify(table: Table, name: str, missing: Collection[str]) -> Column:
+    """Decide between numbers and categories. A few words among numbers leave it a column of numbers."""
+    if name in table.declared_text:
+        return Column(name, is_text=True)
+    if table.columns[name].dtype != object:
+        return Column(name)
+    cells = _sample(table.columns[name], missing)
+    split = {cell: spelling.split_unit(cell) for cell in cells}
+    units = Counter(split[cell][1] for cell in cells.elements())
+    unit = next((unit for unit, count in units.items() if count > 0.9 * cells.total()), "")
+    numbers = Counter(
+        {c: n for c, n in cells.items() if split[c][1] in ("", unit) and spelling.is_number(split[c][0])}
+    )
+    words = cells - numbers
+    if numbers.total() < words.total() and len(numbers) <= max(10, len(words)):
+        return Column(name, is_text=True)
+    # Codes mix digits and letters: "A/5 21171" among ticket numbers, or "3+" after 0, 1 and 2.
+    codes = Counter({cell: n for cell, n in words.items() if re.search(r"\d", cell)})
+    many_codes = len(codes) > 5 and codes.total() > 0.1 * cells.total() and not _measures(numbers)
+    top_of_a_scale = len(numbers) <= 10 and codes == words and min(codes.values(), default=0) >= 3
+    return Column(name, is_text=True) if many_codes or top_of_a_scale else Column(name, unit=unit)
+
+
+def _measures(numbers: Collection[str]) -> bool:
+    return any("." in cell or "," in cell for cell in numbers)
+
+
+def _sample(cells: Cells, missing: Collection[str]) -> Counter[str]:
+    """Counts of the filled cells, from all over the column."""
+    filled = cells[~pd.isna(cells)]
+    counts = Counter(map(tidy, filled[:: 1 + len(filled) // _SAMPLE]))
+    return Counter(
+        {cell: n for cell, n in counts.items() if cell not in EMPTY_NUMBER and cell not in missing}
+    )
+
+
+def reason_to_leave_out(table: Table, column: Column, missing: Collection[str]) -> str | None:
+    """Why the column would not help a model to predict new rows, if so."""
+    cells = table.columns[column.name]
+    words = re.sub(r"[\W_]+", " ", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", column.name)).strip().lower()
+    filled = cells[~pd.isna(cells)]
+    if not len(filled):
+        return "it is empty"
+    if column.name in table.declared_text:
+        return None
+    if re.fullmatch(r"column \d+", column.name) and len(filled) < len(cells) / 2:
+        return f"it has no name and few values ({table.places(np.flatnonzero(~pd.isna(cells)))})"
+    if _ID.fullmatch(words) and len(pd.unique(filled)) > len(filled) / 4:
+        return "it is an identifier"
+    if column.is_text:
+        sample = _sample(filled, missing)
+        if sum(map(spelling.is_date, sample)) > len(sample) / 2:
+            return "it holds dates"
+        distinct = len(pd.unique(filled))
+        if distinct == len(filled) > 4 or distinct > max(20, len(filled) / 2):
+            return f"it is an identifier or free text ({distinct} different values in {len(filled)} cells)"
+    elif len(table.columns) > 2 and _numbers_rows(table, column, words, missing):
+        return "it numbers the rows"
+    return None
+
+
+def _numbers_rows(table: Table, column: Column, words: str, missing: Collection[str]) -> bool:
+    values = numbers(table, column, missing)
+    values = values[~np.isnan(values)]
+    if len(values) < 5:
+        return False
+    counts_up = values[0] in (0, 1) and values[-1] - values[0] < 1.1 * len(values)
+    if not (_MAYBE_ID.fullmatch(words) or (counts_up and not _COUNTED.fullmatch(words))):
+        return False
+    if (values % 1).any():
+        return False
+    return len(pd.unique(values)) == len(values) and bool(
+        _MAYBE_ID.fullmatch(words) or (np.diff(values) > 0).all()
+    )
+
+
+def numbers(table: Table, column: Column, missing: Collection[str]) -> NDArray[np.float64]:
+    """The column as floats, with NaN for an empty cell. Any other word is an error that gives its line."""
+    cells = table.columns[column.name]
+    if cells.dtype == object:
+        values = _parse_numbers(table, column, missing)
+    else:
+        values = cells.astype(float, copy=False)
+        if codes := [
+            n for word in missing if (n := spelling.to_number(word, table.decimal or ".")) is not None
+        ]:
+            values = np.where(np.isin(values, codes), np.nan, values)
+    check_magnitude(table, values, f"column {column.name!r}")
+    return values
+
+
+def check_magnitude(table: Table, values: NDArray[np.float64], what: str, row_of: Any = int) -> None:
+    if values.size and max(np.fmax.reduce(values), -np.fmin.reduce(values)) > _LARGEST:
+        first = int(np.argmax(np.abs(values) > _LARGEST))
+        raise InputError(
+            f"{table.place(row_of(first))}: {what} holds {values[first]:g}; numbers must be finite, "
+            f"and at most {_LARGEST:g} in size"
+        )
+
+
+def _parse_numbers(table: Table, column: Column, missing: Collection[str]) -> NDArray[np.float64]:
+    codes, distinct = pd.factorize(table.columns[column.name])
+    cells = [tidy(cell) for cell in distinct]
+    if column.unit:
+        cells = [
+            number if unit == column.unit else cell
+            for cell in cells
+            for number, unit in [spelling.split_unit(cell)]
+        ]
+    decimal = spelling.shown_decimal(cells) or table.decimal
+    if decimal is None and (unclear := next(filter(spelling.is_ambiguous, cells), None)):
+        raise InputError(
+            f"{table.place(int(np.argmax(codes == cells.index(unclear))))}: {unclear!r} in column {column.name!r} "
+            "can be a decimal or a number of thousands. Name the decimal mark: --decimal ',' or --decimal '.'"
+        )
+    parsed = [
+        np.nan if cell in EMPTY_NUMBER or cell in missing else spelling.to_number(cell, decimal or ".")
+        for cell in cells
+    ]
+    if strays := [i for i, value in enumerate(parsed) if value is None]:
+        rows = np.flatnonzero(np.isin(codes, strays))
+        others = f" (more: {table.places(rows[1:])})" if len(rows) > 1 else ""
+        raise InputError(
+            f"{table.place(rows[0])}: {cells[strays[0]][:60]!r} is not a number, and column {column.name!r} holds "
+            f"numbers{others}. Correct it, or pass --missing with that word if it stands for an empty cell"
+        )
+    return np.array([*parsed, np.nan])[codes]
+
+
+def categories(table: Table, column: Column, missing: Collection[str]) -> Any:
+    """The column as a pandas Categorical, each category in its commonest spelling."""
+    codes, distinct = pd.factorize(table.columns[column.name])
+    cells = [tidy(cell) if isinstance(cell, str) else number_text(cell) for cell in distinct]
+    empty = EMPTY.union(missing)
+    if len(others := set(cells) - empty) > 1 and all(re.fullmatch("[A-Z]{2}", cell) for cell in others):
+        empty -= {"NA"}.difference(missing)  # among EU and AS, it is North America
+    commonest: dict[str, str] = {}
+    for i in np.argsort(-np.bincount(codes[codes >= 0], minlength=len(cells)), kind="stable"):
+        if cells[i] not in empty:
+            commonest.setdefault(spelling.category_key(cells[i]), cells[i])
+    spelled = [None if cell in empty else commonest[spelling.category_key(cell)] for cell in cells]
+    if merged := [
+        f"{cell!r} as {to!r}" for cell, to in zip(cells, spelled, strict=True) if to not in (None, cell)
+    ]:
+        table.notes.append(f"In column {column.name!r}, read {listed(merged)}.")
+    return pd.Categorical([*spelled, None])[codes]
+
+
+def number_text(value: float) -> str:
+    return str(int(value)) if float(value).is_integer() else repr(float(value))

@@ -1,0 +1,292 @@
+"""A table as examples to learn from: its features, its target and the task that the target suggests."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from scipy import sparse
+
+from svmopt.io import columns
+from svmopt.io.columns import Column
+from svmopt.io.reader import read_table
+from svmopt.io.table import ReadOptions, Table, listed
+from svmopt_solvers.errors import InputError, unknown_name
+
+CLASSIFICATION, REGRESSION, ONE_CLASS = TASKS = ("classification", "regression", "one-class")
+
+
+@dataclass(frozen=True)
+class Schema:
+    """How the training file was read, so that later files are read the same way."""
+
+    task: str
+    target: Column | None
+    columns: tuple[Column, ...] = ()
+    """The feature columns of a table. A matrix has none, and ``width`` instead."""
+    width: int = 0
+    first_index: int = 1
+    all_names: tuple[str, ...] = ()
+    named: bool = True
+    missing: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Examples:
+    features: Any
+    """A DataFrame of floats and categoricals, an array, or a CSR matrix."""
+    y: Any
+    """Floats for regression, the user's labels for classes, or None. Valid only where ``labelled``."""
+    labelled: NDArray[np.bool_]
+    schema: Schema
+    table: Table
+    """Where the rows came from: its source, lines and notes, without its cells."""
+
+    @property
+    def task(self) -> str:
+        return self.schema.task
+
+    @property
+    def target(self) -> str | None:
+        return self.schema.target.name if self.schema.target else None
+
+    @property
+    def notes(self) -> list[str]:
+        return self.table.notes
+
+    def __len__(self) -> int:
+        return len(self.labelled)
+
+    def take(self, rows: Any) -> "Examples":
+        """The examples at these positions, or where this mask is true."""
+        features = self.features.iloc[rows] if self.schema.columns else self.features[rows]
+        y = None if self.y is None else self.y[rows]
+        return Examples(
+            features, y, self.labelled[rows], self.schema, replace(self.table, lines=self.table.lines[rows])
+        )
+
+
+def read_examples(
+    data: Any,
+    target: str | int | None = None,
+    drop: Sequence[str] = (),
+    task: str | None = None,
+    *,
+    keep: Sequence[str] = (),
+    categorical: Sequence[str] = (),
+    options: ReadOptions | None = None,
+) -> Examples:
+    """Read training data from a path or a DataFrame.
+
+    ``keep`` names columns to use although they look like identifiers or dates, and ``categorical`` those whose
+    numbers are codes.
+    """
+    if task not in (None, *TASKS):
+        raise unknown_name("task", task, TASKS)
+    options = options or ReadOptions()
+    missing = tuple(options.missing)
+    table = read_table(data, options, [] if target is None else [str(target)])
+    table.declared_text |= {table.column(name) for name in _each(categorical, table)}
+    target_column, task = _choose_target(table, target, task, missing)
+    schema = Schema(task, target_column, all_names=tuple(table.columns), named=table.named, missing=missing)
+    if table.matrix is None:
+        return _examples(table, _with_columns(schema, table, drop, keep))
+
+    first_index = int(not (sparse.issparse(table.matrix) and (table.matrix.indices == 0).any()))
+    width = table.matrix.shape[1] - first_index * sparse.issparse(table.matrix)
+    if drop:
+        raise InputError(f"{table.source} has no named columns to drop")
+    if not width:
+        raise InputError(f"{table.source} has no features")
+    return _examples(table, replace(schema, width=width, first_index=first_index))
+
+
+def read_examples_like(
+    data: Any, training: Examples | Schema, options: ReadOptions | None = None
+) -> Examples:
+    """Read more data as the training data was read. Columns are matched by name; the target may be absent."""
+    schema = training.schema if isinstance(training, Examples) else training
+    options = options or ReadOptions()
+    if options.header is None and not schema.named:
+        options = replace(options, header=False)
+    table = read_table(data, options, schema.all_names if schema.columns else ())
+    schema = replace(schema, missing=(*schema.missing, *options.missing))
+    if schema.columns:
+        _match_columns(table, schema)
+    else:
+        _match_matrix(table, schema)
+    return _examples(table, schema)
+
+
+def _each(names: Sequence[str], table: Table) -> list[str]:
+    """The names, with "a,b" taken as two unless a column is called that."""
+    names = [names] if isinstance(names, str) else names
+    return [
+        part.strip() for name in map(str, names) for part in ([name] if table.find(name) else name.split(","))
+    ]
+
+
+def _choose_target(
+    table: Table, target: str | int | None, task: str | None, missing: Sequence[str]
+) -> tuple[Column | None, str]:
+    if target is not None:
+        name = table.column(str(target))
+    elif task == ONE_CLASS and table.matrix is None:
+        return None, task
+    elif table.default_target:
+        name = table.default_target
+    elif task == ONE_CLASS:
+        return None, task
+    else:
+        raise InputError(
+            f"{table.source}: name the target, the column to predict: {listed(list(table.columns), most=40)}"
+        )
+    column = Column(name) if task == REGRESSION else columns.classify(table, name, missing)
+    if task == REGRESSION and table.columns[name].dtype == object:
+        column = replace(columns.classify(table, name, missing), is_text=False)
+    if column.is_text:
+        return column, task or CLASSIFICATION
+    values = columns.numbers(table, column, missing)
+    task = task or _task_of_numbers(values[~np.isnan(values)])
+    cells = table.columns[name]
+    # Class codes such as 007 keep their spelling.
+    if task != REGRESSION and cells.dtype == object:
+        is_spelled = column.unit or any(re.match(r"\s*(0\d|\d{16})", str(cell)) for cell in pd.unique(cells))
+        column = Column(name, is_text=bool(is_spelled))
+    return column, task
+
+
+def _task_of_numbers(values: NDArray[np.float64]) -> str:
+    """Numbers are classes if there are two, up to ten whole ones that repeat, or evenly used codes 1 to k."""
+    counts = pd.Series(values).value_counts()
+    distinct = counts.index.to_numpy()
+    if len(distinct) <= 2:
+        return CLASSIFICATION
+    if (distinct % 1).any() or len(values) < 2 * len(distinct):
+        return REGRESSION
+    are_codes = distinct.min() in (0, 1) and np.ptp(distinct) + 1 == len(distinct)
+    evenly_used = counts.min() >= max(5, counts.mean() / 10)
+    return CLASSIFICATION if len(distinct) <= 10 or (are_codes and evenly_used) else REGRESSION
+
+
+def _with_columns(schema: Schema, table: Table, drop: Sequence[str], keep: Sequence[str]) -> Schema:
+    dropped = {table.column(name) for name in _each(drop, table)}
+    kept = {table.column(name) for name in _each(keep, table)}
+    if schema.target and schema.target.name in dropped:
+        raise InputError(f"{schema.target.name!r} is the target, so it cannot be dropped")
+    used = []
+    for name in table.columns:
+        if schema.target and name == schema.target.name:
+            continue
+        reason: str | None = "as asked"
+        if name not in dropped:
+            column = columns.classify(table, name, schema.missing)
+            reason = None if name in kept else columns.reason_to_leave_out(table, column, schema.missing)
+        if reason:
+            table.notes.append(f"Left out {name!r}: {reason}.")
+        else:
+            used.append(column)
+    if not used:
+        raise InputError(f"{table.source} has no column left to learn from. {' '.join(table.notes)}".strip())
+    return replace(schema, columns=tuple(used))
+
+
+def _match_columns(table: Table, schema: Schema) -> None:
+    """Give the table's columns the names that they had in training."""
+    wanted = [column.name for column in schema.columns]
+    target = [schema.target.name] if schema.target else []
+    if table.matrix is not None:
+        if sparse.issparse(table.matrix) or table.matrix.shape[1] != len(wanted):
+            raise InputError(
+                f"{table.source} does not have the model's {len(wanted)} columns: {listed(wanted, most=40)}"
+            )
+        table.columns |= dict(zip(wanted, table.matrix.T, strict=True))
+    elif not schema.named:
+        layouts = [schema.all_names, [name for name in schema.all_names if name not in target], wanted]
+        names = next((names for names in layouts if len(names) == len(table.columns)), None)
+        if names is None:
+            raise InputError(
+                f"{table.source} has {len(table.columns)} columns. The training file had no header and "
+                f"{len(schema.all_names)} columns, so give the same ones in the same order, with or without the target"
+            )
+        table.columns = dict(zip(names, table.columns.values(), strict=True))
+    found = {name: table.find(name) for name in wanted + target}
+    # A column that had its own name in training never stands in for one that is spelled alike.
+    found = {
+        name: match
+        for name, match in found.items()
+        if match and (match == name or match not in schema.all_names)
+    }
+    if absent := [repr(name) for name in wanted if name not in found]:
+        has = (
+            f"It has {listed(list(map(repr, table.columns)), most=20)}" if table.named else "It has no header"
+        )
+        raise InputError(
+            f"{table.source} lacks the column{'s' * (len(absent) > 1)} {listed(absent, most=20)}. {has}"
+        )
+    table.columns = {name: table.columns[str(match)] for name, match in found.items()}
+
+
+def _match_matrix(table: Table, schema: Schema) -> None:
+    """Take the table's features by position, for a model that was trained on a matrix."""
+    target = table.default_target or (schema.target and table.find(schema.target.name))
+    if table.matrix is None:
+        if len(table.columns) == schema.width:
+            target = None
+        names = [name for name in table.columns if name != target]
+        table.matrix = np.column_stack(
+            [columns.numbers(table, Column(name), schema.missing) for name in names]
+        )
+    if not sparse.issparse(table.matrix) and table.matrix.shape[1] != schema.width:
+        raise InputError(
+            f"{table.source} has {table.matrix.shape[1]} features, and the model takes {schema.width}"
+        )
+    table.columns = {schema.target.name: table.columns[target]} if schema.target and target else {}
+
+
+def _examples(table: Table, schema: Schema) -> Examples:
+    def values(column: Column) -> Any:
+        return (columns.categories if column.is_text else columns.numbers)(table, column, schema.missing)
+
+    if schema.columns:
+        features = pd.DataFrame({column.name: values(column) for column in schema.columns}, copy=False)
+    else:
+        features = _matrix(table, schema)
+    y, labelled = None, np.zeros(len(table.lines), bool)
+    if schema.target and schema.target.name in table.columns:
+        y = values(schema.target)
+        labelled = ~pd.isna(y)
+        if schema.task != REGRESSION:
+            y = _labels(y, labelled)
+    return Examples(features, y, labelled, schema, replace(table, columns={}, matrix=None))
+
+
+def _labels(y: Any, labelled: NDArray[np.bool_]) -> NDArray[Any]:
+    """Whole numbers as integers, and other labels as text, so that 0.2 and 0.7 are two classes."""
+    if isinstance(y, pd.Categorical):
+        return np.array([*y.categories, ""], dtype=object)[y.codes]  # type: ignore[no-any-return]
+    y = np.where(labelled, y, 0)
+    if (y % 1).any() or np.abs(y).max() > 2**53:
+        return np.array([columns.number_text(label) for label in y], dtype=object)
+    return np.asarray(y, dtype=np.int64)
+
+
+def _matrix(table: Table, schema: Schema) -> Any:
+    X = table.matrix.astype(float, copy=False)
+    if not sparse.issparse(X):
+        columns.check_magnitude(table, X.ravel(), "a feature", lambda position: position // X.shape[1])
+        return X
+
+    def row_of(position: int) -> int:
+        return int(np.searchsorted(X.indptr, position, side="right")) - 1
+
+    columns.check_magnitude(table, X.data, "a feature", row_of)
+    if (below := np.flatnonzero(X.indices < schema.first_index)).size:
+        raise InputError(
+            f"{table.place(row_of(below[0]))}: index 0 is used, and the model's indices start at 1"
+        )
+    shape = (X.shape[0], max(X.shape[1] - schema.first_index, schema.width))
+    return sparse.csr_matrix((X.data, X.indices - schema.first_index, X.indptr), shape=shape)

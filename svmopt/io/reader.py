@@ -1,0 +1,103 @@
+"""The one way in for users' data: a file of any format that we read, a DataFrame or an array."""
+
+import re
+from collections.abc import Collection
+from io import BytesIO
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from svmopt.io.archives import read_npz, read_workbook
+from svmopt.io.arff import read_arff
+from svmopt.io.compression import inner_suffix
+from svmopt.io.delimited import read_delimited
+from svmopt.io.libsvm_text import line_numbers, parse_libsvm
+from svmopt.io.spelling import is_number, tidy
+from svmopt.io.table import ReadOptions, Table
+from svmopt.io.text import read_utf8
+from svmopt_solvers.errors import InputError
+
+_LIBSVM_PAIR = re.compile(rb"(-?\d+|qid):[^,;:]*")
+_OTHER_FORMATS = {
+    ".xls",
+    ".ods",
+    ".numbers",
+    ".parquet",
+    ".json",
+    ".jsonl",
+    ".zip",
+    ".npy",
+    ".mat",
+    ".pkl",
+    ".pdf",
+}
+
+
+def read_table(data: Any, options: ReadOptions | None = None, expected: Collection[str] = ()) -> Table:
+    """Read a path, a DataFrame, an array or a sparse matrix. ``expected`` are names to look for in a header."""
+    if isinstance(data, pd.DataFrame):
+        return _from_frame(data)
+    if not isinstance(data, str | Path):
+        return _from_matrix(data)
+    path, options = Path(data), options or ReadOptions()
+    suffix = inner_suffix(path)
+    if suffix in (".xlsx", ".xlsm"):
+        return read_workbook(path, options, expected)
+    if suffix == ".npz":
+        return read_npz(path)
+    if suffix in _OTHER_FORMATS:
+        raise InputError(f"{path}: svmopt does not read {suffix} files. Save it as CSV, xlsx, ARFF or NPZ")
+
+    content, encoding = read_utf8(path, options.encoding)
+    if suffix == ".arff":
+        table = read_arff(content, str(path), options)
+    elif _is_libsvm(content):
+        matrix, labels = parse_libsvm(content, str(path))
+        table = Table(
+            str(path), {"label": labels}, line_numbers(content), default_target="label", matrix=matrix
+        )
+    else:
+        table = read_delimited(content, str(path), options, expected)
+    if not options.encoding and not encoding.startswith("utf"):
+        table.notes.append(f"Read as {encoding}. If letters look wrong, name the encoding with --encoding.")
+    return table
+
+
+def _is_libsvm(content: bytes) -> bool:
+    """Whether most of the top rows are a label and index:value pairs, or a label alone."""
+    lines = (line.partition(b"#")[0].split() for block in BytesIO(content) for line in block.splitlines())
+    rows = list(islice(filter(None, lines), 1000))
+    with_pairs = sum(len(row) > 1 and all(map(_LIBSVM_PAIR.fullmatch, row[1:4])) for row in rows)
+    bare_labels = sum(len(row) == 1 and is_number(row[0].decode()) for row in rows)
+    return with_pairs > 0 and 2 * (with_pairs + bare_labels) >= len(rows)
+
+
+def _from_frame(frame: Any) -> Table:
+    columns = {}
+    for name, column in frame.items():
+        if column.dtype.kind in "iuf":
+            columns[tidy(str(name))] = column.to_numpy(dtype=float, na_value=np.nan)
+        else:
+            columns[tidy(str(name))] = (
+                column.astype(object).map(str, na_action="ignore").to_numpy(dtype=object)
+            )
+    if len(columns) < frame.shape[1] or not frame.size:
+        raise InputError("the DataFrame needs at least one row, and a different name for each column")
+    declared = frozenset(tidy(str(name)) for name in frame.select_dtypes("category"))
+    lines = np.arange(len(frame))
+    return Table("the DataFrame", columns, lines, declared_text=declared, line_word="row")
+
+
+def _from_matrix(data: Any) -> Table:
+    matrix = data if sparse.issparse(data) else np.asarray(data)
+    if matrix.ndim != 2 or matrix.dtype.kind not in "biuf" or 0 in matrix.shape:
+        raise InputError("data must be a path, a DataFrame, or a matrix of numbers with a row per example")
+    if sparse.issparse(matrix):
+        # Column j of a Table's sparse matrix is LIBSVM's index j, and those start at 1.
+        matrix = sparse.hstack([sparse.csr_matrix((matrix.shape[0], 1)), matrix], format="csr", dtype=float)
+        matrix.sum_duplicates()
+    return Table("the matrix", {}, np.arange(matrix.shape[0]), matrix=matrix, line_word="row")

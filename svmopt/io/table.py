@@ -1,0 +1,89 @@
+"""What every format is read into: named columns, and the line that each row came from."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from svmopt_solvers.errors import InputError, unknown_name
+
+Cells = NDArray[Any]
+"""One column: numbers with NaN for an empty cell, or the cells' own text as objects."""
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """What a user can say where a file is ambiguous. None leaves it to the reader."""
+
+    header: bool | None = None
+    decimal: str | None = None
+    encoding: str | None = None
+    sheet: str | None = None
+    missing: Sequence[str] = ()
+
+    def __post_init__(self) -> None:
+        if self.decimal not in (None, ".", ","):
+            raise InputError(f"the decimal mark is '.' or ',', not {self.decimal!r}")
+
+
+@dataclass
+class Table:
+    source: str
+    columns: dict[str, Cells]
+    lines: NDArray[np.int64]
+    named: bool = True
+    """Whether the file names its columns. If not, they are called 1, 2, 3 and so on."""
+    default_target: str | None = None
+    decimal: str | None = "."
+    """How to take 1,234 and 1.234. None when nothing in the file tells."""
+    declared_text: frozenset[str] = frozenset()
+    matrix: Any = None
+    """The features of a format with no columns to name: an array, or CSR whose column j holds index j."""
+    line_word: str = "line"
+    notes: list[str] = field(default_factory=list)
+
+    def place(self, row: int) -> str:
+        return f"{self.source}, {self.line_word} {self.lines[row]}"
+
+    def places(self, rows: NDArray[np.intp]) -> str:
+        """A short list of the rows' lines, such as "lines 4, 9, 11 and 20 more"."""
+        plural = "s" if len(rows) > 1 else ""
+        return f"{self.line_word}{plural} {listed([str(line) for line in self.lines[rows[:5]]], len(rows))}"
+
+    def find(self, name: str) -> str | None:
+        """The column of this name. Case, spaces and punctuation count only where they tell columns apart."""
+        if name in self.columns:
+            return name
+        for key in (str.casefold, name_key):
+            if len(matches := [column for column in self.columns if key(column) == key(name)]) == 1:
+                return matches[0]
+        return None
+
+    def column(self, wanted: str) -> str:
+        """The column that a user means: by name, by number from 1, or as "first" or "last"."""
+        if found := self.find(wanted):
+            return found
+        names = list(self.columns)
+        positions = {"first": 0, "last": -1, "-1": -1} | {str(i + 1): i for i in range(len(names))}
+        if names and wanted.lower() in positions:
+            return names[positions[wanted.lower()]]
+        if not self.named:
+            raise InputError(
+                f"{self.source} has no header, so no column {wanted!r}. Give a number from 1 to {len(names)}, "
+                "or 'last'. If the first row does hold names, pass --header"
+            )
+        raise InputError(f"{self.source}: {unknown_name('column', wanted, names)}")
+
+
+def name_key(name: str) -> str:
+    return re.sub(r"[\s_.\-]+", "", unicodedata.normalize("NFKC", name).casefold())
+
+
+def listed(words: Sequence[str], total: int | None = None, most: int = 5) -> str:
+    """Join the first few words, and count the rest."""
+    rest = (len(words) if total is None else total) - len(words[:most])
+    return ", ".join(words[:most]) + (f" and {rest} more" if rest else "")
