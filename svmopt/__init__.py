@@ -1,0 +1,33 @@
+"""Support vector machines as convex optimisation, with interchangeable solvers and certified answers."""
+
+from importlib import import_module
+from typing import Any
+
+# Each name is imported when it is first used, so that `import svmopt` costs nothing.
+_MODULES = ("baselines", "kernels", "plot", "problems", "testing")
+_NAMES = {
+    "svmopt.solving": ("solve",),
+    "svmopt.problems.solution": ("Solution",),
+    "svmopt_solvers.errors": ("InputError", "NoModelError", "UnsupportedError"),
+    "svmopt_solvers.results": ("Certificate", "Status"),
+    "svmopt_solvers.solver": ("Hints", "Iterate", "Solver", "WarmStart", "solver"),
+    "svmopt_solvers.qp": ("StandardForm",),
+    "svmopt_solvers.projection": ("project",),
+}
+_HOMES = {name: module for module, names in _NAMES.items() for name in names}
+
+__all__ = [*_MODULES, *_HOMES]
+
+
+def __getattr__(name: str) -> Any:
+    if name in _MODULES:
+        return import_module(f"svmopt.{name}")
+    if name in _HOMES:
+        return getattr(import_module(_HOMES[name]), name)
+    if name == "__version__":
+        return import_module("importlib.metadata").version("svmopt")
+    raise AttributeError(f"module 'svmopt' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted(__all__)

@@ -1,0 +1,232 @@
+"""One judge for every solver: the duality gap and KKT residuals, from the data and the point alone.
+
+Any feasible β gives a lower bound D on the optimum, and any model (w, λ) an upper bound P. Everything
+is recomputed here in float64; nothing that a solver says about its own accuracy is used.
+"""
+
+from dataclasses import dataclass
+from math import inf, isfinite, sqrt
+
+import numpy as np
+
+from svmopt_solvers.arrays import EPSILON, FloatArray, dot, largest
+from svmopt_solvers.errors import InputError
+from svmopt_solvers.primal import best_multipliers, gap_terms, primal_value, widest_margin_multipliers
+from svmopt_solvers.projection import make_feasible
+from svmopt_solvers.qp import StandardForm
+from svmopt_solvers.results import Certificate, Point, Status
+from svmopt_solvers.solver import Iterate
+
+VANISHING = 1e-7
+"""Σβφ counts as 0 below this fraction of Σ|β|‖φ‖. Its square is near the rounding of βᵀGβ."""
+
+
+@dataclass(frozen=True)
+class _Weights:
+    """The model's w, and how it stands to Σβφ."""
+
+    vector: FloatArray | None
+    scores: FloatArray  # ⟨w, φ_t⟩
+    squared_norm: float
+    of_beta: FloatArray | None  # Σβφ
+    squared_norm_of_beta: float  # βᵀGβ
+    score_size: float  # The summed magnitudes of the terms of one score.
+    score_noise: float  # The same, summed as independent errors are.
+
+    def squared_distance(self, scale: float) -> float:
+        """Return ‖scale·w − Σβφ‖²."""
+        if self.vector is None or self.of_beta is None:
+            return (scale - 1) ** 2 * abs(self.squared_norm)
+        difference = scale * self.vector - self.of_beta
+        return dot(difference, difference)
+
+
+@dataclass(frozen=True)
+class _Model:
+    """The model scale·w with its multipliers, and P there."""
+
+    scale: float
+    multipliers: FloatArray
+    g: FloatArray
+    primal: float
+
+
+def certify(form: StandardForm, iterate: Iterate) -> Point:
+    returned = _dual_point(form, iterate)
+    beta = make_feasible(form, returned)
+    w = _weights(form, beta, iterate.w)
+    dual = -w.squared_norm_of_beta / 2 - dot(form.p, beta)
+
+    # With p = 0, the model w = 0 has P = 0. It is optimal once Σβφ cancels to rounding.
+    vanishes = not form.p.any() and _cancels(form, beta, w)
+    model = _model(form, w, 0.0) if vanishes else _best_model(form, beta, w)
+    primal = model.primal
+    gap = w.squared_distance(model.scale) / 2 + float(gap_terms(form, beta, model.g).sum())
+
+    mass = np.abs(beta)
+    linear_size = dot(mass, np.abs(form.p)) + float(mass.sum()) * largest(model.multipliers)
+    allowance = 8 * EPSILON * (linear_size + float(mass.sum()) * w.score_size)
+    objective = max(abs(primal), abs(dual))
+    if vanishes or objective <= 8 * EPSILON * linear_size:
+        relative_gap, allowance, objective = 0.0, max(allowance, objective), inf
+    elif not isfinite(objective) or primal - dual < -allowance - 8 * EPSILON * objective:
+        relative_gap = inf
+    else:  # No gap is claimed that is below what float64 can resolve.
+        relative_gap = max(gap, EPSILON * float(mass.sum()) * w.score_noise) / objective
+
+    residuals = _residuals(form, iterate, returned, beta, w, model, objective)
+    return Point(
+        Certificate(primal, dual, relative_gap, *residuals, allowance),
+        error=relative_gap,
+        beta=beta,
+        gradient=w.scores + form.p,
+        multipliers=model.multipliers,
+        w=None if w.vector is None else model.scale * w.vector,
+        scale=model.scale,
+        norm=model.scale * sqrt(abs(w.squared_norm)),
+        score_rounding=_score_rounding(form, w),
+        verdict=_inseparable(form, beta, w, iterate.ray) if primal == inf else None,
+    )
+
+
+def _dual_point(form: StandardForm, iterate: Iterate) -> FloatArray:
+    """Return the solver's β, or else the subgradient coefficients of the loss at its w."""
+    if iterate.beta is not None:
+        if np.shape(iterate.beta) != (form.size,):
+            raise InputError(f"the solver's β has the shape {np.shape(iterate.beta)}, not ({form.size},)")
+        return np.asarray(iterate.beta, dtype=np.float64)
+    if iterate.w is None or form.hard_margin:
+        return np.zeros(form.size)
+    gradient = form.gram.factor @ iterate.w + form.p
+    return np.where(gradient + form.spread(best_multipliers(form, gradient)) > 0, form.lower, form.upper)
+
+
+def _weights(form: StandardForm, beta: FloatArray, own_w: FloatArray | None) -> _Weights:
+    gram = form.gram
+    if gram.linear:  # Never through K, which would square the spread of the columns' scales.
+        of_beta = gram.factor.T @ beta
+        w = of_beta if own_w is None else np.asarray(own_w, dtype=np.float64)
+        if w.shape != of_beta.shape:
+            raise InputError(f"the solver's w has the shape {w.shape}, not {of_beta.shape}")
+        size = dot(gram.feature_magnitudes, np.maximum(np.abs(w), np.abs(of_beta)))
+        noise = dot(gram.feature_magnitudes, np.abs(w))
+        return _Weights(w, gram.factor @ w, dot(w, w), of_beta, dot(of_beta, of_beta), size, noise)
+    scores = gram.product(beta)
+    quadratic, terms = dot(beta, scores), np.abs(beta) * gram.lengths
+    length = float(terms.sum()) / max(float(np.abs(beta).sum()), 1e-300)  # Of a typical support vector.
+    size, noise = length * float(terms.sum()) * gram.matrix.entry_rounding, length * sqrt(dot(terms, terms))
+    return _Weights(None, scores, quadratic, None, quadratic, size, noise)
+
+
+def _score_rounding(form: StandardForm, w: _Weights) -> float:
+    return 8 * EPSILON * (w.score_size + largest(w.scores) + largest(form.p))
+
+
+def _model(form: StandardForm, w: _Weights, scale: float, multipliers: FloatArray | None = None) -> _Model:
+    gradient = scale * w.scores + form.p
+    if multipliers is None:
+        multipliers = best_multipliers(form, gradient)
+    g = gradient + form.spread(multipliers)
+    return _Model(scale, multipliers, g, primal_value(form, scale**2 * w.squared_norm, multipliers, g))
+
+
+def _best_model(form: StandardForm, beta: FloatArray, w: _Weights) -> _Model:
+    """Take w with its best λ. If it separates the classes, also try it divided by its smallest margin.
+
+    That makes a hard margin feasible, and spares a soft one the rounding in its loss times a large C.
+    """
+    model = _model(form, w, 1.0)
+    signs = form.margin_signs
+    if signs is None or (2 * np.abs(beta) > form.upper - form.lower).any():
+        return model
+    multipliers = widest_margin_multipliers(form, w.scores + form.p)
+    margins = signs * (w.scores + form.spread(multipliers)) - 8 * EPSILON * (
+        w.score_noise + largest(w.scores)
+    )
+    smallest = float((margins / np.abs(form.p)).min())
+    if smallest <= 1e-100:
+        return model
+    rescaled = _model(form, w, 1 / smallest, multipliers / smallest)
+    return rescaled if rescaled.primal < model.primal else model
+
+
+def _cancels(form: StandardForm, beta: FloatArray, w: _Weights) -> bool:
+    """Whether Σβφ vanishes. A linear kernel is judged column by column, so that their scales play no part."""
+    mass = np.abs(beta)
+    if not mass.any() or abs(w.squared_norm_of_beta) > (VANISHING * dot(mass, form.gram.lengths)) ** 2:
+        return False
+    return w.of_beta is None or bool(
+        (np.abs(w.of_beta) <= VANISHING * (abs(form.gram.factor).T @ mass)).all()
+    )
+
+
+def _inseparable(
+    form: StandardForm, beta: FloatArray, w: _Weights, ray: FloatArray | None
+) -> tuple[Status, str] | None:
+    """Every feasible β bounds a hard margin by ‖Σβφ‖ / Σ|β|. Test the point, and the ray if there is one."""
+    if not form.hard_margin:
+        return None
+    proven = _cancels(form, beta, w)
+    if not proven and ray is not None:
+        direction = make_feasible(form, ray)
+        proven = _cancels(form, direction, _weights(form, direction, None))
+    reason = f"the classes are not separable: no margin exceeds {VANISHING:g} of the data's radius"
+    return (Status.INFEASIBLE, reason) if proven else None
+
+
+def _residuals(
+    form: StandardForm,
+    iterate: Iterate,
+    returned: FloatArray,
+    beta: FloatArray,
+    w: _Weights,
+    model: _Model,
+    objective: float,
+) -> tuple[float, float, float, float]:
+    """Return stationarity, primal and dual feasibility and complementarity of the point as it was returned.
+
+    Gradients are measured against the largest of their terms, β against its own largest entry,
+    and products of the two against the objective.
+    """
+    moved = largest(returned - beta) > 1e-12 * largest(beta)
+    if moved:
+        w = _weights(form, returned, iterate.w)
+    multipliers = iterate.multipliers
+    if multipliers is None and not moved and model.scale == 1:
+        multipliers = model.multipliers
+    gradient = w.scores + form.p
+    multipliers = best_multipliers(form, gradient) if multipliers is None else np.asarray(multipliers)
+    g = gradient + form.spread(multipliers)
+    s, t = iterate.lower_multipliers, iterate.upper_multipliers
+    if s is None or t is None:
+        s, t = np.maximum(g, 0), np.maximum(-g, 0)
+
+    if model.scale == 0:  # Where w vanishes its scores do too, and only their terms can be the measure.
+        gradient_size = dot(np.abs(returned), form.gram.lengths) * largest(form.gram.lengths)
+    else:
+        gradient_size = max(largest(w.scores), largest(form.p), largest(multipliers))
+    stationarity = max(
+        _ratio(sqrt(w.squared_distance(1.0)), sqrt(max(2 * objective, w.squared_norm))),
+        _ratio(largest(g - s + t), gradient_size),
+    )
+    outside = max(float((form.lower - returned).max()), float((returned - form.upper).max()), 0.0)
+    primal_feasibility = max(
+        _ratio(outside, max(largest(returned), largest(beta))),
+        _ratio(
+            largest(form.group_sums(returned) - form.sums), float(np.abs(returned).sum()) + largest(form.sums)
+        ),
+    )
+    wrong_sign = max(-float(s.min()), -float(t.min()), 0.0)
+    room_below, room_above = returned - form.lower, form.upper - returned
+    if form.hard_margin:
+        no_lower, no_upper = np.isinf(room_below), np.isinf(room_above)
+        wrong_sign = max(wrong_sign, largest(s[no_lower]), largest(t[no_upper]))
+        room_below[no_lower] = room_above[no_upper] = 0
+    complementarity = _ratio(max(largest(s * room_below), largest(t * room_above)), objective)
+    return stationarity, primal_feasibility, _ratio(wrong_sign, gradient_size), complementarity
+
+
+def _ratio(size: float, measure: float) -> float:
+    if size == 0:
+        return 0.0
+    return size / measure if measure > 0 and isfinite(size) else inf

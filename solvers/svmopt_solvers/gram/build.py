@@ -1,0 +1,39 @@
+"""Choose how a kernel matrix is computed."""
+
+import numpy as np
+
+from svmopt_solvers.arrays import Matrix, dense, largest
+from svmopt_solvers.errors import InputError
+from svmopt_solvers.gram.kernels import Kernel, Linear, Precomputed
+from svmopt_solvers.gram.linear import LinearMatrix
+from svmopt_solvers.gram.matrix import KernelMatrix, check_symmetric
+from svmopt_solvers.gram.stored import StoredMatrix
+
+LARGEST_KERNEL_VALUE = 1e100
+"""Beyond this, squares and sums of kernel values overflow."""
+
+
+def kernel_matrix(kernel: Kernel, X: Matrix, centre: bool = False) -> KernelMatrix:
+    """Prepare K over the rows of X. `centre` lets a linear kernel move the origin into the data."""
+    if isinstance(kernel, Precomputed):
+        return _precomputed(kernel, X)
+    matrix = LinearMatrix(X, centre) if isinstance(kernel, Linear) else KernelMatrix(kernel, X)
+    size = largest(matrix.diagonal)
+    if not size <= LARGEST_KERNEL_VALUE:
+        raise InputError(f"the kernel's values reach {size:.1e}, too large to compute with: scale the data")
+    return matrix
+
+
+def _precomputed(kernel: Precomputed, X: Matrix) -> StoredMatrix:
+    if X.shape[0] != X.shape[1]:
+        raise InputError(f"a precomputed kernel must be square, but its shape is {X.shape}")
+    values = dense(X)
+    corner = values[:64, :64]
+    # Values that were computed in float32 are only that symmetric and that semidefinite.
+    with np.errstate(over="ignore"):
+        was_float32 = np.array_equal(corner, corner.astype(np.float32)) and np.any(corner * 1024 % 1)
+    matrix = StoredMatrix(kernel, X, values)
+    if was_float32:
+        matrix.data_epsilon = float(np.finfo(np.float32).eps)
+    check_symmetric(values, matrix.data_epsilon * largest(corner))
+    return matrix

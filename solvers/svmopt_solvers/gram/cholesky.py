@@ -1,0 +1,47 @@
+"""A low-rank factor of a kernel matrix."""
+
+from collections.abc import Callable
+
+import numpy as np
+from scipy.linalg import lapack, solve_triangular
+
+from svmopt_solvers.arrays import FloatArray, IntArray
+from svmopt_solvers.errors import UnsupportedError
+from svmopt_solvers.machine import memory_shortage
+
+_CANDIDATES = 128
+_NEGLIGIBLE = 1e-14
+
+
+def pivoted_cholesky(
+    diagonal: FloatArray, block: Callable[[IntArray, IntArray], FloatArray], most_columns: float = np.inf
+) -> FloatArray | None:
+    """Return Z with K = ZZᵀ to rounding, or None if that takes more than `most_columns` columns.
+
+    Each pass takes the rows that Z explains least as candidates, lets LAPACK pivot among them, and
+    appends the columns (K[:, P] − Z Z[P]ᵀ) L⁻ᵀ for the pivots P and their Cholesky factor L. Only
+    n × rank entries of K are computed (Fine and Scheinberg, JMLR 2, 2001).
+    """
+    everything = np.arange(len(diagonal))
+    Z = np.zeros((len(diagonal), 0))
+    unexplained = diagonal.copy()
+    while True:
+        unexplained[unexplained <= _NEGLIGIBLE * diagonal * np.sqrt(1 + Z.shape[1])] = 0
+        candidates = np.argsort(-unexplained)[:_CANDIDATES]
+        candidates = candidates[unexplained[candidates] > 0]
+        if len(candidates) == 0:
+            return Z if Z.shape[1] else np.zeros((len(diagonal), 1))
+        rest = block(candidates, candidates) - Z[candidates] @ Z[candidates].T
+        # A pivot far below the largest would magnify rounding in the rows that are no candidates.
+        L, order, rank, _ = lapack.dpstrf(rest, lower=1, tol=0.01 * unexplained[candidates[0]])
+        pivots = candidates[order[:rank] - 1]
+        unexplained[candidates[0] if rank == 0 else pivots] = 0
+        if rank == 0:
+            continue
+        if Z.shape[1] + rank > most_columns:
+            return None
+        if shortage := memory_shortage(16.0 * len(Z) * (Z.shape[1] + rank)):
+            raise UnsupportedError(f"the kernel's factor is too large: {shortage}. smo needs no factor")
+        columns = solve_triangular(L[:rank, :rank], block(pivots, everything) - Z[pivots] @ Z.T, lower=True).T
+        unexplained -= np.einsum("ij,ij->i", columns, columns)
+        Z = np.ascontiguousarray(np.hstack([Z, columns]))

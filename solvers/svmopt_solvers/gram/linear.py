@@ -1,0 +1,40 @@
+"""The linear kernel's matrix, K = XXᵀ, kept as its factor."""
+
+from functools import cached_property
+
+import numpy as np
+
+from svmopt_solvers.arrays import FloatArray, IntArray, Matrix, Precision, dense, squared_norms
+from svmopt_solvers.gram.kernels import Linear
+from svmopt_solvers.gram.matrix import KernelMatrix, first_equal_rows
+from svmopt_solvers.gram.shift import shifted, stored_by_density, typical_row
+
+_DENSE_FROM = 0.3
+
+
+class LinearMatrix(KernelMatrix):
+    """K over `features`, which are the rows of X less `shift`, stored as their density suggests."""
+
+    entry_seconds = 1e-9
+
+    def __init__(self, X: Matrix, centre: bool) -> None:
+        super().__init__(Linear(), X)
+        self.shift = typical_row(X) if centre else np.zeros(X.shape[1])
+        self.features = stored_by_density(shifted(X, self.shift), _DENSE_FROM)
+
+    @cached_property
+    def diagonal(self) -> FloatArray:
+        return squared_norms(self.features)
+
+    def block(self, rows: IntArray, columns: IntArray, precision: Precision = np.float64) -> FloatArray:
+        return np.ascontiguousarray(dense(self.features[rows] @ self.features[columns].T), dtype=precision)
+
+    def product(
+        self, rows: IntArray, columns: IntArray, coefficients: FloatArray, precision: Precision = np.float64
+    ) -> FloatArray:
+        w = self.features[columns].T @ coefficients
+        return np.asarray(self.features[rows] @ w if 8 * len(rows) < self.size else (self.features @ w)[rows])
+
+    @cached_property
+    def first_equal_row(self) -> IntArray:
+        return first_equal_rows(self.features)

@@ -1,0 +1,114 @@
+"""G as an operator. Solvers see it only through its diagonal, blocks, products and factor."""
+
+from abc import ABC, abstractmethod
+from functools import cached_property
+
+import numpy as np
+
+from svmopt_solvers.arrays import FloatArray, IntArray, Matrix, Precision, column_magnitudes
+from svmopt_solvers.gram.cholesky import pivoted_cholesky
+from svmopt_solvers.gram.linear import LinearMatrix
+from svmopt_solvers.gram.matrix import KernelMatrix
+
+
+class Gram(ABC):
+    """G_ts = ⟨φ_t, φ_s⟩ over a problem's variables, built on a kernel matrix over its rows."""
+
+    def __init__(self, matrix: KernelMatrix, size: int) -> None:
+        self.matrix = matrix
+        self.size = size
+
+    @property
+    def linear(self) -> bool:
+        """Whether `factor` holds the feature vectors themselves, so that w is the model's own."""
+        return isinstance(self.matrix, LinearMatrix)
+
+    @cached_property
+    @abstractmethod
+    def diagonal(self) -> FloatArray: ...
+
+    @abstractmethod
+    def block(self, rows: IntArray, columns: IntArray, precision: Precision = np.float64) -> FloatArray:
+        """Return G[rows, columns] as a new C-ordered array."""
+
+    @abstractmethod
+    def block_product(
+        self, rows: IntArray, columns: IntArray, coefficients: FloatArray, precision: Precision = np.float64
+    ) -> FloatArray:
+        """Return G[rows, columns] @ coefficients in float64, from entries of at least this precision."""
+
+    @cached_property
+    def factor(self) -> Matrix:
+        """Z with G = ZZᵀ and a row per variable: dense or CSR features, or a pivoted Cholesky factor."""
+        return pivoted_cholesky(self.diagonal, self.block)
+
+    def product(self, beta: FloatArray) -> FloatArray:
+        """Return Gβ in float64, at a cost that grows with the non-zeros of β."""
+        if self.linear:
+            return np.asarray(self.factor @ (self.factor.T @ beta))
+        support = np.flatnonzero(beta)
+        return self.block_product(np.arange(self.size), support, beta[support])
+
+    def to_array(self) -> FloatArray:
+        variables = np.arange(self.size)
+        return self.block(variables, variables)
+
+    @cached_property
+    def feature_magnitudes(self) -> FloatArray:
+        """The largest absolute entry in each column of `factor`."""
+        return column_magnitudes(self.factor)
+
+    @cached_property
+    def lengths(self) -> FloatArray:
+        """‖φ_t‖ for each variable."""
+        return np.sqrt(np.abs(self.diagonal))
+
+
+class RowGram(Gram):
+    """G when variable t has the feature vector of row `rows[t]`. Variables may share a row."""
+
+    def __init__(self, matrix: KernelMatrix, rows: IntArray) -> None:
+        super().__init__(matrix, len(rows))
+        self.rows = rows
+
+    @cached_property
+    def diagonal(self) -> FloatArray:
+        return self.matrix.diagonal[self.rows]
+
+    @cached_property
+    def distinct_rows(self) -> IntArray:
+        """Each variable's row, with equal rows of data under one number."""
+        return self.matrix.first_equal_row[self.rows]
+
+    @cached_property
+    def _shares_rows(self) -> bool:
+        return bool(np.count_nonzero(np.bincount(self.distinct_rows)) < 0.95 * self.size)
+
+    def block(self, rows: IntArray, columns: IntArray, precision: Precision = np.float64) -> FloatArray:
+        return self.matrix.block(self.rows[rows], self.rows[columns], precision)
+
+    def block_product(
+        self, rows: IntArray, columns: IntArray, coefficients: FloatArray, precision: Precision = np.float64
+    ) -> FloatArray:
+        if self.linear or not self._shares_rows:
+            return self.matrix.product(self.rows[rows], self.rows[columns], coefficients, precision)
+        # Compute each row of K once, however many variables share it.
+        sources, source_of = np.unique(self.distinct_rows[columns], return_inverse=True)
+        wanted = self.distinct_rows[rows]
+        is_wanted = np.zeros(self.matrix.size, dtype=bool)
+        is_wanted[wanted] = True
+        targets = np.flatnonzero(is_wanted)
+        result = np.empty(self.matrix.size)
+        summed = np.bincount(source_of, coefficients, len(sources)).astype(np.float64)
+        result[targets] = self.matrix.product(targets, sources, summed, precision)
+        return result[wanted]
+
+    @cached_property
+    def factor(self) -> Matrix:
+        if isinstance(self.matrix, LinearMatrix):
+            whole = self.size == self.matrix.size and np.array_equal(self.rows, np.arange(self.size))
+            return self.matrix.features if whole else self.matrix.features[self.rows]
+        rows, row_of = np.unique(self.distinct_rows, return_inverse=True)
+        distinct = RowGram(self.matrix, rows)
+        Z: Matrix = pivoted_cholesky(distinct.diagonal, distinct.block)
+        return Z[row_of]

@@ -1,0 +1,127 @@
+"""The machine's cores and memory."""
+
+import os
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import cache
+from itertools import pairwise
+from threading import Lock
+from typing import Any
+
+from svmopt_solvers.errors import InputError
+
+_thread_limit: ContextVar[int | None] = ContextVar("thread_limit", default=None)
+
+
+@cache
+def core_count() -> int:
+    """Count the cores that we may use. joblib's workers state their share in OMP_NUM_THREADS."""
+    from joblib import cpu_count
+
+    share = os.environ.get("OMP_NUM_THREADS", "")
+    return min(int(cpu_count()), int(share)) if share.isdigit() and int(share) > 0 else int(cpu_count())
+
+
+def thread_count() -> int:
+    return _thread_limit.get() or core_count()
+
+
+@contextmanager
+def limit_threads(n_jobs: int | None) -> Iterator[None]:
+    """Limit our threads in this context: -1 is every core, -2 all but one, and None changes nothing."""
+    if n_jobs == 0:
+        raise InputError("n_jobs must not be 0: give a number of threads, or -1 for every core")
+    if n_jobs is not None and n_jobs < 0:
+        n_jobs = max(1, core_count() + 1 + n_jobs)
+    token = _thread_limit.set(n_jobs or _thread_limit.get())
+    try:
+        yield
+    finally:
+        _thread_limit.reset(token)
+
+
+@cache
+def _pool() -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(core_count(), thread_name_prefix="svmopt")
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_pool.cache_clear)  # A forked child has none of the pool's threads.
+
+
+def split_across_threads(
+    work: Callable[[int, int], object], size: int, seconds: float, unit: int = 1
+) -> None:
+    """Call `work(start, stop)` on pieces of `range(size)` that are multiples of `unit` long.
+
+    `seconds` is a guess at the whole cost. Cheap work stays on this thread. Costly work is cut into
+    short pieces, so that the threads finish together and Ctrl-C is heard between pieces.
+    """
+    units = -(-size // unit)
+    threads = min(thread_count(), units) if seconds > 2e-4 else 1
+    count = min(units, threads * max(1, min(4, int(seconds / 2e-3)), int(seconds / 0.05)))
+    if count <= 1:
+        work(0, size)
+        return
+    pieces = list(pairwise(min(size, units * piece // count * unit) for piece in range(count + 1)))
+
+    def take_pieces() -> None:
+        while True:
+            try:
+                piece = pieces.pop()
+            except IndexError:
+                return
+            work(*piece)
+
+    helpers = [_pool().submit(take_pieces) for _ in range(threads - 1)]
+    try:
+        take_pieces()
+    finally:
+        pieces.clear()
+        for helper in helpers:
+            if not helper.cancel():
+                helper.result()
+
+
+class _SerialBlas:
+    """Holds BLAS to one thread while any of our threads asks for it. The setting is process-wide."""
+
+    def __init__(self) -> None:
+        self._lock = Lock()
+        self._users = 0
+        self._controller: Any = None
+        self._limit: Any = None
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if self._controller is None:
+                import scipy.linalg  # noqa: F401  (its BLAS must be loaded to be found)
+                from threadpoolctl import ThreadpoolController
+
+                self._controller = ThreadpoolController().select(user_api="blas")
+            if self._users == 0:
+                self._limit = self._controller.limit(limits=1)
+            self._users += 1
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._users -= 1
+            if self._users == 0:
+                self._limit.restore_original_limits()
+
+
+serial_blas = _SerialBlas()
+
+
+def memory_shortage(size: float) -> str | None:
+    """Say why `size` bytes cannot be had, or return None if they can."""
+    if size < 2**28:
+        return None
+    import psutil
+
+    available = psutil.virtual_memory().available
+    if size <= available:
+        return None
+    return f"it needs {size / 2**30:,.1f} GiB of memory, and {available / 2**30:,.1f} GiB is free"

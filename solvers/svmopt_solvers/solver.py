@@ -1,0 +1,121 @@
+"""What a solver is: a generator of iterates, with a declaration of what it can take.
+
+    def my_solver(form, hints, *, my_option=1.0):
+        ...
+        feedback = yield Iterate(beta=beta)
+
+It has no stop rule, clock, printing or status of its own. `feedback` is None, or the certified `Point`
+that the driver made of that iterate.
+"""
+
+import inspect
+from collections.abc import Callable, Generator, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from math import inf
+from typing import Any, TypeAlias
+
+from svmopt_solvers.arrays import FloatArray
+from svmopt_solvers.machine import memory_shortage
+from svmopt_solvers.qp import StandardForm
+from svmopt_solvers.results import Point
+
+
+@dataclass(slots=True)
+class Iterate:
+    """One step's result. The driver copies what it keeps, so a solver may go on writing to its arrays."""
+
+    beta: FloatArray | None = None
+    """The dual point, or x for a general QP."""
+    w: FloatArray | None = None
+    """The primal point, in the coordinates of `gram.factor`."""
+    multipliers: FloatArray | None = None
+    """λ, with Gβ + p + λ_group − s + t = 0 at the optimum; for a general QP, Px + q + Aᵀλ − s + t = 0."""
+    lower_multipliers: FloatArray | None = None
+    """s ≥ 0, given together with t."""
+    upper_multipliers: FloatArray | None = None
+    """t ≥ 0."""
+    estimate: float | None = None
+    """A cheap guess at the relative gap. Without one, every iterate is certified."""
+    claim: bool = False
+    """The solver believes that it has succeeded. This is recorded and never trusted."""
+    ray: FloatArray | None = None
+    """A direction along which the objective falls for ever: for a hard margin, proof of infeasibility."""
+    dual_ray: FloatArray | None = None
+    """For a general QP, multipliers of Ax = b that prove it infeasible."""
+    iterations: int | None = None
+    """The method's own count of steps so far. Without it, yields are counted."""
+    restart: bool = False
+    """This result comes from a fresh run of a library, so earlier runs are not charged."""
+    solver: str | None = None
+    """Which method made this iterate, when one solver hands over to another."""
+    info: Mapping[str, Any] = field(default_factory=dict)
+    """Anything else about the step, for traces and lessons."""
+
+
+Iterates: TypeAlias = Generator[Iterate, Point | None, None]
+
+
+@dataclass(frozen=True)
+class WarmStart:
+    """A feasible β to start from, with Gβ if that is known. The certificate never uses that product."""
+
+    beta: FloatArray
+    product: FloatArray | None = None
+
+
+@dataclass(frozen=True)
+class Hints:
+    """What the driver will ask for. A solver may ignore all of it."""
+
+    tol: float = 1e-5
+    max_iter: int = 2**62
+    seed: int = 0
+    start: WarmStart | None = None
+    every_step: bool = False
+    """A lesson wants an iterate after every single step."""
+    time_left: Callable[[], float] = lambda: inf
+
+
+@dataclass(frozen=True)
+class Solver:
+    """A method, and what it can take."""
+
+    name: str
+    method: Callable[..., Iterates]
+    takes: tuple[type, ...] = (StandardForm,)
+    takes_indefinite: bool = False
+    """It ends at a stationary point when G is not positive semidefinite."""
+    takes_problem: bool = False
+    """It is handed the formulation itself in place of the form, as a peer library needs."""
+    refusal: Callable[[Any], str | None] = lambda _: None
+    """Given what the method would be handed, say why it cannot take it, or return None."""
+    memory: Callable[[Any], float] = lambda _: 0.0
+    """The bytes that it needs for this form."""
+    max_iter: int = 100_000
+    """Its budget of steps, unless the user gives another."""
+    patience: int = 64
+    """How many iterates it may yield before the driver first looks for a stall."""
+
+    @cached_property
+    def options(self) -> dict[str, Any]:
+        """The method's parameters after the first two, with their defaults."""
+        parameters = list(inspect.signature(self.method).parameters.values())[2:]
+        return {parameter.name: parameter.default for parameter in parameters}
+
+    def mismatch(self, form: object, problem: object) -> str | None:
+        """Say why this solver cannot take the problem, or return None if it can."""
+        if not isinstance(form, self.takes):
+            return "it does not solve this kind of problem"
+        reason = self.refusal(problem if self.takes_problem else form) or memory_shortage(self.memory(form))
+        if reason or self.takes_indefinite or not isinstance(form, StandardForm):
+            return reason
+        return None if form.gram.matrix.semidefinite else "the kernel is not positive semidefinite"
+
+    def __call__(self, form: Any, hints: Hints, /, **options: Any) -> Iterates:
+        return self.method(form, hints, **options)
+
+
+def solver(**declaration: Any) -> Callable[[Callable[..., Iterates]], Solver]:
+    """Turn a generator function into a `Solver` of the same name, with these fields."""
+    return lambda method: Solver(declaration.pop("name", method.__name__), method, **declaration)

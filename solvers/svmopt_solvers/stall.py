@@ -1,0 +1,60 @@
+"""Telling slow progress from none."""
+
+from math import inf
+
+from svmopt_solvers.results import Point
+from svmopt_solvers.solver import Iterate
+
+_PROGRESS = 0.98
+
+
+class StallWatch:
+    """A run has stalled when doubling its length has improved nothing by 2%.
+
+    The watch looks up after `patience` iterates, and again each time their number doubles. A falling
+    estimate of the gap is taken on trust, since it ends in a certificate anyway. Otherwise the iterate is
+    certified, and the best gap or the narrowest interval [D, P] so far must have shrunk. No clock is
+    involved, so the same input stalls at the same place.
+    """
+
+    def __init__(self, patience: int) -> None:
+        self._yields = 0
+        self._next_look = patience // 2
+        self._method: str | None = None
+        self._patience = patience
+        self._estimate = self._estimate_before = inf
+        self._error = self._primal = inf
+        self._dual = -inf
+        self._before: tuple[float, float, float] | None = None
+
+    def is_checkpoint(self, iterate: Iterate) -> bool:
+        """Count this iterate, and say whether it must be certified to judge the progress."""
+        if iterate.solver != self._method:  # A method that takes over starts with a clean sheet.
+            self._method, self._yields, self._next_look = iterate.solver, 0, self._patience // 2
+            self._estimate, self._before = inf, None
+        self._yields += 1
+        if iterate.estimate is not None:
+            self._estimate = min(self._estimate, iterate.estimate)
+        if self._yields < self._next_look:
+            return False
+        is_first_look = self._next_look < self._patience
+        self._next_look *= 2
+        is_falling = self._estimate < _PROGRESS * (1.0 if is_first_look else self._estimate_before)
+        self._estimate_before = self._estimate
+        return not is_falling
+
+    def has_stalled(self, point: Point, is_checkpoint: bool) -> bool:
+        self._error = min(self._error, point.error)
+        self._primal = min(self._primal, point.certificate.primal)
+        self._dual = max(self._dual, point.certificate.dual)
+        self._estimate = max(self._estimate, self._error)  # An estimate below the truth earns no trust.
+        if not is_checkpoint:
+            return False
+        before, self._before = self._before, (self._error, self._primal, self._dual)
+        if before is None:
+            return False
+        error, primal, dual = before
+        if self._primal == inf:  # A hard margin with no feasible model yet: only D can move.
+            return self._dual - dual <= (1 - _PROGRESS) * abs(dual)
+        narrower = abs(self._primal - self._dual) < _PROGRESS * abs(primal - dual)
+        return not (narrower or self._error < _PROGRESS * error)

@@ -1,0 +1,15 @@
+"""The formulations. Each takes data, fills in the standard form, and turns a solution into a model."""
+
+from svmopt.problems.classification import CSVC, HardMarginSVC, NuSVC
+from svmopt.problems.one_class import SVDD, OneClass
+from svmopt.problems.regression import EpsilonSVR, NuSVR
+
+__all__ = [
+    "CSVC",
+    "SVDD",
+    "EpsilonSVR",
+    "HardMarginSVC",
+    "NuSVC",
+    "NuSVR",
+    "OneClass",
+]

@@ -1,0 +1,164 @@
+"""What all formulations share."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from svmopt.problems.models import DecisionFunction
+from svmopt.problems.sample import Sample
+from svmopt.problems.solution import Solution
+from svmopt.problems.validation import check_vector, check_weights
+from svmopt_solvers.arrays import EPSILON, FloatArray, IntArray, Matrix, dot, largest
+from svmopt_solvers.certificate import certify
+from svmopt_solvers.driver import Settings, Task, drive
+from svmopt_solvers.errors import InputError, UnsupportedError
+from svmopt_solvers.finish import finish
+from svmopt_solvers.gram.expansion import Expansion
+from svmopt_solvers.gram.kernels import KernelLike, Precomputed
+from svmopt_solvers.gram.linear import LinearMatrix
+from svmopt_solvers.gram.operator import RowGram
+from svmopt_solvers.projection import make_feasible
+from svmopt_solvers.qp import StandardForm
+from svmopt_solvers.results import Point, Run, Status
+from svmopt_solvers.solver import Iterate, Solver, WarmStart
+
+FINISHED_SIZE = 500
+"""`auto` ends with the exact finish on problems of at most this many variables."""
+
+
+class MismatchError(UnsupportedError):
+    """A solver cannot take a convex problem. `solve` adds the solvers that can."""
+
+    def __init__(self, problem: "ConvexProblem", solver: Solver, reason: str) -> None:
+        super().__init__(f"{solver.name} cannot take this {type(problem).__name__}: {reason}")
+        self._problem = problem
+
+    def would_take(self, solver: Solver) -> bool:
+        return solver.mismatch(self._problem.form, self._problem) is None
+
+
+class Problem(ABC):
+    @abstractmethod
+    def solved_by(self, solver: Solver, settings: Settings) -> Solution:
+        """Solve. A composite problem calls this on its convex parts."""
+
+
+class ConvexProblem(Problem):
+    """A problem that the driver solves in one run: a form for the solver, and a certificate for it."""
+
+    form: Any
+
+    @abstractmethod
+    def certify(self, iterate: Iterate) -> Point: ...
+
+    @abstractmethod
+    def model(self, point: Point) -> Any:
+        """Build the model of any certified point."""
+
+    def solved_by(self, solver: Solver, settings: Settings) -> Solution:
+        if reason := solver.mismatch(self.form, self):
+            raise MismatchError(self, solver, reason)
+        subject = self if solver.takes_problem else self.form
+        start = None if settings.start is None else self._warm_start(settings.start)
+        run = drive(Task(subject, self.certify, start, self._finish(solver, settings)), solver, settings)
+        return Solution(**vars(self._reviewed(run, solver)), problem=self, build_model=self.model)
+
+    def _warm_start(self, start: Any) -> WarmStart:
+        beta = start.beta if isinstance(start, Run | Point | WarmStart) else start
+        return WarmStart(check_vector(beta, self.form.size, "start"))
+
+    def _finish(self, solver: Solver, settings: Settings) -> Callable[[Point], Iterate | None] | None:
+        return None
+
+    def _reviewed(self, run: Run, solver: Solver) -> Run:
+        """Add what only the formulation knows to the run's status."""
+        return run
+
+
+class StandardProblem(ConvexProblem):
+    """A formulation over weighted rows of data that fills in the standard form.
+
+    Rows of weight zero have no variables. `kept` numbers the others among the caller's rows,
+    and `sample` and `weights` hold those alone.
+    """
+
+    form: StandardForm
+
+    def __init__(self, X: Any, kernel: KernelLike, sample_weight: Any, centre: bool = True) -> None:
+        self.given = Sample.of(X, kernel, centre)
+        self.kernel = self.given.matrix.kernel
+        weights = check_weights(sample_weight, len(self.given))
+        self.kept = np.flatnonzero(weights)
+        self.sample = self.given.take(self.kept)
+        self.weights = weights[self.kept]
+
+    @property
+    def X(self) -> Matrix:
+        """The rows that have variables, as the caller gave them."""
+        return self.sample.X
+
+    def _fill_in(
+        self,
+        p: FloatArray,
+        lower: FloatArray,
+        upper: FloatArray,
+        sums: list[float],
+        group: IntArray | None = None,
+    ) -> None:
+        """State the problem, with one variable per row or, for regression, two that share it."""
+        gram = RowGram(self.sample.matrix, np.tile(self.sample.rows, len(p) // len(self.sample)))
+        group = np.zeros(len(p), dtype=np.intp) if group is None else group
+        self.form = StandardForm(gram, p, lower, upper, group, np.array(sums, dtype=np.float64))
+
+    def certify(self, iterate: Iterate) -> Point:
+        return certify(self.form, iterate)
+
+    def _function(self, point: Point, b: float, divisor: float = 1.0) -> DecisionFunction:
+        """Return f(x) = (⟨w, φ(x)⟩ + b) / divisor in the caller's coordinates."""
+        matrix = self.sample.matrix
+        coefficients = point.beta.reshape(-1, len(self.sample)).sum(axis=0) * (point.scale / divisor)
+        used = np.flatnonzero(coefficients)
+        rows = self.sample.rows[used]
+        vectors = np.empty((0, 0)) if isinstance(self.kernel, Precomputed) else matrix.X[rows]
+        expansion = Expansion(self.kernel, rows, vectors, coefficients[used])
+        w = None
+        if isinstance(matrix, LinearMatrix) and point.w is not None:
+            w, b = point.w / divisor, b - dot(point.w, matrix.shift)
+        return DecisionFunction(
+            expansion, self.kept[used], w, float(b / divisor), point.norm / divisor, matrix.X.shape[1]
+        )
+
+    def _warm_start(self, start: Any) -> WarmStart:
+        given = super()._warm_start(start).beta
+        beta = make_feasible(self.form, given)
+        unmoved = largest(beta - given) <= 1e-12 * largest(beta)
+        return WarmStart(beta, start.product if unmoved and isinstance(start, WarmStart) else None)
+
+    def _finish(self, solver: Solver, settings: Settings) -> Callable[[Point], Iterate | None] | None:
+        by_default = solver.name == "auto" and self.form.size <= FINISHED_SIZE
+        wanted = by_default if settings.finish is None else settings.finish
+        return (
+            (lambda point: finish(self.form, point))
+            if wanted and self.form.gram.matrix.semidefinite
+            else None
+        )
+
+    def _reviewed(self, run: Run, solver: Solver) -> Run:
+        form = self.form
+        if not form.gram.matrix.semidefinite:
+            reached = (
+                "a stationary point" if run.status == Status.OPTIMAL else f"not stationary ({run.message})"
+            )
+            message = f"the kernel is not positive semidefinite, so nothing is proven; the model is {reached}"
+            return replace(run, status=Status.NOT_CONVEX, message=message)
+        if run.status == Status.STALLED and not form.gram.linear:
+            size = largest(form.gram.diagonal)
+            if size > 1e8 and EPSILON * size * largest(form.upper - form.lower) > 1e-6 * largest(form.p):
+                cause = f"the kernel's values reach {size:.1e}, so rounding hides the margin: scale the data"
+                if solver.name == "auto":
+                    raise InputError(cause)
+                return replace(run, message=f"{run.message}; {cause}")
+        return run

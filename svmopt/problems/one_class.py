@@ -1,0 +1,68 @@
+"""One-class formulations. At most the share ν of the training rows falls outside.
+
+Both move their boundary outward by the rounding of a decision value, so that rows on it count as inside.
+"""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from svmopt.problems.base import StandardProblem
+from svmopt.problems.models import Boundary, Sphere
+from svmopt.problems.validation import check_nu
+from svmopt_solvers.arrays import EPSILON, dot, largest
+from svmopt_solvers.errors import NoModelError
+from svmopt_solvers.gram.kernels import KernelLike
+from svmopt_solvers.gram.linear import LinearMatrix
+from svmopt_solvers.results import Point
+
+
+class OneClass(StandardProblem):
+    """A hyperplane between the data and the origin: minimise ½‖w‖² − νnρ + Σ (ρ − ⟨w, φ(x)⟩)₊.
+
+    Schölkopf, Platt, Shawe-Taylor, Smola and Williamson, Neural Computation 13, 2001.
+    """
+
+    def __init__(
+        self, X: Any, nu: float = 0.5, *, kernel: KernelLike = None, sample_weight: Any = None
+    ) -> None:
+        self.nu = check_nu(nu)
+        super().__init__(X, kernel, sample_weight, centre=False)
+        zeros = np.zeros(len(self.weights))
+        self._fill_in(zeros, zeros, self.weights, sums=[self.nu * float(self.weights.sum())])
+
+    def model(self, point: Point) -> Boundary:
+        if point.norm == 0:
+            raise NoModelError(
+                "the rows surround the origin, so no hyperplane parts them from it (w = 0): "
+                "use an RBF kernel or SVDD, raise nu, or do not centre the data"
+            )
+        return Boundary(**vars(self._function(point, b=point.multipliers[0] + point.score_rounding)))
+
+
+class SVDD(StandardProblem):
+    """The smallest sphere around the data: minimise ½·(R² + Σ (‖φ(x) − w‖² − R²)₊ / (νn)).
+
+    Tax and Duin, Machine Learning 54, 2004.
+    """
+
+    def __init__(
+        self, X: Any, nu: float = 0.5, *, kernel: KernelLike = None, sample_weight: Any = None
+    ) -> None:
+        self.nu = check_nu(nu)
+        super().__init__(X, kernel, sample_weight)
+        diagonal = self.sample.matrix.diagonal[self.sample.rows]
+        upper = self.weights / (self.nu * self.weights.sum())
+        self._fill_in(-diagonal / 2, np.zeros(len(upper)), upper, sums=[1.0])
+
+    def model(self, point: Point) -> Sphere:
+        b = float(point.multipliers[0]) + point.score_rounding
+        function, squared_radius = self._function(point, b), 2 * b + point.norm**2
+        matrix, diagonal = self.sample.matrix, self.form.gram.diagonal
+        if isinstance(matrix, LinearMatrix) and point.w is not None:
+            centre = point.w + matrix.shift
+            squared_radius += 4 * EPSILON * float(np.sqrt(abs(squared_radius) * dot(centre, centre)))
+            function = replace(function, w=centre, b=(squared_radius - dot(centre, centre)) / 2)
+        constant = float(diagonal.max()) if np.ptp(diagonal) <= 1e-12 * largest(diagonal) else None
+        return Sphere(**vars(function), squared_radius=squared_radius, constant_diagonal=constant)

@@ -1,0 +1,44 @@
+"""What `solve` returns."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from svmopt_solvers.arrays import FloatArray
+from svmopt_solvers.errors import NoModelError
+from svmopt_solvers.results import Point, Run, html_table, text_table
+
+
+@dataclass(frozen=True, repr=False)
+class Solution(Run):
+    """A run's status, certificate, iterations, seconds and trace, and the model that it found."""
+
+    problem: Any
+    build_model: Callable[[Point], Any]
+    parts: tuple["Solution", ...] = ()
+    """The convex solves inside a composite problem."""
+
+    @cached_property
+    def model(self) -> Any:
+        if self.point.verdict:
+            raise NoModelError(f"there is no model, because {self.message}")
+        return self.build_model(self.point)
+
+    @property
+    def x(self) -> FloatArray:
+        """The variables of a general QP, or β."""
+        return self.beta
+
+    def _rows(self) -> list[tuple[str, str]]:
+        return [
+            ("status", f"{self.status}: {self.message}"),
+            ("solver", f"{self.solver}, {self.iterations:,} iterations in {self.seconds:.3g} s"),
+            *self.certificate.rows(),
+        ]
+
+    def __repr__(self) -> str:
+        return text_table(self._rows())
+
+    def _repr_html_(self) -> str:
+        return html_table(self._rows())

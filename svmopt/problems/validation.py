@@ -1,0 +1,109 @@
+"""Checks on what users pass in. The caller's arrays are never written to."""
+
+from math import inf
+from numbers import Real
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from svmopt_solvers.arrays import FloatArray, Matrix
+from svmopt_solvers.errors import InputError
+
+
+def check_matrix(X: Any, name: str = "X") -> Matrix:
+    """Return X as a finite float64 array in C order, or as CSR with sorted, distinct indices."""
+    X = X if sparse.issparse(X) else _as_floats(X, name)
+    if X.ndim != 2:
+        raise InputError(f"{name} must have two dimensions, rows and features, but its shape is {X.shape}")
+    if 0 in X.shape:
+        raise InputError(f"{name} has no {'rows' if X.shape[0] == 0 else 'features'}")
+    if sparse.issparse(X):
+        X = _as_canonical_csr(X, name)
+    if not np.isfinite(X.data if sparse.issparse(X) else X).all():
+        entries = sparse.coo_array(X)
+        first = np.flatnonzero(~np.isfinite(entries.data))[0]
+        where = f"row {entries.row[first]}, column {entries.col[first]}"
+        raise InputError(f"{name} contains {_name_of(entries.data[first])} in {where}")
+    return X
+
+
+def _as_canonical_csr(X: Any, name: str) -> Matrix:
+    X = X.tocsr()
+    index = np.int32 if max(X.nnz, *X.shape) < 2**31 else np.int64
+    parts = (np.array(_as_floats(X.data, name)), X.indices.astype(index), X.indptr.astype(index))
+    X = sparse.csr_array(parts, shape=X.shape)
+    X.sum_duplicates()
+    return X
+
+
+def check_vector(values: Any, size: int, name: str) -> FloatArray:
+    """Return one finite number per row."""
+    vector = one_per_row(_as_floats(values, name), size, name)
+    if not np.isfinite(vector).all():
+        row = np.flatnonzero(~np.isfinite(vector))[0]
+        raise InputError(f"{name} contains {_name_of(vector[row])} in row {row}")
+    return vector
+
+
+def one_per_row(values: Any, size: int, name: str) -> np.ndarray[Any, Any]:
+    vector = np.asarray(values)
+    if vector.shape not in ((size,), (size, 1)):
+        raise InputError(
+            f"{name} must have one value for each of the {size} rows, but its shape is {vector.shape}"
+        )
+    return vector.reshape(size)
+
+
+def check_weights(sample_weight: Any, size: int) -> FloatArray:
+    if sample_weight is None:
+        return np.ones(size)
+    if isinstance(sample_weight, Real):
+        sample_weight = np.full(size, sample_weight)
+    weights = check_vector(sample_weight, size, "sample_weight")
+    if weights.min() < 0:
+        raise InputError(f"sample_weight is negative in row {weights.argmin()}: {weights.min():g}")
+    if not weights.any():
+        raise InputError("every sample_weight is zero")
+    return weights
+
+
+def check_labels(y: Any, size: int) -> np.ndarray[Any, Any]:
+    labels = one_per_row(y, size, "y")
+    if labels.dtype.kind == "f":
+        check_vector(labels, size, "y")
+    elif labels.dtype.kind == "O":
+        for row, label in enumerate(labels):
+            if not isinstance(label, str | bytes | Real | np.generic) or label != label:
+                raise InputError(f"y has no label in row {row}, but {label!r}")
+        if len({isinstance(label, str) for label in labels}) > 1:
+            raise InputError("y mixes text and numbers as labels")
+    return labels
+
+
+def check_positive(name: str, value: Any, *, zero: bool = False, infinity: bool = False) -> float:
+    """Return a parameter that must be above zero and finite, unless `zero` or `infinity` is allowed."""
+    if isinstance(value, Real) and (
+        0 < float(value) < inf or (zero and value == 0) or (infinity and value == inf)
+    ):
+        return float(value)
+    raise InputError(f"{name} must be a {'non-negative' if zero else 'positive'} number, not {value!r}")
+
+
+def check_nu(nu: Any) -> float:
+    if isinstance(nu, Real) and 0 < float(nu) <= 1:
+        return float(nu)
+    raise InputError(f"nu must be above 0 and at most 1, not {nu!r}")
+
+
+def _as_floats(values: Any, name: str) -> FloatArray:
+    try:
+        if not np.iscomplexobj(values):
+            return np.asarray(values, dtype=np.float64, order="C")
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{name} must hold numbers: {error}") from None
+    raise InputError(f"{name} must hold real numbers, not complex ones")
+
+
+def _name_of(value: float) -> str:
+    return "NaN" if np.isnan(value) else "infinity"

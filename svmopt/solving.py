@@ -1,0 +1,99 @@
+"""`solve`, and the catalog of solvers."""
+
+import inspect
+from collections.abc import Callable
+from importlib import import_module
+from typing import Any, Literal
+
+from svmopt.problems.base import MismatchError, Problem
+from svmopt.problems.solution import Solution
+from svmopt_solvers.driver import Settings
+from svmopt_solvers.errors import InputError, UnsupportedError, unknown_name
+from svmopt_solvers.machine import limit_threads
+from svmopt_solvers.results import Progress
+from svmopt_solvers.solver import Iterates, Solver
+
+# Each module holds a `Solver` of that name, and is imported when the solver is first asked for.
+_MODULES = {
+    "auto": "svmopt_solvers.methods.auto",
+    "smo": "svmopt_solvers.methods.smo",
+    "ipm": "svmopt_solvers.methods.ipm",
+    "sgd": "svmopt_solvers.methods.sgd",
+    "gsvm": "svmopt_solvers.methods.gsvm",
+    "cd": "svmopt_solvers.methods.cd",
+    "cutting_plane": "svmopt_solvers.methods.cutting_plane",
+    "cvxpy": "svmopt_solvers.external.cvxpy",
+    "osqp": "svmopt_solvers.external.osqp",
+    "piqp": "svmopt_solvers.external.piqp",
+    "cvxopt": "svmopt_solvers.external.cvxopt",
+    "libsvm": "svmopt.peers.libsvm",
+    "onedal": "svmopt.peers.onedal",
+}
+SOLVER_NAMES = tuple(_MODULES)
+
+SolverLike = str | Solver | Callable[..., Iterates]
+
+
+def find_solver(solver: SolverLike) -> Solver:
+    """Return the `Solver` for a name, or make one of a plain generator function."""
+    if isinstance(solver, Solver):
+        return solver
+    if inspect.isgeneratorfunction(solver):
+        return Solver(getattr(solver, "__name__", "solver"), solver)
+    if not isinstance(solver, str):
+        raise InputError(
+            f"solver must be a name or a generator function that yields iterates, not {solver!r}"
+        )
+    if solver not in _MODULES:
+        raise unknown_name("solver", solver, SOLVER_NAMES)
+    found: Solver = getattr(import_module(_MODULES[solver]), solver)
+    return found
+
+
+def solve(
+    problem: Problem,
+    solver: SolverLike = "auto",
+    *,
+    tol: float = 1e-5,
+    max_iter: int | None = None,
+    time_limit: float | None = None,
+    trace: bool | Literal["steps"] = False,
+    seed: int = 0,
+    start: Any = None,
+    finish: bool | None = None,
+    n_jobs: int | None = None,
+    progress: Callable[[Progress], object] | None = None,
+    **options: Any,
+) -> Solution:
+    """Solve a problem, and certify the answer.
+
+    Args:
+        problem: One of `svmopt.problems`.
+        solver: One of `SOLVER_NAMES`, or a generator function of your own.
+        tol: The certified relative gap at which the status is `optimal`.
+        max_iter: A budget of the solver's own steps. Each solver has a default.
+        time_limit: A budget in seconds, checked between iterates.
+        trace: True records certificates along the way, with the clock stopped. "steps" keeps every point.
+        seed: For the solvers that draw random numbers.
+        start: An earlier solution, a β or a `WarmStart`. It is made feasible first.
+        finish: Whether to end with an exact solve on the free set. By default `auto` does on small problems.
+        n_jobs: Threads for kernel work. The default is every core.
+        progress: Called with a `Progress` after each iterate.
+        options: The solver's own options.
+    """
+    if not isinstance(problem, Problem):
+        raise InputError(f"problem must be one of svmopt.problems, not {type(problem).__name__}")
+    method = find_solver(solver)
+    for name in options.keys() - method.options.keys():
+        raise unknown_name(f"{method.name} option", name, [*method.options, *_SHARED_OPTIONS])
+    settings = Settings(tol, max_iter, time_limit, trace, seed, start, finish, progress, options)
+    try:
+        with limit_threads(n_jobs):
+            return problem.solved_by(method, settings)
+    except MismatchError as error:
+        able = [name for name in SOLVER_NAMES if error.would_take(find_solver(name))]
+        advice = f"These can: {', '.join(able)}" if able else "No other solver can"
+        raise UnsupportedError(f"{error}. {advice}") from None
+
+
+_SHARED_OPTIONS = list(inspect.signature(solve).parameters)[2:-1]
