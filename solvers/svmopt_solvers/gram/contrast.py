@@ -1,0 +1,127 @@
+"""G when each variable contrasts two outputs of one row, as in the multiclass hinge."""
+
+from functools import cached_property
+
+import numpy as np
+from numba import njit
+from scipy import sparse
+
+from svmopt_solvers.arrays import FloatArray, IntArray, Matrix, Precision
+from svmopt_solvers.gram.cholesky import pivoted_cholesky
+from svmopt_solvers.gram.linear import LinearMatrix
+from svmopt_solvers.gram.matrix import KernelMatrix
+from svmopt_solvers.gram.operator import Gram
+from svmopt_solvers.gram.shift import stored_by_density
+
+_LARGEST_FACTOR = 2**26
+"""A linear factor with more entries than this is not stored; products go through the rows instead."""
+
+
+class ContrastGram(Gram):
+    """Variable t has φ_t = (e_raised[t] − e_lowered[t]) ⊗ φ(row rows[t]), with e among `outputs` unit vectors.
+
+    So G_ts is an entry of K times 0, ±1 or ±2, and Gβ is K times a matrix with a column per output.
+    However many variables a row has, its entries of K are computed once.
+    """
+
+    def __init__(
+        self, matrix: KernelMatrix, rows: IntArray, raised: IntArray, lowered: IntArray, outputs: int
+    ) -> None:
+        super().__init__(matrix, len(rows))
+        self.rows, self.raised, self.lowered, self.outputs = rows, raised, lowered, outputs
+
+    @cached_property
+    def linear(self) -> bool:
+        if not isinstance(self.matrix, LinearMatrix):
+            return False
+        return bool(2 * self.size * self.matrix.features.size / self.matrix.size <= _LARGEST_FACTOR)
+
+    @cached_property
+    def diagonal(self) -> FloatArray:
+        return 2 * self.matrix.diagonal[self.rows]
+
+    def by_output(self, variables: IntArray, beta: FloatArray) -> tuple[IntArray, FloatArray]:
+        """Return rows of K and a matrix A with Σ β_t φ_t = Σ_i A[i] ⊗ φ(row i), over these variables."""
+        rows, place = self._distinct_rows(variables)
+        cells = len(rows) * self.outputs
+        A = np.bincount(place * self.outputs + self.raised[variables], beta, cells).astype(np.float64)
+        A -= np.bincount(place * self.outputs + self.lowered[variables], beta, cells)
+        return rows, A.reshape(len(rows), self.outputs)
+
+    def block(self, rows: IntArray, columns: IntArray, precision: Precision = np.float64) -> FloatArray:
+        (targets, target_of), (sources, source_of) = self._distinct_rows(rows), self._distinct_rows(columns)
+        result = np.empty((len(rows), len(columns)), precision)
+        _spread_block(
+            self.matrix.block(targets, sources, precision),
+            (target_of, self.raised[rows], self.lowered[rows]),
+            (source_of, self.raised[columns], self.lowered[columns]),
+            result,
+        )
+        return result
+
+    def block_product(
+        self, rows: IntArray, columns: IntArray, coefficients: FloatArray, precision: Precision = np.float64
+    ) -> FloatArray:
+        if len(rows) == 0 or len(columns) == 0:
+            return np.zeros(len(rows))
+        targets, place = self._distinct_rows(rows)
+        outputs = self.matrix.product(targets, *self.by_output(columns, coefficients), precision)
+        return _contrasts(outputs, place, rows, self.raised, self.lowered)
+
+    @cached_property
+    def factor(self) -> Matrix:
+        """The rows' features, or their Cholesky factor, placed in two of `outputs` stretches of columns."""
+        if isinstance(self.matrix, LinearMatrix):
+            features = sparse.csr_array(self.matrix.features)[self.rows]
+        else:
+            rows, place = self._distinct_rows(np.arange(self.size))
+            Z = pivoted_cholesky(self.matrix.diagonal[rows], lambda a, b: self.matrix.block(rows[a], rows[b]))
+            features = sparse.csr_array(Z)[place]
+        width = features.shape[1]
+        index = np.int32 if max(width * self.outputs, 2 * features.nnz) < 2**31 else np.int64
+
+        def placed(output: IntArray) -> Matrix:
+            indices = np.repeat((output * width).astype(index), np.diff(features.indptr)) + features.indices
+            shape = (self.size, width * self.outputs)
+            return sparse.csr_array((features.data, indices, features.indptr.astype(index)), shape=shape)
+
+        return stored_by_density(placed(self.raised) - placed(self.lowered), dense_from=0.3)
+
+    def _distinct_rows(self, variables: IntArray) -> tuple[IntArray, IntArray]:
+        """Return the rows that these variables have, and each variable's place among them."""
+        return _distinct(self.rows, variables, self.matrix.size)
+
+
+@njit(cache=True, nogil=True)
+def _distinct(row_of: IntArray, variables: IntArray, row_count: int) -> tuple[IntArray, IntArray]:
+    place_of_row = np.zeros(row_count, np.intp)
+    for t in variables:
+        place_of_row[row_of[t]] = 1
+    rows = np.flatnonzero(place_of_row)
+    place_of_row[rows] = np.arange(len(rows))
+    place = np.empty(len(variables), np.intp)
+    for i, t in enumerate(variables):
+        place[i] = place_of_row[row_of[t]]
+    return rows, place
+
+
+@njit(cache=True, nogil=True)
+def _contrasts(
+    outputs: FloatArray, place: IntArray, variables: IntArray, raised: IntArray, lowered: IntArray
+) -> FloatArray:
+    result = np.empty(len(variables))
+    for i, t in enumerate(variables):
+        result[i] = outputs[place[i], raised[t]] - outputs[place[i], lowered[t]]
+    return result
+
+
+@njit(cache=True, nogil=True)
+def _spread_block(
+    K: FloatArray, rows: tuple[IntArray, ...], columns: tuple[IntArray, ...], result: FloatArray
+) -> None:
+    source, up, down = columns
+    for t in range(len(result)):
+        entries, raised, lowered = K[rows[0][t]], rows[1][t], rows[2][t]
+        for s in range(len(source)):
+            agreement = (raised == up[s]) + (lowered == down[s]) - (raised == down[s]) - (lowered == up[s])
+            result[t, s] = agreement * entries[np.uint64(source[s])]

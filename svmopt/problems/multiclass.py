@@ -1,0 +1,92 @@
+"""All classes in one problem."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from svmopt.problems.base import StandardProblem
+from svmopt.problems.models import DecisionFunction
+from svmopt.problems.sample import Sample
+from svmopt.problems.validation import check_labels, check_positive
+from svmopt_solvers.arrays import FloatArray
+from svmopt_solvers.errors import InputError
+from svmopt_solvers.gram.contrast import ContrastGram
+from svmopt_solvers.gram.expansion import Expansion
+from svmopt_solvers.gram.kernels import KernelLike, Precomputed
+from svmopt_solvers.gram.linear import LinearMatrix
+from svmopt_solvers.qp import StandardForm
+from svmopt_solvers.results import Point
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class JointClassifier(DecisionFunction):
+    """One score per class, f_j(x) = ⟨w_j, φ(x)⟩. `coefficients` and `w` have a column per class."""
+
+    classes: np.ndarray[Any, Any]
+
+    @property
+    def W(self) -> FloatArray | None:
+        """The weights with a row per class, where the kernel is linear."""
+        return None if self.w is None else self.w.T
+
+    def predict(self, X: Any) -> np.ndarray[Any, Any]:
+        return self.classes[self.decision_function(X).argmax(axis=1)]
+
+
+class MulticlassHinge(StandardProblem):
+    """Minimise ½‖W‖² + C Σ_i Σ_{j≠y_i} (Δ + f_j(x_i) − f_{y_i}(x_i))₊ (Weston and Watkins, ESANN 1999).
+
+    There is a variable for each row and wrong class, in that order, with φ = (e_{y_i} − e_j) ⊗ φ(x_i).
+    The scores have no bias, so the form has no group, and the origin of a linear kernel matters.
+    """
+
+    def __init__(
+        self,
+        X: Any,
+        y: Any,
+        C: float = 1.0,
+        *,
+        delta: float = 1.0,
+        kernel: KernelLike = None,
+        sample_weight: Any = None,
+    ) -> None:
+        self.C, self.delta = check_positive("C", C, infinity=True), check_positive("delta", delta)
+        if isinstance(X, Sample) and isinstance(X.matrix, LinearMatrix) and X.matrix.shift.any():
+            X = Sample(LinearMatrix(X.matrix.X, centre=False), X.rows)
+        super().__init__(X, kernel, sample_weight, centre=False)
+        self.classes, self.y = np.unique(check_labels(y, len(self.given))[self.kept], return_inverse=True)
+        if len(self.classes) == 1:
+            raise InputError(f"y has only one class, {self.classes.tolist()[0]!r}; at least two are needed")
+
+        row, wrong = np.nonzero(self.y[:, None] != np.arange(len(self.classes)))
+        self._gram = ContrastGram(
+            self.sample.matrix, self.sample.rows[row], self.y[row], wrong, len(self.classes)
+        )
+        size = len(row)
+        self.form = StandardForm(
+            self._gram,
+            p=np.full(size, -self.delta),
+            lower=np.zeros(size),
+            upper=self.C * self.weights[row],
+            group=np.zeros(size, dtype=np.intp),
+            sums=np.zeros(0),
+        )
+
+    def model(self, point: Point) -> JointClassifier:
+        matrix, k = self.sample.matrix, len(self.classes)
+        alpha = point.scale * point.beta.reshape(-1, k - 1)
+        used = np.flatnonzero(alpha.any(axis=1))
+        is_right = self.y[used, None] == np.arange(k)
+        coefficients = np.empty((len(used), k))
+        coefficients[is_right], coefficients[~is_right] = alpha[used].sum(axis=1), -alpha[used].ravel()
+
+        rows = self.sample.rows[used]
+        vectors = np.empty((0, 0)) if isinstance(self.kernel, Precomputed) else matrix.X[rows]
+        w = None
+        if isinstance(matrix, LinearMatrix):
+            w = vectors.T @ coefficients if point.w is None else point.w.reshape(k, -1).T.copy()
+        expansion = Expansion(self.kernel, rows, vectors, coefficients)
+        return JointClassifier(
+            expansion, self.kept[used], w, 0.0, point.norm, matrix.X.shape[1], self.classes
+        )
