@@ -13,7 +13,8 @@ from typing import Any
 import numpy as np
 
 from svmopt.io.compression import check_size
-from svmopt.io.delimited import read_delimited
+from svmopt.io.delimited import read_with_header
+from svmopt.io.dialect import Text
 from svmopt.io.table import ReadOptions, Table
 from svmopt_solvers.errors import InputError, unknown_name
 
@@ -62,7 +63,7 @@ def read_workbook(path: Path, options: ReadOptions, expected: Collection[str]) -
     width = max(map(len, rows))
     text = StringIO()
     csv.writer(text, delimiter="\t").writerows(row and row + [""] * (width - len(row)) for row in rows)
-    table = read_delimited(text.getvalue().encode(), str(path), options, expected, delimiter="\t")
+    table = read_with_header(Text(text.getvalue().encode(), str(path), "\t"), options, expected)
     table.line_word = "row"
     if len(visible) > 1 and not options.sheet:
         table.notes.insert(0, f"Read the sheet {title!r}; --sheet picks another of {visible}.")

@@ -2,7 +2,8 @@
 
 import re
 
-from svmopt.io.delimited import Dialect, read_rows
+from svmopt.io.dialect import Text
+from svmopt.io.rows import read_rows
 from svmopt.io.spelling import tidy
 from svmopt.io.table import ReadOptions, Table
 from svmopt_solvers.errors import InputError
@@ -34,8 +35,8 @@ def read_arff(content: bytes, source: str, options: ReadOptions) -> Table:
         raise InputError(f"{source} is sparse ARFF, which svmopt does not read. Save it as LIBSVM text")
 
     first_quote = re.search(rb"""(?:^|,)\s*(['"])""", b",".join(lines[start:]))
-    dialect = Dialect(",", first_quote[1].decode() if first_quote else "'", "\\")
-    table = read_rows(b"\n".join(lines), source, dialect, start + 1, names, options)
+    text = Text(b"\n".join(lines), source, ",", first_quote[1].decode() if first_quote else "'", "\\")
+    table = read_rows(text, start + 1, names, options)
     table.default_target = table.find("class") or names[-1]
     table.declared_text = frozenset(nominal)
     return table

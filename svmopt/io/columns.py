@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -15,7 +15,8 @@ from svmopt.io.spelling import EMPTY, EMPTY_NUMBER, tidy
 from svmopt.io.table import Cells, Table, listed
 from svmopt_solvers.errors import InputError
 
-_SAMPLE = 2000
+_SAMPLE = 1000
+_MOST_COMPARED = 20_000
 _LARGEST = 1e150  # its square is still finite
 _ID = re.compile(
     r"(.* )?(id|uuid|guid)|id .*|(sample|serial|row|record|case|customer|order|account|phone|ticket|patient|roll)"
@@ -39,7 +40,7 @@ def classify(table: Table, name: str, missing: Collection[str]) -> Column:
     """Decide between numbers and categories. A few words among numbers leave it a column of numbers."""
     if name in table.declared_text:
         return Column(name, is_text=True)
-    if table.columns[name].dtype != object:
+    if table.columns[name].dtype.kind != "O":
         return Column(name)
     cells = _sample(table.columns[name], missing)
     split = {cell: spelling.split_unit(cell) for cell in cells}
@@ -62,10 +63,18 @@ def _measures(numbers: Collection[str]) -> bool:
     return any("." in cell or "," in cell for cell in numbers)
 
 
+def _some_filled(cells: Cells, most: int) -> Cells:
+    """Up to ``most`` filled cells, the same ones every time."""
+    if len(cells) > most:
+        drawn = cells[np.sort(np.random.default_rng(0).choice(len(cells), most, replace=False))]
+        if not pd.isna(drawn).all():
+            cells = drawn
+    return cells[~pd.isna(cells)][:most]
+
+
 def _sample(cells: Cells, missing: Collection[str]) -> Counter[str]:
     """Counts of the filled cells, from all over the column."""
-    filled = cells[~pd.isna(cells)]
-    counts = Counter(map(tidy, filled[:: 1 + len(filled) // _SAMPLE]))
+    counts = Counter(map(tidy, _some_filled(cells, _SAMPLE)))
     return Counter(
         {cell: n for cell, n in counts.items() if cell not in EMPTY_NUMBER and cell not in missing}
     )
@@ -75,12 +84,12 @@ def reason_to_leave_out(table: Table, column: Column, missing: Collection[str]) 
     """Why the column would not help a model to predict new rows, if so."""
     cells = table.columns[column.name]
     words = re.sub(r"[\W_]+", " ", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", column.name)).strip().lower()
-    filled = cells[~pd.isna(cells)]
+    filled = _some_filled(cells, _MOST_COMPARED)
     if not len(filled):
         return "it is empty"
     if column.name in table.declared_text:
         return None
-    if re.fullmatch(r"column \d+", column.name) and len(filled) < len(cells) / 2:
+    if re.fullmatch(r"column \d+", column.name) and pd.isna(cells).mean() > 0.5:
         return f"it has no name and few values ({table.places(np.flatnonzero(~pd.isna(cells)))})"
     if _ID.fullmatch(words) and len(pd.unique(filled)) > len(filled) / 4:
         return "it is an identifier"
@@ -90,14 +99,15 @@ def reason_to_leave_out(table: Table, column: Column, missing: Collection[str]) 
             return "it holds dates"
         distinct = len(pd.unique(filled))
         if distinct == len(filled) > 4 or distinct > max(20, len(filled) / 2):
-            return f"it is an identifier or free text ({distinct} different values in {len(filled)} cells)"
+            return "most of its values differ, as identifiers and free text do"
     elif len(table.columns) > 2 and _numbers_rows(table, column, words, missing):
         return "it numbers the rows"
     return None
 
 
 def _numbers_rows(table: Table, column: Column, words: str, missing: Collection[str]) -> bool:
-    values = numbers(table, column, missing)
+    top = replace(table, columns={column.name: table.columns[column.name][:_MOST_COMPARED]})
+    values = numbers(top, column, missing)
     values = values[~np.isnan(values)]
     if len(values) < 5:
         return False
@@ -114,7 +124,7 @@ def _numbers_rows(table: Table, column: Column, words: str, missing: Collection[
 def numbers(table: Table, column: Column, missing: Collection[str]) -> NDArray[np.float64]:
     """The column as floats, with NaN for an empty cell. Any other word is an error that gives its line."""
     cells = table.columns[column.name]
-    if cells.dtype == object:
+    if cells.dtype.kind == "O":
         values = _parse_numbers(table, column, missing)
     else:
         values = cells.astype(float, copy=False)

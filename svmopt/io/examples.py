@@ -145,7 +145,7 @@ def _choose_target(
             f"{table.source}: name the target, the column to predict: {listed(list(table.columns), most=40)}"
         )
     column = Column(name) if task == REGRESSION else columns.classify(table, name, missing)
-    if task == REGRESSION and table.columns[name].dtype == object:
+    if task == REGRESSION and table.columns[name].dtype.kind == "O":
         column = replace(columns.classify(table, name, missing), is_text=False)
     if column.is_text:
         return column, task or CLASSIFICATION
@@ -153,7 +153,7 @@ def _choose_target(
     task = task or _task_of_numbers(values[~np.isnan(values)])
     cells = table.columns[name]
     # Class codes such as 007 keep their spelling.
-    if task != REGRESSION and cells.dtype == object:
+    if task != REGRESSION and cells.dtype.kind == "O":
         is_spelled = column.unit or any(re.match(r"\s*(0\d|\d{16})", str(cell)) for cell in pd.unique(cells))
         column = Column(name, is_text=bool(is_spelled))
     return column, task

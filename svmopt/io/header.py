@@ -6,10 +6,9 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from statistics import median
 
+from svmopt.io.dialect import Row
 from svmopt.io.spelling import EMPTY_NUMBER, is_number
 from svmopt.io.table import name_key
-
-Row = list[str]
 
 _SEARCHED_ROWS = 100
 _UNIT = re.compile(r"[(\[].*[)\]]|[-–%]|°.?|[kcmµ]?(m[23²³]?|g|s|l|L|Wh?|V|A|Pa|N|J|Hz)(/\w+)?|units?")

@@ -2,8 +2,6 @@
 
 import re
 from collections.abc import Collection
-from io import BytesIO
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -15,12 +13,14 @@ from svmopt.io.archives import read_npz, read_workbook
 from svmopt.io.arff import read_arff
 from svmopt.io.compression import inner_suffix
 from svmopt.io.delimited import read_delimited
+from svmopt.io.dialect import Text
 from svmopt.io.libsvm_text import line_numbers, parse_libsvm
 from svmopt.io.spelling import is_number, tidy
 from svmopt.io.table import ReadOptions, Table
 from svmopt.io.text import read_utf8
 from svmopt_solvers.errors import InputError
 
+_TOP_BYTES = 2**16
 _LIBSVM_PAIR = re.compile(rb"(-?\d+|qid):[^,;:]*")
 _OTHER_FORMATS = {
     ".xls",
@@ -61,7 +61,12 @@ def read_table(data: Any, options: ReadOptions | None = None, expected: Collecti
             str(path), {"label": labels}, line_numbers(content), default_target="label", matrix=matrix
         )
     else:
-        table = read_delimited(content, str(path), options, expected)
+        as_saved = (
+            encoding == "utf-8" and suffix == path.suffix.lower() and path.stat().st_size == len(content)
+        )
+        table = read_delimited(
+            Text(content, str(path), path=path.resolve() if as_saved else None), options, expected
+        )
     if not options.encoding and not encoding.startswith("utf"):
         table.notes.append(f"Read as {encoding}. If letters look wrong, name the encoding with --encoding.")
     return table
@@ -69,8 +74,7 @@ def read_table(data: Any, options: ReadOptions | None = None, expected: Collecti
 
 def _is_libsvm(content: bytes) -> bool:
     """Whether most of the top rows are a label and index:value pairs, or a label alone."""
-    lines = (line.partition(b"#")[0].split() for block in BytesIO(content) for line in block.splitlines())
-    rows = list(islice(filter(None, lines), 1000))
+    rows = [words for line in content[:_TOP_BYTES].splitlines() if (words := line.partition(b"#")[0].split())]
     with_pairs = sum(len(row) > 1 and all(map(_LIBSVM_PAIR.fullmatch, row[1:4])) for row in rows)
     bare_labels = sum(len(row) == 1 and is_number(row[0].decode()) for row in rows)
     return with_pairs > 0 and 2 * (with_pairs + bare_labels) >= len(rows)

@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 
 from svmopt_solvers.errors import InputError, unknown_name
 
-Cells = NDArray[Any]
-"""One column: numbers with NaN for an empty cell, or the cells' own text as objects."""
+Cells = Any
+"""One column: an array of numbers, or the cells' own text as objects. NaN is empty."""
 
 
 @dataclass(frozen=True)

@@ -1,20 +1,34 @@
 """A user's text file as UTF-8, whatever it was saved as."""
 
+import codecs
 from pathlib import Path
 
-from charset_normalizer import from_bytes
+from bs4.dammit import UnicodeDammit
 
 from svmopt.io.compression import read_bytes
 from svmopt_solvers.errors import InputError
 
-# A few accents cannot tell the one-byte code pages apart, so any other has to be named.
-_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
-
 
 def read_utf8(path: Path, encoding: str | None = None) -> tuple[bytes, str]:
-    """Return the file's text as UTF-8 with no byte-order mark, and the encoding that it had."""
-    choices = [encoding] if encoding else _ENCODINGS
-    match = from_bytes(read_bytes(path), cp_isolation=choices, threshold=float("inf")).best()
-    if match is None:
-        raise InputError(f"{path} is not text in {' or '.join(choices)}. Name its encoding with --encoding")
-    return str(match).encode(), match.encoding
+    """Return the file's text as UTF-8 with no byte-order mark, and the encoding that it had.
+
+    A few accents cannot tell the one-byte code pages apart, so any but the Western one has to be named.
+    """
+    saved = read_bytes(path)
+    if not saved:
+        raise InputError(f"{path} is empty")
+    named = [_codec(encoding)] if encoding else []
+    text = UnicodeDammit(saved, known_definite_encodings=named, user_encodings=["utf-8", "cp1252"])
+    found = _codec(text.original_encoding or "ascii")
+    if named and not found.startswith(named[0].removesuffix("-sig")):
+        raise InputError(f"{path} is not text in {encoding}")
+    return text.markup if found == "utf-8" else (text.unicode_markup or "").encode(), found
+
+
+def _codec(name: str) -> str:
+    try:
+        return codecs.lookup(name).name
+    except LookupError:
+        raise InputError(
+            f"unknown encoding {name!r}. Examples: utf-8, cp1250, cp1251, gbk, shift_jis"
+        ) from None

@@ -1,0 +1,270 @@
+import gzip
+import re
+
+import numpy as np
+import openpyxl
+import pandas as pd
+import pytest
+
+from svmopt.io.examples import read_examples, read_examples_like
+from svmopt.io.extremes import extreme_values
+from svmopt.io.preparation import Preparation
+from svmopt.io.table import ReadOptions
+from svmopt_solvers.errors import InputError
+
+HEADER = "area,région,height,load\n"
+ROWS = """\
+1250.5,Süd,3.5,16.76
+735,Nord,7,12.73
+686.25,Süd,,14.48
+514.5,Nord,7,15.55
+759.5,Ost,3.5,11.33
+710.5,Ost,3.5,6.36
+"""
+CLEAN = HEADER + ROWS
+EUROPEAN = CLEAN.replace(",", ";").replace(".", ",")
+FEATURES = [
+    [1250.5, "Süd", 3.5],
+    [735, "Nord", 7],
+    [686.25, "Süd", -1],
+    [514.5, "Nord", 7],
+    [759.5, "Ost", 3.5],
+    [710.5, "Ost", 3.5],
+]
+LOADS = [16.76, 12.73, 14.48, 15.55, 11.33, 6.36]
+
+
+@pytest.fixture
+def saved(tmp_path):
+    def save(content, name="data.csv"):
+        (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
+        return tmp_path / name
+
+    return save
+
+
+def cells(examples):
+    return examples.features.astype(object).fillna(-1).to_numpy().tolist()
+
+
+FORMS = {
+    "clean": CLEAN,
+    "decimal commas": EUROPEAN,
+    "thousands points": EUROPEAN.replace("1250", "1.250"),
+    "thousands spaces": EUROPEAN.replace("1250", "1\u00a0250"),
+    "thousands commas": CLEAN.replace("1250.5", '"1,250.5"'),
+    "quoted decimal commas": re.sub(r"(\d+)\.(\d+)", r'"\1,\2"', CLEAN),
+    "tabs": CLEAN.replace(",", "\t"),
+    "bars": CLEAN.replace(",", "|"),
+    "aligned": CLEAN.replace(",,", ",?,").replace(",", "   "),
+    "bom": CLEAN.encode("utf-8-sig"),
+    "utf-16": CLEAN.replace(",", "\t").encode("utf-16"),
+    "code page": EUROPEAN.encode("cp1252"),
+    "crlf": CLEAN.replace("\n", "\r\n"),
+    "cr": CLEAN.replace("\n", "\r"),
+    "spaces": CLEAN.replace(",", " , "),
+    "quotes": re.sub(r"[^,\n]+", r'"\g<0>"', CLEAN),
+    "upper-case header": HEADER.upper() + ROWS,
+    "decomposed accents": CLEAN.replace("ü", "u\u0308", 1).replace("é", "e\u0301"),
+    "a category in another case": CLEAN.replace("Ost,3.5,6", "OST,3.5,6"),
+    "empty rows": "\n" + CLEAN.replace("\n", "\n\n") + ",,,\n  \n\t\n",
+    "title": "Heating loads, 2024\n\n" + CLEAN,
+    "padded title": "Load;;;\n;;;\n" + EUROPEAN,
+    "export details": "Exported:,today\nRows,6\n" + CLEAN,
+    "group names": "Building,Building,Building,Result\n" + CLEAN,
+    "units": HEADER + "m²,,m,kWh\n" + ROWS,
+    "total": CLEAN + "Total,,,77.21\n",
+    "remark": CLEAN + "\nMeasured in winter\n",
+    "separator line": "sep=;\n" + EUROPEAN,
+    "trailing separator": CLEAN.replace("\n", ",\n"),
+    "other words for empty": CLEAN.replace(",,", ",n/a,"),
+    "index column": "," + HEADER + "".join(f"{i},{row}\n" for i, row in enumerate(ROWS.splitlines())),
+}
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_one_table_however_it_was_saved(saved, form):
+    training = read_examples(saved(CLEAN), "load")
+    path = saved(FORMS[form])
+    for examples in (
+        read_examples(path, "load"),
+        read_examples(path, "last"),
+        read_examples_like(path, training),
+    ):
+        assert cells(examples) == FEATURES
+        assert examples.y.tolist() == LOADS
+        assert examples.task == "regression"
+
+
+def test_other_formats(saved, tmp_path):
+    book = openpyxl.Workbook()
+    sheet = book.create_sheet("Loads")
+    for row in [["A title"], [], HEADER.strip().split(",")]:
+        sheet.append(row)
+    for (area, region, height), load in zip(FEATURES, LOADS, strict=True):
+        sheet.append([area, region, None if height < 0 else height, load])
+    book.save(tmp_path / "a.xlsx")
+    arff = "% c\n@RELATION r\n@attribute area real\n@attribute 'région' {Süd,Nord,Ost}\n"
+    arff += "@attribute height numeric\n@attribute load numeric\n@data\n% c\n"
+    arff += ROWS.replace(",,", ",?,").replace("Nord", "'Nord'")
+    sources = [tmp_path / "a.xlsx", saved(arff, "a.ARFF"), saved(gzip.compress(CLEAN.encode()), "a.csv.gz")]
+    for source in [*sources, pd.read_csv(saved(CLEAN))]:
+        examples = read_examples(source, "load")
+        assert cells(examples) == FEATURES
+        assert examples.y.tolist() == LOADS
+    sheet["C5"] = "#DIV/0!"
+    book.save(tmp_path / "a.xlsx")
+    with pytest.raises(InputError, match="row 5: '#DIV/0!'"):
+        read_examples(tmp_path / "a.xlsx", "load")
+
+
+def test_npz(tmp_path):
+    np.savez(tmp_path / "a.npz", X=np.arange(8).reshape(2, 2, 2), y=["cat", "dog"])
+    examples = read_examples(tmp_path / "a.npz")
+    assert examples.features.tolist() == [[0, 1, 2, 3], [4, 5, 6, 7]]
+    assert examples.y.tolist() == ["cat", "dog"]
+    np.savez(tmp_path / "a.npz", X=np.array([[{}]], dtype=object))
+    with pytest.raises(InputError, match="plain arrays"):
+        read_examples(tmp_path / "a.npz")
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (CLEAN.replace("514.5", "about 500"), "line 5: 'about 500' is not a number, and column 'area'"),
+        (CLEAN.replace("1250.5", "unknown"), "line 2: 'unknown' is not a number"),
+        (CLEAN.replace("15.55", "high"), "line 5: 'high' is not a number, and column 'load'"),
+        (CLEAN.replace("Süd", '"S\nd"', 1).replace("514.5", "x"), "line 6: 'x'"),
+        (CLEAN.replace("514.5", "1e999"), "line 5: column 'area' holds inf"),
+        (CLEAN.replace("514.5", "514,5"), "line 5: the row has 5 cells"),
+        (CLEAN.replace("Nord,7,15", "7,15"), "line 5: the row has 3 cells"),
+        (CLEAN + ROWS * 60 + "1,2,3,4,5\n", "line 368: the row has 5 cells"),
+        (CLEAN + ROWS * 60 + "x,Ost,3,4\n", "line 368: 'x' is not a number"),
+        (CLEAN.replace("514.5", '"514.5'), "line 5: a quote is opened"),
+        (CLEAN.replace("height", "area"), "2 columns are called 'area'"),
+        (CLEAN.replace("load", "loads"), "Did you mean 'loads'"),
+        ("area;load\n1,250;3\n2,500;4\n", "line 2: '1,250'.*--decimal"),
+        (HEADER, "no rows"),
+        (HEADER + ",,,\n", "no rows"),
+        ("", "is empty"),
+        (bytes(range(256)) * 9, "not text"),
+    ],
+    ids=lambda value: "" if len(value) > 70 else None,
+)
+def test_the_message_names_the_cause(saved, content, message):
+    with pytest.raises(InputError, match=message):
+        read_examples(saved(content), "load")
+
+
+@pytest.mark.parametrize("name", ["a.xlsx", "a.npz", "a.arff", "a.xls"])
+def test_a_file_that_is_not_what_its_name_says(saved, name):
+    with pytest.raises(InputError, match=name):
+        read_examples(saved(CLEAN, name), "load")
+
+
+def test_options_settle_what_a_file_leaves_open(saved):
+    path = saved("area;load\n1,250;3\n2,500;4\n")
+    assert cells(read_examples(path, "load", options=ReadOptions(decimal=","))) == [[1.25], [2.5]]
+    assert cells(read_examples(path, "load", options=ReadOptions(decimal="."))) == [[1250], [2500]]
+    path = saved("area,height,load\n-999,unknown,3\n2,4,4\n3,5,5\n")
+    assert cells(read_examples(path, "load", options=ReadOptions(missing=["-999", "unknown"])))[0] == [-1, -1]
+    path = saved("x,load\n0.5,тепло\n2,холод\n".encode("cp1251"))
+    assert read_examples(path, "load", options=ReadOptions(encoding="cp1251")).y.tolist() == [
+        "тепло",
+        "холод",
+    ]
+
+
+def test_no_header(saved):
+    training = read_examples(saved(ROWS), 1)
+    assert training.y[0] == 1250.5
+    assert cells(read_examples_like(saved("Ost,3,4\n"), training)) == [["Ost", 3, 4]]
+    assert len(read_examples(saved("a,x,yes\nb,x,no\na,y,yes\nb,y,no\n"))) == 4
+    assert len(read_examples(saved("shape,colour,good\na,x,yes\nb,x,no\na,y,yes\nb,y,no\n"), "last")) == 4
+    assert len(read_examples(saved("0,1,2\n0.5,3,1\n0.7,4,0\n"), "last")) == 2
+
+
+def test_what_is_left_out_and_what_is_not(saved):
+    n = np.arange(40)
+    frame = pd.DataFrame(
+        {
+            "counter": n + 1,
+            "CustomerID": 977 * n % 1009,
+            "name": [f"person {i}" for i in n],
+            "ticket": [f"A/{i}" if i % 4 == 0 else str(1000 + 7 * i) for i in n],
+            "when": [f"2024-01-{1 + i % 9:02}" for i in n],
+            "blank": "",
+            "day": n + 1,
+            "Reynolds number": 977 * n % 1009,
+            "children": ["0", "1", "2", "3+"] * 10,
+            "genotype": ["AA", "Aa", "aa", "AA"] * 10,
+            "y": n % 2,
+        }
+    )
+    path = saved(frame.to_csv(index=False))
+    examples = read_examples(path, "y")
+    assert list(examples.features) == ["day", "Reynolds number", "children", "genotype"]
+    assert len(examples.notes) == 6
+    assert examples.features["children"].nunique() == 4
+    assert examples.features["genotype"].nunique() == 3
+    chosen = read_examples(path, "y", ["day,children", "GENOTYPE"], keep=["counter"], categorical=["counter"])
+    assert chosen.features.dtypes.astype(str).to_dict() == {
+        "counter": "category",
+        "Reynolds number": "float64",
+    }
+
+
+@pytest.mark.parametrize(
+    ("labels", "task"),
+    [
+        (["TRUE", "FALSE"], "classification"),
+        (["+", "-"], "classification"),
+        (["None", "mild"], "classification"),
+        (["NA", "EU", "AS"], "classification"),
+        (["007", "010"], "classification"),
+        (["0.2", "0.7"], "classification"),
+        ([3, 5, 8], "classification"),
+        (list(range(1, 27)), "classification"),
+        (list(range(18, 60)), "regression"),
+        ([0.5, 1.5, 2.5], "regression"),
+    ],
+)
+def test_the_task_and_the_labels(saved, labels, task):
+    examples = read_examples(saved("x,y\n" + "".join(f"0.5,{label}\n" for label in labels) * 5), "y")
+    assert examples.task == task
+    assert examples.y.tolist() == labels * 5
+    assert examples.labelled.all()
+
+
+def test_later_files_are_read_as_the_training_file_was(saved):
+    training = read_examples(saved("code,size,y\n01,1.5,a\nB2,2,b\nB2,3,b\nC3,4,\n"), "y")
+    assert training.labelled.tolist() == [True, True, True, False]
+    preparation = Preparation("none").fit(training.features)
+    test = read_examples_like(saved("Size,extra,CODE\n7,x,1\n,x,9\n"), training)
+    assert preparation.transform(test.features).tolist() == [[7, 1, 0, 0], [2.5, 0, 0, 0]]
+    assert [rows.tolist() for _, rows in preparation.surprises(test.features)] == [[1], [1]]
+    with pytest.raises(InputError, match="line 2: 'big' is not a number"):
+        read_examples_like(saved("size,code\nbig,B2\n"), training)
+    with pytest.raises(InputError, match="lacks the column 'size'"):
+        read_examples_like(saved("code,y\nB2,a\n"), training)
+
+
+@pytest.mark.parametrize(("scale", "row"), [("standard", [3, 0]), ("minmax", [2, 0]), ("none", [5, 7])])
+def test_scaling_comes_from_the_training_rows(scale, row):
+    preparation = Preparation(scale).fit(np.array([[1.0, 7], [3, 7]]))
+    assert preparation.transform(np.array([[5, np.nan]])).tolist() == [row]
+
+
+def test_a_lost_decimal_point_is_pointed_at_and_kept(saved):
+    assert extreme_values(read_examples(saved(CLEAN + ROWS), "load")) == []
+    examples = read_examples(saved(CLEAN + ROWS.replace("6.36", "636")), "load")
+    (warning,) = extreme_values(examples)
+    assert "line 13: load = 636" in warning
+    assert examples.y[-1] == 636
+
+
+def test_a_unit_in_the_cells_has_to_stay_the_same(saved):
+    training = read_examples(saved("mass,price,y\n5 kg,$1.50,a\n7.5 kg,$20,b\n"), "y")
+    assert cells(training) == [[5, 1.5], [7.5, 20]]
+    with pytest.raises(InputError, match="line 2: '5 lb'"):
+        read_examples_like(saved("mass,price\n5 lb,3\n"), training)
