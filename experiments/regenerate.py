@@ -1,0 +1,42 @@
+"""Make reports/ anew from the ready configs: python experiments/regenerate.py [NAME ...]
+
+Each experiment runs in a temporary folder. Only report.md, results.csv and the figures that the report shows
+are kept. A config that names a data set beyond the built-in ones needs it in the folder SVMOPT_DATA.
+"""
+
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+EXPERIMENTS = Path(__file__).resolve().parent
+REPORTS = EXPERIMENTS.parent / "reports"
+FIGURES_OF_EACH_KIND = "3"
+
+
+def regenerate(name: str) -> bool:
+    """Replace one report. If its run fails, the old report stays."""
+    started = time.perf_counter()
+    with tempfile.TemporaryDirectory() as scratch:
+        command = [sys.executable, "-m", "svmopt", "run", str(EXPERIMENTS / f"{name}.toml"), "--out", scratch]
+        run = subprocess.run([*command, "--figures", FIGURES_OF_EACH_KIND], capture_output=True, text=True)
+        if run.returncode:
+            print(f"{name}: exit code {run.returncode}\n{run.stdout[-2000:]}{run.stderr[-2000:]}")
+            return False
+        text = Path(scratch, "report.md").read_text(encoding="utf-8")
+        shutil.rmtree(REPORTS / name / "figures", ignore_errors=True)
+        (REPORTS / name / "figures").mkdir(parents=True)
+        for file in ("report.md", "results.csv", *re.findall(r"\]\((figures/.+?)\)", text)):
+            shutil.copyfile(Path(scratch, file), REPORTS / name / file)
+    headline = text.partition("## Verdict")[2].split("**")[1]
+    print(f"{name}: {headline} ({time.perf_counter() - started:.0f} s)", flush=True)
+    return True
+
+
+if __name__ == "__main__":
+    names = sys.argv[1:] or sorted(config.stem for config in EXPERIMENTS.glob("*.toml"))
+    outcomes = [regenerate(name) for name in names]
+    sys.exit(0 if all(outcomes) else 1)

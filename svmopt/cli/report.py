@@ -1,0 +1,24 @@
+"""svmopt report: build the report again from stored results."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from svmopt.cli._experiment import DEFAULT_FIGURES, Figures, conclude, figure_limit
+
+
+def report(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A folder that `svmopt run` wrote.")],
+    figures: Figures = DEFAULT_FIGURES,
+) -> None:
+    """Write a report again from stored results.
+
+    Nothing is solved, and neither the data nor the config is needed. Exits with 1 if the cross-check fails.
+    """
+    from svmopt.experiment.store import Store
+
+    store, most_charts = Store(folder), figure_limit(figures)
+    store.read_manifest()
+    with store.locked():
+        conclude(store, most_charts)

@@ -1,0 +1,1 @@
+"""Experiments: config → plan → runs in worker processes → stored results → cross-check."""

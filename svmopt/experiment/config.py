@@ -1,0 +1,136 @@
+"""The config file: its keys, their types, and messages for what is mistyped."""
+
+import tomllib
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated, Any, Literal, TypeVar, get_args
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from svmopt_solvers.errors import InputError, unknown_name
+
+MAX_CONFIG_BYTES = 2**24
+MAX_ROWS = 10**8
+YEAR = 365 * 24 * 3600
+DEFAULT_SOLVERS = ("cvxpy", "osqp", "ipm", "smo", "sgd", "gsvm")
+
+Count = Annotated[int, Field(ge=1)]
+Fraction = Annotated[float, Field(gt=0, lt=1)]
+Seconds = Annotated[float, Field(gt=0, le=YEAR)]
+Seed = Annotated[int, Field(ge=0, lt=2**32)]
+Names = list[str | dict[str, Any]]
+Scale = Literal["none", "standard", "minmax", "auto"]
+Multiclass = Literal["ovo", "ovr"]
+Expectation = Literal["infeasible"]
+
+_CHOICES = {"scale": get_args(Scale), "multiclass": get_args(Multiclass), "expect": get_args(Expectation)}
+
+
+class Table(BaseModel):
+    model_config = ConfigDict(strict=True, frozen=True, extra="forbid")
+
+
+class Budget(Table):
+    """What a run is asked for. A case overrides the config's, and a solver's entry overrides both."""
+
+    tol: Fraction = 1e-5
+    time_limit: Seconds = 60.0
+    max_iter: Count | None = None
+
+
+class Config(Budget):
+    """The top level of a config."""
+
+    title: str = "Experiment"
+    description: str = ""
+    repeats: Annotated[int, Field(ge=1, le=1000)] = 3
+    threads: Annotated[int, Field(ge=1, le=1024)] | Literal["all"] = 1
+    memory_limit: Annotated[float, Field(gt=0, allow_inf_nan=False)] | None = None
+    trace: bool = True
+    seed: Seed | list[Seed] = 0
+    solvers: Names = list(DEFAULT_SOLVERS)
+    baselines: Names = []
+    plugins: list[str] = []
+    cases: Annotated[list[dict[str, Any]], Field(min_length=1)]
+
+
+class Sampling(Table):
+    """The keys of a case that decide its rows, at one point of its grid."""
+
+    data: str | dict[str, Any]
+    target: str | int | None = None
+    drop: list[str] = []
+    rows: Annotated[int, Field(ge=2, le=MAX_ROWS)] | None = None
+    noise: Annotated[float, Field(ge=0, allow_inf_nan=False)] | None = None
+    seed: Seed = 0
+    test_size: Fraction | None = None
+    folds: Annotated[int, Field(ge=2)] | None = None
+    test_data: str | None = None
+    scale: Scale = "none"
+    scale_target: bool = False
+    positive: list[str | float] | None = None
+    labelled: Annotated[int, Field(ge=2)] | str | None = None
+
+
+class CaseOptions(Table):
+    """The keys of a case that are neither its rows, its budget nor its problem's parameters."""
+
+    name: str | None = None
+    problem: str
+    kernel: str = "linear"
+    multiclass: Multiclass | None = None
+    expect: Expectation | None = None
+    solvers: Names
+    baselines: Names
+
+
+T = TypeVar("T", bound=Table)
+
+
+def read_config(path: Path) -> Config:
+    if path.stat().st_size > MAX_CONFIG_BYTES:
+        raise InputError(f"{path} is over {MAX_CONFIG_BYTES // 2**20} MiB, so it is not a config")
+    with located(str(path)):
+        try:
+            table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        except UnicodeDecodeError:
+            raise InputError("a config must be saved as UTF-8") from None
+        except (tomllib.TOMLDecodeError, RecursionError) as error:
+            hint = ". Write a Windows path with / or in 'single quotes'" if "scape" in str(error) else ""
+            raise InputError(f"not valid TOML: {error}{hint}") from None
+        if isinstance(table.get("cases"), dict):
+            raise InputError("write [[cases]], with two brackets, above each case")
+        return validated(Config, table)
+
+
+def validated(model: type[T], table: Mapping[str, Any]) -> T:
+    """Check a table's keys and values, and name the first fault in the config's own words."""
+    for key, value in table.items():
+        if key not in model.model_fields:
+            raise unknown_name("key", key, model.model_fields)
+        if key in _CHOICES and value not in _CHOICES[key]:
+            raise unknown_name(key, value, _CHOICES[key])
+    try:
+        return model.model_validate(dict(table))
+    except ValidationError as error:
+        key = str(error.errors()[0]["loc"][0])
+        if key not in table:
+            raise InputError(f"the key {key!r} is missing") from None
+        faults = dict.fromkeys(fault["msg"] for fault in error.errors() if fault["loc"][0] == key)
+        wanted = ", or ".join(fault.removeprefix("Input ").lower() for fault in faults)
+        raise InputError(f"{key} = {table[key]!r:.80}: {wanted}") from None
+
+
+def own_keys(model: type[T], table: Mapping[str, Any]) -> T:
+    """Validate those keys of a table that belong to `model`."""
+    return validated(model, {key: value for key, value in table.items() if key in model.model_fields})
+
+
+@contextmanager
+def located(place: str) -> Iterator[None]:
+    """Say where in the config an error is."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{place}: {error}") from None

@@ -1,0 +1,264 @@
+"""From a config to the list of runs. All that can be refused is refused here, before any work."""
+
+import hashlib
+import json
+from collections.abc import Container, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from svmopt.experiment.classes import binary_parts
+from svmopt.experiment.config import Budget, CaseOptions, Config, Sampling, located, own_keys
+from svmopt.experiment.contenders import baseline_contenders, check_labels, solver_contenders
+from svmopt.experiment.environment import versions
+from svmopt.experiment.formulation import Formulation, check_keys, formulate
+from svmopt.experiment.grid import axis, check_size, describe, expand
+from svmopt.experiment.job import Contender, Job
+from svmopt.experiment.plugins import Plugin, find_plugins
+from svmopt.experiment.records import Case, Entry, Manifest
+from svmopt.experiment.sampling import Library
+from svmopt.experiment.split import Split
+from svmopt_solvers.errors import InputError
+
+INDUCTIVE = "inductive SVM"
+
+_CASE_KEYS = (*CaseOptions.model_fields, *Sampling.model_fields, *Budget.model_fields)
+_NOT_GRIDS = ("solvers", "baselines", "positive", "drop")
+
+
+@dataclass(frozen=True)
+class Draw:
+    """How to make a case's rows again. A plan keeps these, and not the rows, which may be many."""
+
+    sampling: Sampling
+    formulation: Formulation
+    fold: int = 0
+    line: int = 0
+
+    def split(self, library: Library) -> Split:
+        problem = self.formulation
+        return library.split(self.sampling, problem.task, problem.transductive, self.fold, self.line)
+
+    @property
+    def identity(self) -> object:
+        return self.sampling, self.formulation.task, self.formulation.transductive, self.fold, self.line
+
+
+@dataclass(frozen=True)
+class Run:
+    key: str
+    draw: Draw
+    formulation: Formulation
+    contender: Contender
+
+
+class Plan:
+    """Every run of a config. Paths in the config are relative to `folder`."""
+
+    def __init__(self, config: Config, folder: Path, library: Library | None = None) -> None:
+        self.config = config
+        self.manifest = Manifest(
+            title=config.title, description=config.description, repeats=config.repeats, cases=[], entries=[]
+        )
+        self.runs: dict[str, Run] = {}
+        self._library = library or Library(folder)
+        self._last: tuple[object, Split, str] | None = None
+        self._groups: dict[str, object] = {}
+        self._names: set[str] = set()
+        plugins = find_plugins([folder / Path(name).expanduser() for name in config.plugins])
+        # Two passes, so that a slip in the last case is found before the first one's data is read.
+        tables = []
+        for number, table in enumerate(config.cases, 1):
+            with located(f"case {number}"):
+                tables.append(self._read_table(table, plugins))
+                check_size(sum(len(point.contenders) for points in tables for point in points))
+        for number, points in enumerate(tables, 1):
+            for point in points:
+                with located(f"case {number} ({point.name})"):
+                    self._add_point(number, point)
+
+    def jobs(self, wanted: Container[str]) -> Iterator[Job]:
+        """The jobs for some keys. Each one's rows are made when it is asked for."""
+        config = self.config
+        for run in self.runs.values():
+            if run.key in wanted:
+                split, _ = self._split(run.draw)
+                yield Job(
+                    key=run.key,
+                    split=split,
+                    formulation=run.formulation,
+                    contender=run.contender,
+                    seed=run.draw.sampling.seed,
+                    repeats=config.repeats,
+                    trace=config.trace,
+                    threads=config.threads,
+                    memory_limit=config.memory_limit,
+                )
+
+    def _read_table(self, table: dict[str, Any], plugins: dict[str, list[Plugin]]) -> list["_GridPoint"]:
+        """The points of one [[cases]] table's grid."""
+        inherited = self.config.model_dump(include={*Budget.model_fields, "solvers", "baselines", "seed"})
+        table = table | {key: value for key, value in inherited.items() if key not in table}
+        for key in ("positive", "drop"):
+            table |= {key: axis(key, table[key])} if table.get(key, []) != [] else {}
+        check_keys(table, _CASE_KEYS)
+        varied = [key for key, value in table.items() if key not in _NOT_GRIDS and len(axis(key, value)) > 1]
+        # The keys that decide the rows vary slowest, so that consecutive cases share them.
+        table = dict(sorted(table.items(), key=lambda item: item[0] not in Sampling.model_fields))
+        points: dict[str, _GridPoint] = {}
+        entered: dict[str, list[Contender]] = {}
+        for values in expand(table, _NOT_GRIDS):
+            options, budget = own_keys(CaseOptions, values), own_keys(Budget, values)
+            sampling, formulation = own_keys(Sampling, values), formulate(options, values)
+            if sampling.labelled is not None and not formulation.transductive:
+                raise InputError("labelled hides labels, which only problem = 'Transductive' can use")
+            if repr(budget) not in entered:
+                entered[repr(budget)] = _contenders(options, budget, plugins)
+            point = _GridPoint(sampling, formulation, options, budget, entered[repr(budget)], varied)
+            # A grid over kernels or problems repeats the points whose parameters do not apply.
+            points.setdefault(repr((sampling, formulation, budget)), point)
+        return list(points.values())
+
+    def _add_point(self, table: int, point: "_GridPoint") -> None:
+        sampling = point.sampling
+        listed = (
+            self._library.labelled_splits(sampling.labelled) if isinstance(sampling.labelled, str) else []
+        )
+        group = self._own_group(table, point)
+        check_size(len(self.manifest.entries) + (sampling.folds or 1) * len(point.contenders))
+        for fold in range(sampling.folds or 1):
+            for line in range(len(listed) or 1):
+                replicate = {"seed": sampling.seed} if "seed" in point.varied else {}
+                replicate |= {"fold": fold + 1} if sampling.folds else {}
+                replicate |= {"split": line + 1} if listed else {}
+                self._add_case(table, point, Draw(sampling, point.formulation, fold, line), group, replicate)
+
+    def _own_group(self, table: int, point: "_GridPoint") -> str:
+        """The point's name, numbered if another problem has it already."""
+        identity = (table, point.sampling.model_dump(exclude={"seed"}), point.formulation, point.budget)
+        name, number = point.name, 1
+        while self._groups.setdefault(name, identity) != identity:
+            number += 1
+            name = f"{point.name} #{number}"
+        return name
+
+    def _add_case(
+        self, table: int, point: "_GridPoint", draw: Draw, group: str, replicate: dict[str, int]
+    ) -> None:
+        split, data_hash = self._split(draw)
+        formulation = point.formulation.fitted_to(split)
+        parts = binary_parts(split, formulation.multiclass)
+        for part in parts:
+            formulation.build(part)
+        contenders = [(contender, formulation) for contender in point.contenders]
+        if any(contender.kind == "baseline" for contender in point.contenders) and (
+            split.X_test is None and split.X_hidden is None
+        ):
+            raise InputError("baselines are compared by test score: give test_size, folds or test_data")
+        if formulation.transductive:
+            contenders.append(
+                (Contender(INDUCTIVE, "reference", "auto", point.budget), formulation.inductive())
+            )
+
+        name = f"{group}, {describe(replicate)}" if replicate else group
+        if name in self._names:
+            raise InputError(f"two cases are named {name!r}")
+        self._names.add(name)
+        self.manifest.cases.append(
+            Case(
+                name=name,
+                group=group,
+                table=table,
+                settings=point.settings | formulation.settings | {"seed": draw.sampling.seed} | replicate,
+                varied=point.varied,
+                task=formulation.task,
+                rows=split.rows,
+                features=split.X.shape[1],
+                parts=len(parts),
+                data_hash=data_hash,
+                tol=point.budget.tol,
+                convex=not formulation.transductive,
+                expect=point.options.expect,
+                notes=self._library.source(draw.sampling, formulation.task).notes,
+            )
+        )
+        if data_hash not in self.manifest.planes and (plane := split.plane()):
+            self.manifest.planes[data_hash] = plane
+        for contender, problem in contenders:
+            self._add_run(name, Run(self._key(data_hash, draw, problem, contender), draw, problem, contender))
+
+    def _add_run(self, case: str, run: Run) -> None:
+        contender, budget = run.contender, run.contender.budget
+        self.runs.setdefault(run.key, run)
+        self.manifest.entries.append(
+            Entry(
+                case=case,
+                solver=contender.label,
+                kind=contender.kind,
+                tol=budget.tol,
+                time_limit=budget.time_limit,
+                key=run.key,
+            )
+        )
+        check_size(len(self.manifest.entries))
+        if contender.source:
+            self.manifest.plugins[contender.name] = contender.source
+
+    def _key(self, data_hash: str, draw: Draw, formulation: Formulation, contender: Contender) -> str:
+        """The hash of everything that a result depends on. Names and labels are not among it."""
+        depends_on = [
+            data_hash,
+            draw.sampling.seed,
+            formulation.task if contender.kind == "baseline" else formulation.settings,
+            [contender.name, contender.options, contender.source, contender.budget.model_dump()],
+            self.config.model_dump(include={"repeats", "threads", "trace", "memory_limit"}),
+            versions(),
+        ]
+        return hashlib.sha256(json.dumps(depends_on, sort_keys=True, default=str).encode()).hexdigest()[:24]
+
+    def _split(self, draw: Draw) -> tuple[Split, str]:
+        if self._last is None or self._last[0] != draw.identity:
+            split = draw.split(self._library)
+            self._last = draw.identity, split, split.digest()
+        return self._last[1:]
+
+
+@dataclass(frozen=True)
+class _GridPoint:
+    sampling: Sampling
+    formulation: Formulation
+    options: CaseOptions
+    budget: Budget
+    contenders: list[Contender]
+    varied: list[str]
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """The keys of the rows that are not at their defaults, with a file's name in place of its path."""
+        settings = self.sampling.model_dump(exclude_defaults=True)
+        for key in ("data", "test_data", "labelled"):
+            if isinstance(settings.get(key), str | dict):
+                settings[key] = Path(settings[key]).name if isinstance(settings[key], str) else "inline"
+        return settings
+
+    @property
+    def name(self) -> str:
+        """The config's name for the case, or its data, problem and parameters; then what the grid varies."""
+        settings = self.settings | self.formulation.settings | self.budget.model_dump()
+        everything = self.sampling.model_dump() | settings
+        shown = [key for key in self.varied if key in everything and key != "seed"]
+        head = self.options.name
+        if not head:
+            head = f"{settings['data']} {settings['problem']} {settings['kernel']}"
+            shown = [*self.formulation.given, *shown]
+            shown = [key for key in shown if key not in ("data", "problem", "kernel")]
+        return f"{head}, {describe({key: everything[key] for key in shown})}" if shown else head
+
+
+def _contenders(options: CaseOptions, budget: Budget, plugins: dict[str, list[Plugin]]) -> list[Contender]:
+    contenders = solver_contenders(options.solvers, budget, plugins)
+    contenders += baseline_contenders(options.baselines, budget)
+    if not contenders:
+        raise InputError("solvers is an empty list, so there is nothing to run")
+    check_labels(contenders)
+    return contenders

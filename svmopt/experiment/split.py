@@ -1,0 +1,101 @@
+"""The rows of one case, as numbers, ready for a problem."""
+
+import hashlib
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from svmopt.experiment.records import Plane, Task
+
+PLANE_ROWS = 300
+SURFACE_SIDE = 48
+
+Labels = NDArray[Any] | None
+
+
+@dataclass(frozen=True)
+class Split:
+    """Training rows, test rows, and rows whose labels are hidden from a transductive problem.
+
+    Two classes are −1 and +1, and more are numbered from 0. A one-class problem never sees `y`: it marks
+    outliers with −1, for the score. `y_hidden` covers the first rows of `X_hidden`; nobody knows the rest.
+    """
+
+    task: Task
+    classes: tuple[str, ...]
+    X: Any
+    y: Labels
+    X_test: Any = None
+    y_test: Labels = None
+    X_hidden: Any = None
+    y_hidden: Labels = None
+
+    @property
+    def rows(self) -> int:
+        return int(self.X.shape[0] + (0 if self.X_hidden is None else self.X_hidden.shape[0]))
+
+    def digest(self) -> str:
+        """Changes when any number does."""
+        digest = hashlib.sha256()
+        for part in (self.X, self.y, self.X_test, self.y_test, self.X_hidden, self.y_hidden):
+            digest.update(repr(np.shape(part)).encode())
+            if part is not None:
+                for array in (part.data, part.indices, part.indptr) if sparse.issparse(part) else (part,):
+                    digest.update(np.ascontiguousarray(array, dtype=float).data)
+        return digest.hexdigest()[:16]
+
+    def miniature(self, rows: int) -> "Split":
+        """A few rows of the same kind, for a warm-up."""
+        by_class = self.task == "classification" and self.y is not None and self.y.ndim == 1
+        kept = np.sort(balanced_order(self.X.shape[0], self.y if by_class else None, 0)[:rows])
+        hidden = None if self.X_hidden is None else self.X_hidden[:rows]
+        return replace(self, X=self.X[kept], y=None if self.y is None else self.y[kept], X_hidden=hidden)
+
+    def extent(self) -> tuple[float, float, float, float] | None:
+        """The (left, right, bottom, top) around the rows, if they have a boundary to draw in a plane."""
+        if self.X.shape[1] != 2 or self.task == "regression" or np.ndim(self.y) > 1:
+            return None
+        points = np.vstack([_dense(part) for part in (self.X, self.X_hidden) if part is not None])
+        low, high = points.min(axis=0), points.max(axis=0)
+        room = np.where(high > low, 0.12 * (high - low), 1.0)
+        (left, bottom), (right, top) = (low - room).tolist(), (high + room).tolist()
+        return left, right, bottom, top
+
+    def plane(self) -> Plane | None:
+        if (extent := self.extent()) is None:
+            return None
+        shown = self.miniature(PLANE_ROWS)
+        return Plane(
+            points=_dense(shown.X).tolist(),
+            labels=shown.y.tolist() if self.task == "classification" and shown.y is not None else None,
+            classes=list(self.classes),
+            unlabelled=[] if shown.X_hidden is None else _dense(shown.X_hidden).tolist(),
+            extent=extent,
+        )
+
+
+def surface_axes(extent: tuple[float, float, float, float], side: int = SURFACE_SIDE) -> NDArray[np.float64]:
+    """The x and the y values of the grid on which a run stores its decision function."""
+    return np.array([np.linspace(*extent[:2], side), np.linspace(*extent[2:], side)])
+
+
+def balanced_order(rows: int, classes: Labels, seed: int) -> NDArray[np.intp]:
+    """A random order that starts with one row of each class, and keeps their shares in every prefix.
+
+    So a sample of n rows is stratified, and holds every smaller sample of the same seed.
+    """
+    order = np.random.default_rng(seed).permutation(rows)
+    if classes is None:
+        return order
+    position = np.empty(rows)
+    for label in np.unique(classes):
+        members = classes[order] == label
+        position[members] = np.linspace(0, 1, members.sum(), endpoint=False)
+    return order[np.argsort(position, kind="stable")]
+
+
+def _dense(X: Any) -> NDArray[np.float64]:
+    return np.asarray(X.toarray() if sparse.issparse(X) else X, dtype=float)

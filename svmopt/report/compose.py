@@ -1,0 +1,63 @@
+"""Put a report together from stored results."""
+
+from dataclasses import dataclass
+
+from svmopt.experiment.crosscheck import Fault, cross_check
+from svmopt.experiment.results import Results
+from svmopt.plot import solver_styles
+from svmopt.report.boundaries import boundary_section
+from svmopt.report.cases import CasePage, case_index, case_pages
+from svmopt.report.document import Chart, Section, Table, Verdict
+from svmopt.report.drawing import Styles
+from svmopt.report.scores import score_section, transduction_section
+from svmopt.report.speed import matrix_section, speed_section
+from svmopt.report.sweeps import sweep_section
+from svmopt.report.trust import setup_section, trust_section
+from svmopt.report.verdict import verdict
+
+FEW_CASES = 6
+CASES = "cases"
+
+
+@dataclass(frozen=True)
+class Report:
+    results: Results
+    faults: list[Fault]
+    verdict: Verdict
+    sections: list[Section]
+    """The section named `CASES` is followed by the cases' own pages."""
+    pages: list[CasePage]
+    styles: Styles
+
+    @property
+    def charts(self) -> list[Chart]:
+        own = [page.chart for page in self.pages if page.chart]
+        return [chart for section in self.sections for chart in section.charts] + own
+
+    @property
+    def tables(self) -> list[Table]:
+        return [table for section in self.sections for table in section.tables]
+
+
+def compose(results: Results, most_charts: int) -> Report:
+    """`most_charts` bounds each kind of figure that a grid can multiply: cases, sweeps and boundaries."""
+    faults = cross_check(results)
+    styles = solver_styles(row.solver for row in results.rows)
+    pages = case_pages(results, faults, styles, most_charts)
+    summaries = [
+        transduction_section(results),
+        score_section(results, styles),
+        matrix_section(results),
+        speed_section(results, styles),
+        sweep_section(results, styles, most_charts),
+        boundary_section(results, styles, most_charts),
+        trust_section(results),
+    ]
+    cases = [Section(CASES, "Cases", tables=[case_index(results, pages)])]
+    # A few cases are the story; many are the appendix.
+    sections = [
+        *(cases + summaries if len(pages) <= FEW_CASES else summaries + cases),
+        setup_section(results),
+    ]
+    shown = [section for section in sections if section.tables or section.charts]
+    return Report(results, faults, verdict(results, faults), shown, pages, styles)

@@ -1,0 +1,48 @@
+"""Tables as LaTeX. They need only the booktabs package."""
+
+import re
+import unicodedata
+
+from svmopt.report.document import Cell, Table
+
+_ESCAPES = (
+    {letter: "\\" + letter for letter in "&%$#_{}"}
+    # After \\ and \midrule, these would be read as the start of an argument.
+    | {letter: "{" + letter + "}" for letter in "[]*("}
+    | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
+    | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "`": r"\textasciigrave{}"}
+    | {"×": r"$\times$", "±": r"$\pm$", "∞": r"$\infty$", "²": r"$^2$", "≤": r"$\le$", "≥": r"$\ge$"}
+    | {"–": "--", "−": "$-$", "λ": r"$\lambda$"}
+    | {letter: f"$\\{unicodedata.name(letter).split()[-1].lower()}$" for letter in "αβγδεζηθικμνξπρστυφχψω"}
+)
+_SCIENTIFIC = re.compile(r"(-?[\d.]+)e([+-]\d+)")
+
+
+def escape(text: str) -> str:
+    return "".join(_ESCAPES.get(letter, letter) for letter in " ".join(text.split()))
+
+
+def tabular(table: Table, heading: str = "") -> str:
+    """A bare tabular, for the author's own table environment. Its caption comes first, as a comment."""
+    alignment = "".join("r" if numeric else "l" for numeric in table.numeric())
+    return "\n".join(
+        [
+            f"% {escape(f'{heading} {table.caption}')}",
+            rf"\begin{{tabular}}{{{alignment}}}",
+            r"\toprule",
+            " & ".join(map(escape, table.columns)) + r" \\",
+            r"\midrule",
+            *(" & ".join(map(_cell, row)) + r" \\" for row in table.rows),
+            r"\bottomrule",
+            "\\end{tabular}\n",
+        ]
+    )
+
+
+def _cell(cell: Cell) -> str:
+    text = escape(cell.text)
+    if cell.value is not None and (parts := _SCIENTIFIC.fullmatch(cell.text)):
+        text = rf"${parts[1]} \cdot 10^{{{int(parts[2])}}}$"
+    elif cell.value is not None and text.startswith("-"):
+        text = "$-$" + text[1:]
+    return rf"\textbf{{{text}}}" if cell.strong else text

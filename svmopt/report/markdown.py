@@ -1,0 +1,62 @@
+"""The report as Markdown, to be read in a repository."""
+
+import re
+from collections.abc import Iterator
+
+from svmopt.report.cases import CasePage
+from svmopt.report.compose import CASES, Report
+from svmopt.report.document import Cell, Chart, Table
+
+# An underscore inside a word is no emphasis, and names such as breast_cancer should stay readable.
+_SPECIAL = re.compile(r"[\\`*\[\]<>|$&~#]|(?<![^\W_])_|_(?![^\W_])|^[-+=]")
+_LIST_NUMBER = re.compile(r"^(\d+)([.)] )")
+
+
+def escape(text: str) -> str:
+    return _LIST_NUMBER.sub(r"\1\\\2", _SPECIAL.sub(r"\\\g<0>", " ".join(text.split())))
+
+
+def markdown(report: Report) -> str:
+    return "\n\n".join(_blocks(report)) + "\n"
+
+
+def _blocks(report: Report) -> Iterator[str]:
+    manifest = report.results.manifest
+    yield f"# {escape(manifest.title)}"
+    yield from (escape(part) for part in manifest.description.split("\n\n") if part.strip())
+    yield "## Verdict"
+    yield f"**{escape(report.verdict.headline)}**"
+    yield "\n".join(f"- **{lead}.** {escape(text)}" for lead, text in report.verdict.points)
+    for section in report.sections:
+        yield f"## {section.title}"
+        yield from map(escape, section.text)
+        yield from map(_chart, section.charts)
+        yield from map(_table, section.tables)
+        if section.name == CASES:
+            for page in report.pages:
+                yield from _page(page)
+
+
+def _page(page: CasePage) -> Iterator[str]:
+    yield f"### {escape(page.name)}"
+    yield escape(page.facts)
+    if page.notes:
+        yield "\n".join(f"- {escape(note)}" for note, _ in page.notes)
+    yield from map(_table, page.tables)
+    if page.chart:
+        yield _chart(page.chart)
+
+
+def _chart(chart: Chart) -> str:
+    return f"![{chart.name}](figures/{chart.name}.svg)\n\n{escape(chart.caption)}"
+
+
+def _table(table: Table) -> str:
+    rule = ["--:" if numeric else ":--" for numeric in table.numeric()]
+    lines = [list(map(escape, table.columns)), rule, *(list(map(_cell, row)) for row in table.rows)]
+    return escape(table.caption) + "\n\n" + "\n".join(f"| {' | '.join(line)} |" for line in lines)
+
+
+def _cell(cell: Cell) -> str:
+    text = escape(cell.text) if cell.value is None else cell.text
+    return f"**{text}**" if cell.strong or cell.tone == "bad" else text

@@ -1,0 +1,132 @@
+"""Sections on what the models are good for: test scores, baselines, and transduction."""
+
+from collections.abc import Callable, Iterable
+from statistics import fmean, stdev
+
+from matplotlib.figure import Figure
+
+from svmopt.experiment.results import Results, Row
+from svmopt.report.document import NOTHING, Cell, Chart, Section, Table, number, seconds
+from svmopt.report.drawing import Styles, legend, logarithmic, title
+
+Replicates = dict[str, dict[str, list[Row]]]
+"""Runs by case, without its seed, fold and split; and then by solver."""
+
+_PANELS = 6
+
+
+def score_section(results: Results, styles: Styles) -> Section:
+    groups = _replicates(row for row in results.rows if row.result.test_score is not None)
+    if not groups:
+        return Section("scores", "Test scores")
+    rows = []
+    for group, by_solver in groups.items():
+        best = max(_mean(runs, _test_score) or 0 for runs in by_solver.values())
+        for solver, runs in by_solver.items():
+            rows.append(
+                [
+                    Cell(group),
+                    Cell(solver),
+                    number(len(runs), "d"),
+                    number(sum(not run.succeeded for run in runs) or None, "d", tone="warn"),
+                    Cell(runs[0].result.metric),
+                    _summary(runs, _test_score, ".4f", best),
+                    number(_mean(runs, lambda run: run.result.train_score), ".4f"),
+                    seconds(_mean(runs, _seconds)),
+                ]
+            )
+    caption = "Scores on rows that neither training nor scaling saw: mean ± standard deviation over the runs."
+    columns = ["case", "method", "runs", "fell short", "metric", "test", "training", "seconds"]
+    table = Table("scores", caption, columns, rows).without_empty_columns()
+    compared = {
+        group: by_solver
+        for group, by_solver in groups.items()
+        if any(runs[0].entry.kind == "baseline" for runs in by_solver.values())
+    }
+    charts = [_score_against_time(dict(list(compared.items())[:_PANELS]), styles)] if compared else []
+    return Section("scores", "Test scores", tables=[table], charts=charts)
+
+
+def transduction_section(results: Results) -> Section:
+    groups = _replicates(row for row in results.rows if not row.case.convex and row.result.probe)
+    rows = []
+    for group, by_solver in groups.items():
+        errors = [error for runs in by_solver.values() if (error := _mean(runs, _error)) is not None]
+        for solver, runs in by_solver.items():
+            objective = _mean(runs, lambda run: run.result.bounds.primal if run.result.bounds else None)
+            rows.append(
+                [
+                    Cell(group),
+                    Cell(solver),
+                    number(len(runs), "d"),
+                    number(sum(not run.succeeded for run in runs) or None, "d", tone="warn"),
+                    number(objective if runs[0].entry.kind == "solver" else None, ".7g"),
+                    _summary(runs, _error, ".1%", min(errors, default=None)),
+                    seconds(_mean(runs, _seconds)),
+                ]
+            )
+    text = (
+        "The transductive problem is not convex. Each certificate covers the convex problem at the final "
+        "labels, so inner solvers may end at different objectives, and lower is better. The inductive SVM "
+        "has the same kernel and C, and sees only the labelled rows."
+    )
+    caption = "Means over the runs; the error is on the rows whose labels were hidden."
+    columns = ["case", "method", "runs", "fell short", "objective", "error", "seconds"]
+    table = Table("transduction", caption, columns, rows).without_empty_columns()
+    return Section("transduction", "Transduction", [text], [table] if rows else [])
+
+
+def _replicates(rows: Iterable[Row]) -> Replicates:
+    groups: Replicates = {}
+    for row in rows:
+        groups.setdefault(row.case.group, {}).setdefault(row.solver, []).append(row)
+    return groups
+
+
+def _test_score(row: Row) -> float | None:
+    return row.result.test_score
+
+
+def _error(row: Row) -> float | None:
+    return row.result.unlabelled_error
+
+
+def _seconds(row: Row) -> float | None:
+    return row.result.seconds
+
+
+def _mean(runs: list[Row], measure: Callable[[Row], float | None]) -> float | None:
+    values = [value for value in map(measure, runs) if value is not None]
+    return fmean(values) if values else None
+
+
+def _summary(runs: list[Row], measure: Callable[[Row], float | None], form: str, best: float | None) -> Cell:
+    values = [value for value in map(measure, runs) if value is not None]
+    if not values:
+        return Cell(NOTHING)
+    mean = fmean(values)
+    spread = f" ± {stdev(values):{form}}" if len(values) > 1 else ""
+    return Cell(f"{mean:{form}}{spread}", mean, strong=mean == best)
+
+
+def _score_against_time(groups: Replicates, styles: Styles) -> Chart:
+    data = [
+        (group, solver, runs[0].result.metric, _mean(runs, _seconds) or 0.0, _mean(runs, _test_score) or 0.0)
+        for group, by_solver in groups.items()
+        for solver, runs in by_solver.items()
+    ]
+    across = min(len(groups), 2)
+    down = -(-len(groups) // across)
+
+    def draw(figure: Figure) -> None:
+        panels = {group: figure.add_subplot(down, across, k) for k, group in enumerate(groups, 1)}
+        for group, solver, metric, time, score in data:
+            panels[group].plot(time, score, markersize=8, markeredgewidth=1.6, **styles[solver].line())
+            panels[group].set(title=title(group, 3.6), xlabel="seconds to fit", ylabel=f"test {metric}")
+        for ax in panels.values():
+            logarithmic(ax, "x")
+        legend(figure, (solver for _, solver, *_ in data), styles)
+
+    caption = "Test score against time. Up and to the left is better."
+    size = (8 if across > 1 else 5.2, 2.9 * down + 0.2)
+    return Chart("scores", caption, draw, size, ("case", "method", "metric", "seconds", "test_score"), data)

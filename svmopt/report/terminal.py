@@ -1,0 +1,49 @@
+"""The report's verdict and closing table, for a terminal."""
+
+from rich import box
+from rich.console import Console
+from rich.table import Table as RichTable
+from rich.text import Text
+
+from svmopt.report.cases import status
+from svmopt.report.compose import Report
+from svmopt.report.document import Cell, Table, number, seconds, small
+
+_MOST_ROWS = 48
+_COLORS = {"": "", "good": "green", "warn": "yellow", "bad": "bold red"}
+
+
+def print_summary(report: Report, console: Console) -> None:
+    """Every run if there are few; otherwise each solver's means."""
+    if len(report.results.rows) <= _MOST_ROWS:
+        for case in report.results.cases:
+            rows = [
+                [
+                    Cell(row.solver),
+                    status(row),
+                    seconds(row.result.seconds, strong=row is case.fastest),
+                    number(row.result.bounds.primal if row.result.bounds else None, "#.8g"),
+                    small(row.gap),
+                    number(row.result.test_score, ".4f"),
+                    number(row.result.unlabelled_error, ".1%"),
+                ]
+                for row in case.rows
+            ]
+            columns = ["solver", "status", "seconds", "primal", "gap", "test score", "error"]
+            print_table(Table("", case.case.name, columns, rows).without_empty_columns(), console)
+    else:
+        for table in report.tables:
+            if table.name in ("matrix", "means", "transduction"):
+                print_table(table, console)
+    console.print(Text(report.verdict.headline, f"bold {_COLORS[report.verdict.tone]}"))
+    for lead, text in report.verdict.points:
+        console.print(Text.assemble((f"{lead}. ", "bold"), text), soft_wrap=True)
+
+
+def print_table(table: Table, console: Console) -> None:
+    shown = RichTable(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    for column, numeric in zip(table.columns, table.numeric(), strict=True):
+        shown.add_column(Text(column), justify="right" if numeric else "left", overflow="fold")
+    for row in table.rows:
+        shown.add_row(*(Text(cell.text, "bold" if cell.strong else _COLORS[cell.tone]) for cell in row))
+    console.print(Text(table.caption, "bold"), shown, "")

@@ -1,0 +1,146 @@
+"""The verdict: do the solvers agree, which was fastest, and which fell short and why."""
+
+from collections import Counter
+
+from svmopt.experiment.crosscheck import Fault, bounding_rows
+from svmopt.experiment.results import Results, Row
+from svmopt.report.document import Tone, Verdict, count, gap_text, seconds
+from svmopt.report.statistics import attempts, shifted_geometric_mean, suitable_shift
+
+_LISTED = 8
+_OUTCOMES = {
+    "time_limit": "reached the time limit",
+    "iteration_limit": "reached the iteration limit",
+    "stalled": "stalled",
+    "infeasible": "proved that there is no solution",
+    "not_convex": "met a kernel that is not positive semidefinite",
+    "unsupported": "cannot take the problem",
+    "error": "failed",
+    "optimal": "found a solution where none was expected",
+}
+
+
+def verdict(results: Results, faults: list[Fault]) -> Verdict:
+    points = [("Cross-check failed", f"{fault.case}: {fault.message}.") for fault in faults[:_LISTED]]
+    if len(faults) > _LISTED:
+        points.append(("Cross-check failed", f"{len(faults) - _LISTED} more are marked in their cases."))
+    if not faults:
+        points += _agreement(results)
+    points += _local_optima(results) + _fastest(results) + _shortfalls(results) + _cautions(results)
+    return Verdict(*_headline(results, faults), points)
+
+
+def _headline(results: Results, faults: list[Fault]) -> tuple[str, Tone]:
+    total = len(results.rows)
+    short = sum(not row.succeeded for row in results.rows)
+    missing = sum(row.result.status == "missing" for row in results.rows)
+    if faults:
+        return f"The cross-check failed on {count(len({fault.case for fault in faults}), 'case')}.", "bad"
+    if missing:
+        return f"The experiment is not complete: {missing:,} of {count(total, 'run')} are missing.", "warn"
+    if short == total:
+        return "No run reached its goal.", "warn"
+    goal = f"{short:,} of {count(total, 'run')} fell short" if short else "every run reached its goal"
+    sentence = f"The solvers agree, {'but' if short else 'and'} {goal}." if _compared(results) else f"{goal}."
+    return sentence[0].upper() + sentence[1:], "warn" if short else "good"
+
+
+def _compared(results: Results) -> list[list[Row]]:
+    """For each convex case on which two solvers or more proved something, their runs."""
+    proofs = (
+        [row for row in case.solver_rows if row.succeeded] if case.case.expect else bounding_rows(case)
+        for case in results.cases
+    )
+    return [rows for rows in proofs if len(rows) > 1]
+
+
+def _primal_spread(rows: list[Row]) -> float:
+    values = [row.result.bounds.primal for row in rows if row.result.bounds]
+    return (max(values) - min(values)) / (max(map(abs, values)) or 1.0) if values else 0.0
+
+
+def _agreement(results: Results) -> list[tuple[str, str]]:
+    compared = _compared(results)
+    solved = [rows for rows in compared if not rows[0].case.expect]
+    sentences = []
+    if solved:
+        sentences.append(
+            f"On {count(len(solved), 'case')}, every solver's certified interval [dual, primal] meets every "
+            "other's, and no claim of success is false."
+        )
+    if len(solved) < len(compared):
+        sentences.append(f"Infeasible, as expected: {count(len(compared) - len(solved), 'case')}.")
+    if not compared and any(case.case.convex for case in results.cases):
+        sentences.append("No case was answered by two solvers, so each answer rests on its own certificate.")
+    return [("Agreement", " ".join(sentences))] if sentences else []
+
+
+def _local_optima(results: Results) -> list[tuple[str, str]]:
+    local = [[r for r in case.solver_rows if r.succeeded] for case in results.cases if not case.case.convex]
+    if not local:
+        return []
+    text = f"Not convex: {count(len(local), 'case')}, where solvers may rightly end at different optima."
+    if any(len(rows) > 1 for rows in local):
+        text += f" Their objectives differ by at most {max(map(_primal_spread, local)):.2%}."
+    return [("Local optima", text)]
+
+
+def _fastest(results: Results) -> list[tuple[str, str]]:
+    wins = Counter(case.fastest.solver for case in results.cases if case.fastest)
+    made = attempts(results, None)
+    if not wins or len(made) < 2:
+        return []
+    targets = {case.target for case in results.cases}
+    goal = f"a gap of {gap_text(min(targets))}" if len(targets) == 1 else "each case's gap"
+    tally = ", ".join(f"{solver} on {won}" for solver, won in wins.most_common(4))
+    text = f"First to {goal}, of {count(len(results.cases), 'case')}: {tally}."
+    # Means over different cases cannot be compared.
+    shift = suitable_shift(results)
+    everywhere = {solver: tries for solver, tries in made.items() if len(tries) == len(results.cases)}
+    means = sorted((shifted_geometric_mean(tries, shift), solver) for solver, tries in everywhere.items())
+    if len(means) > 1 and means[0][0] > 0:
+        (best, winner), (second, runner_up) = means[:2]
+        failed = any(attempt.seconds is None for attempt in made[winner] + made[runner_up])
+        text += (
+            f" By shifted geometric mean, {winner} leads with {seconds(best).text} s; "
+            f"{runner_up} takes {second / best:.3g}× as long{', with failures at the time limit' * failed}."
+        )
+    return [("Fastest", text)]
+
+
+def _shortfalls(results: Results) -> list[tuple[str, str]]:
+    groups: dict[tuple[str, str], list[Row]] = {}
+    for row in results.rows:
+        if not row.succeeded and row.result.status != "missing":
+            groups.setdefault((row.solver, row.result.status), []).append(row)
+    points = []
+    for (solver, status), rows in list(groups.items())[:_LISTED]:
+        first = rows[0]
+        where = f"{count(len(rows), 'case')}, such as {first.case.name}" if rows[1:] else first.case.name
+        reasons = [first.result.message.rstrip(".")] if first.result.message else []
+        if (
+            first.gap is not None
+            and status.endswith(("limit", "stalled"))
+            and "gap" not in first.result.message
+        ):
+            reasons.append(f"the gap was {gap_text(first.gap)}, not {gap_text(first.entry.tol)}")
+        why = f": {'; '.join(reasons)}" if reasons else ""
+        points.append(("Fell short", f"{solver} {_OUTCOMES.get(status, status)} on {where}{why}."))
+    if len(groups) > _LISTED:
+        points.append(("Fell short", f"{len(groups) - _LISTED} more kinds are in the table of claims."))
+    return points
+
+
+def _cautions(results: Results) -> list[tuple[str, str]]:
+    points = []
+    looser = {r.solver: r.entry.tol for c in results.cases for r in c.solver_rows if r.entry.tol > c.target}
+    if looser:
+        listed = ", ".join(f"{solver} ({gap_text(tol)})" for solver, tol in looser.items())
+        points.append(("Asked for less", f"{listed}. Times are compared only at equal gaps."))
+    if any(row.result.shared_cores for row in results.rows):
+        points.append(
+            ("Timing", "Some runs had more threads at work than cores, so their times are too long.")
+        )
+    if len({(m.processor, m.cores) for row in results.rows if (m := row.result.machine)}) > 1:
+        points.append(("Timing", "The runs took place on different hardware, so compare times with care."))
+    return points
