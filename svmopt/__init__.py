@@ -13,6 +13,7 @@ _NAMES = {
     "svmopt_solvers.solver": ("Hints", "Iterate", "Solver", "WarmStart", "solver"),
     "svmopt_solvers.qp": ("StandardForm",),
     "svmopt_solvers.projection": ("project",),
+    "svmopt_solvers.methods.gsvm.variational": ("solve_variational_inequality",),
 }
 _HOMES = {name: module for module, names in _NAMES.items() for name in names}
 

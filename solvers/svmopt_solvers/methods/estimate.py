@@ -1,0 +1,25 @@
+"""The relative gap of a feasible β whose product Gβ is at hand, without the rest of a certificate."""
+
+from math import inf
+
+import numpy as np
+
+from svmopt_solvers.arrays import FloatArray, dot
+from svmopt_solvers.primal import best_multipliers, gap_terms
+from svmopt_solvers.qp import StandardForm
+
+
+def estimate_gap(form: StandardForm, beta: FloatArray, product: FloatArray) -> float:
+    gradient, squared_norm = product + form.p, dot(beta, product)
+    g = gradient + form.spread(best_multipliers(form, gradient))
+    dual = -squared_norm / 2 - dot(form.p, beta)
+    gap = float(gap_terms(form, beta, g).sum())
+    if form.margin_signs is not None:  # A model that separates may be divided by its smallest margin.
+        smallest = 1 + float((form.margin_signs * g / np.abs(form.p)).min())
+        gap = min(gap, abs(squared_norm / (2 * smallest**2) - dual)) if smallest > 1e-50 else gap
+    return relative_gap(dual + gap, dual)
+
+
+def relative_gap(primal: float, dual: float) -> float:
+    size = max(abs(primal), abs(dual))
+    return inf if size == inf else abs(primal - dual) / size if size else 0.0

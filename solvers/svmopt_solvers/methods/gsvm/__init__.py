@@ -1,0 +1,63 @@
+"""`gsvm`: the projected fixed-point iteration on the standard form.
+
+The dual is the variational inequality of T(β) = Gβ + p over the box with its group sums, so
+
+    β ← project(β − ρ·(Gβ + p))
+
+T is a gradient, and L and α are the extreme eigenvalues of G on the plane of the group sums.
+"""
+
+from functools import partial
+
+import numpy as np
+
+from svmopt_solvers.arrays import largest
+from svmopt_solvers.errors import InputError
+from svmopt_solvers.methods.estimate import estimate_gap
+from svmopt_solvers.methods.gsvm import spectrum
+from svmopt_solvers.methods.gsvm.variational import StepRule, fixed_point_steps
+from svmopt_solvers.projection import project
+from svmopt_solvers.qp import StandardForm
+from svmopt_solvers.solver import Hints, Iterate, Iterates, solver
+
+_SECONDS_BETWEEN_YIELDS = 0.02
+_MOST_STEPS_BETWEEN_YIELDS = 25
+_RUNAWAY = 1e100
+
+
+@solver(takes_indefinite=True, max_iter=100_000, patience=256)
+def gsvm(form: StandardForm, hints: Hints, *, momentum: bool = True, rho: float | None = None) -> Iterates:
+    """Iterate with momentum and restarts, or plainly. `rho` is the step, which the theory must allow."""
+    if not isinstance(momentum, bool | np.bool_):
+        raise InputError(f"momentum must be True or False, not {momentum!r}")
+    product, seconds = spectrum.repeated_product(form.gram)
+    if not momentum and form.size <= spectrum.EXACT_SIZE:
+        alpha, L = spectrum.extreme_eigenvalues(form)
+    else:
+        alpha, L = 0.0, spectrum.largest_eigenvalue(form, product)
+    rule = StepRule.of(max(L, _least_curvature(form)), alpha, rho, gradient=True, momentum=momentum)
+    constants = {"L": rule.L, "alpha": rule.alpha, "rho": rule.rho, "theta": rule.theta}
+
+    beta = hints.start.beta if hints.start else project(form, np.zeros(form.size))
+    if hints.every_step or hints.start:
+        yield Iterate(beta, iterations=0, info=constants)
+    spacing = 1 + int(
+        min(_SECONDS_BETWEEN_YIELDS / (seconds + 3e-8 * form.size), _MOST_STEPS_BETWEEN_YIELDS - 1)
+    )
+    steps = fixed_point_steps(lambda beta: product(beta) + form.p, partial(project, form), beta, rule)
+    for count, step in enumerate(steps, 1):
+        if step.move > _RUNAWAY:  # An indefinite G under a hard margin has no lowest point.
+            return
+        if hints.every_step or count % spacing == 0 or count == hints.max_iter or step.move == 0:
+            info = constants if momentum else constants | {"observed_rate": step.observed_rate}
+            yield Iterate(
+                step.x, estimate=estimate_gap(form, step.x, product(step.x)), iterations=count, info=info
+            )
+        if step.move == 0:
+            return
+
+
+def _least_curvature(form: StandardForm) -> float:
+    """A floor for L where G vanishes on the plane: a step far longer than the box is lost in rounding."""
+    across_box = 1e-6 * largest(form.p) / largest(form.upper - form.lower)
+    return max(across_box, 1e-14 * largest(form.gram.diagonal)) or 1.0

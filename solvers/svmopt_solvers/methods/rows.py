@@ -1,0 +1,118 @@
+"""Compiled access to single feature vectors, dense or sparse, for the methods that visit one row at a time."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from llvmlite import ir
+from numba import njit, types
+from numba.core import cgutils
+from numba.extending import intrinsic
+from scipy import sparse
+
+from svmopt_solvers.arrays import FloatArray, IntArray, Matrix
+from svmopt_solvers.qp import StandardForm
+
+# Reordering sums lets them be vectorised. Infinite bounds keep their meaning.
+compiled = njit(cache=True, nogil=True, fastmath={"reassoc", "contract"}, error_model="numpy")
+inlined = njit(inline="always")
+
+LOOK_AHEAD = 8
+"""Rows are visited in random order, so each is fetched from memory this many visits early."""
+
+
+class Rows(NamedTuple):
+    """Row t is values[starts[t]:starts[t + 1]], in these columns. Unsigned indices need no sign check."""
+
+    values: FloatArray
+    columns: IntArray
+    starts: IntArray
+    dense: bool
+
+
+def rows_of(Z: Matrix) -> Rows:
+    if sparse.issparse(Z):
+        values, columns, starts = Z.data[:], Z.indices.astype(np.int32, copy=False), Z.indptr
+    else:
+        values, columns, starts = Z.ravel(), np.empty(0, np.int32), np.arange(len(Z) + 1) * Z.shape[1]
+    values.flags.writeable = False  # Of our own view, so that one compiled version serves every array.
+    return Rows(values, columns.view(np.uint32), starts.astype(np.uint64), not sparse.issparse(Z))
+
+
+def needs_linear_kernel(form: StandardForm) -> str | None:
+    return None if form.gram.linear else "it needs a linear kernel"
+
+
+@inlined
+def row_dot(rows: Rows, t: int, w: FloatArray) -> float:
+    """Return ⟨w, φ_t⟩."""
+    start, stop, total = rows.starts[t], rows.starts[t + 1], 0.0
+    if rows.dense:
+        for j in range(stop - start):
+            total += rows.values[start + j] * w[j]
+    else:
+        for k in range(start, stop):
+            total += rows.values[k] * w[rows.columns[k]]
+    return total
+
+
+@inlined
+def add_row(rows: Rows, t: int, coefficient: float, w: FloatArray) -> None:
+    """w += coefficient · φ_t."""
+    start, stop = rows.starts[t], rows.starts[t + 1]
+    if rows.dense:
+        for j in range(stop - start):
+            w[j] += coefficient * rows.values[start + j]
+    else:
+        for k in range(start, stop):
+            w[rows.columns[k]] += coefficient * rows.values[k]
+
+
+@inlined
+def add_scaled_row(rows: Rows, t: int, coefficient: float, scales: FloatArray, w: FloatArray) -> None:
+    """w += coefficient · scales ∘ φ_t."""
+    start, stop = rows.starts[t], rows.starts[t + 1]
+    if rows.dense:
+        for j in range(stop - start):
+            w[j] += coefficient * scales[j] * rows.values[start + j]
+    else:
+        for k in range(start, stop):
+            w[rows.columns[k]] += coefficient * scales[rows.columns[k]] * rows.values[k]
+
+
+@intrinsic
+def prefetch(_: Any, array: Any, index: Any) -> Any:
+    """Ask the processor to start loading array[index]. An index past the end is harmless."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
+        offset = context.cast(builder, arguments[1], signature.args[1], types.intp)
+        address = builder.bitcast(builder.gep(data, [offset]), cgutils.voidptr_t)
+        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, *[cgutils.int32_t] * 3])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(function, [address, *(cgutils.int32_t(flag) for flag in (0, 3, 1))])  # Read, keep, data.
+
+    return types.void(array, index), generate
+
+
+@inlined
+def prefetch_row(rows: Rows, t: int) -> None:
+    start = np.int64(rows.starts[t])
+    for line in range(3):
+        prefetch(rows.values, start + 8 * line)
+    for line in range(2):
+        prefetch(rows.columns, 0 if rows.dense else start + 16 * line)
+
+
+def random_state(seed: int) -> IntArray:
+    return np.random.default_rng(seed).integers(2**63, size=1, dtype=np.uint64)
+
+
+@compiled
+def shuffle(order: IntArray, random: IntArray) -> None:
+    """Fisher and Yates's shuffle on a linear congruential generator, several times faster than NumPy's."""
+    state = random[0]
+    for i in range(len(order) - 1, 0, -1):
+        state = state * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
+        j = ((state >> np.uint64(32)) * np.uint64(i + 1)) >> np.uint64(32)
+        order[i], order[j] = order[j], order[i]
+    random[0] = state

@@ -1,0 +1,92 @@
+"""The compiled steps of `sgd`."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from svmopt_solvers.arrays import FloatArray, IntArray
+from svmopt_solvers.methods.rows import (
+    LOOK_AHEAD,
+    Rows,
+    add_scaled_row,
+    compiled,
+    prefetch,
+    prefetch_row,
+    row_dot,
+)
+
+P, LOWER, UPPER, MEAN = range(4)
+"""The columns of `State.terms`, which keeps all that a visit needs of a variable in one cache line."""
+
+
+class State(NamedTuple):
+    terms: FloatArray
+    group: IntArray
+    shares: FloatArray
+    """c_k over the size of group k: each variable's share of the term λᵀc."""
+    w: FloatArray
+    multipliers: FloatArray
+
+
+@compiled
+def descend(
+    rows: Rows,
+    state: State,
+    order: IntArray,
+    batch_size: int,
+    rates: FloatArray,
+    multiplier_rate: float,
+    mixing: float,
+) -> tuple[float, float, float]:
+    """Step through the variables of `order`, and move each one's mean coefficient by the share `mixing`.
+
+    Return their summed loss, gap terms and (u − l)·|g|, each as it was when the variable was visited.
+    """
+    terms, group, shares, w, multipliers = state
+    coefficients = np.empty(batch_size)
+    # The regulariser touches all of w, so it waits until the rows since its last turn cost as much.
+    shrink_after = min(8 + 4 * len(w) * len(terms) // max(len(rows.values), 1), len(order))
+    loss = gap = spread = 0.0
+    unshrunk = 0
+    for first in range(0, len(order), batch_size):
+        last = min(first + batch_size, len(order))
+        for i in range(first, last):
+            if i + 2 * LOOK_AHEAD < len(order):
+                prefetch(rows.starts, order[i + 2 * LOOK_AHEAD])
+                soon = order[i + LOOK_AHEAD]
+                prefetch_row(rows, soon)
+                prefetch(terms, 4 * soon)
+                prefetch(group, soon)
+            t = order[i]
+            g = row_dot(rows, t, w) + terms[t, P] + multipliers[group[t]]
+            coefficient = terms[t, LOWER] if g > 0 else terms[t, UPPER]
+            coefficients[i - first] = coefficient
+            terms[t, MEAN] += mixing * (coefficient - terms[t, MEAN])
+            loss -= coefficient * g
+            gap += (terms[t, MEAN] - coefficient) * g
+            spread += (terms[t, UPPER] - terms[t, LOWER]) * abs(g)
+        for i in range(first, last):
+            t, coefficient = order[i], coefficients[i - first]
+            multipliers[group[t]] += multiplier_rate * (coefficient - shares[group[t]])
+            if coefficient != 0:
+                add_scaled_row(rows, t, coefficient, rates, w)
+        unshrunk += last - first
+        if unshrunk >= shrink_after or last == len(order):
+            share = unshrunk / len(terms)
+            for j in range(len(w)):
+                w[j] /= 1 + share * rates[j]
+            unshrunk = 0
+    return loss, gap, spread
+
+
+@compiled
+def column_squares(rows: Rows, weights: FloatArray, width: int) -> FloatArray:
+    """Return Σ_t weights_t · φ_tj² for each column j."""
+    squares = np.zeros(width)
+    for t in range(len(weights)):
+        start = rows.starts[t]
+        for k in range(start, rows.starts[t + 1]):
+            squares[k - start if rows.dense else np.uint64(rows.columns[k])] += (
+                weights[t] * rows.values[k] ** 2
+            )
+    return squares
