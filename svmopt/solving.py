@@ -84,8 +84,7 @@ def solve(
     if not isinstance(problem, Problem):
         raise InputError(f"problem must be one of svmopt.problems, not {type(problem).__name__}")
     method = find_solver(solver)
-    for name in options.keys() - method.options.keys():
-        raise unknown_name(f"{method.name} option", name, [*method.options, *_SHARED_OPTIONS])
+    method.check_options(options, also_known=_SHARED_OPTIONS)
     settings = Settings(tol, max_iter, time_limit, trace, seed, start, finish, progress, options)
     try:
         with limit_threads(n_jobs):

@@ -53,12 +53,14 @@ class Task:
     certify: Callable[[Iterate], Point]
     start: WarmStart | None = None
     finish: Callable[[Point], Iterate | None] | None = None
+    size: int = 0
+    """The number of variables."""
 
 
 def drive(task: Task, solver: Solver, settings: Settings) -> Run:
     """Pull iterates until one is certified to `tol`, or a budget or the solver's progress runs out."""
     clock = _Clock(settings.time_limit or inf)
-    budget = settings.max_iter or solver.max_iter
+    budget = settings.max_iter or max(solver.max_iter, solver.max_iter_per_variable * task.size)
     hints = Hints(settings.tol, budget, settings.seed, task.start, settings.trace == "steps", clock.time_left)
     record = _Record(task, settings, clock, solver.name)
     stall = StallWatch(solver.patience)
@@ -206,8 +208,10 @@ class _Record:
             traced = self._add_to_trace(best, seconds)
         if self._settings.progress:
             self._settings.progress(Progress(self.iterations, seconds, best.error, traced))
+        # After a budget ran out, an earlier claim was about a looser tolerance than the one asked for.
+        claimed = self._claimed and status not in (Status.TIME_LIMIT, Status.ITERATION_LIMIT)
         solver = "+".join(self._methods) or self._solver
-        return Run(status, message, best, self.iterations, seconds, tuple(self._trace), solver, self._claimed)
+        return Run(status, message, best, self.iterations, seconds, tuple(self._trace), solver, claimed)
 
     def _judge(self, best: Point, shortfall: Status) -> tuple[Status, str]:
         tol = self._settings.tol

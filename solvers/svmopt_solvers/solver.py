@@ -9,13 +9,14 @@ that the driver made of that iterate.
 """
 
 import inspect
-from collections.abc import Callable, Generator, Mapping
+from collections.abc import Callable, Generator, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from math import inf
-from typing import Any, TypeAlias
+from typing import Any, Literal, TypeAlias, get_args, get_origin
 
 from svmopt_solvers.arrays import FloatArray
+from svmopt_solvers.errors import unknown_name
 from svmopt_solvers.machine import memory_shortage
 from svmopt_solvers.qp import StandardForm
 from svmopt_solvers.results import Point
@@ -94,6 +95,8 @@ class Solver:
     """The bytes that it needs for this form."""
     max_iter: int = 100_000
     """Its budget of steps, unless the user gives another."""
+    max_iter_per_variable: int = 0
+    """Raises that budget on large problems."""
     patience: int = 64
     """How many iterates it may yield before the driver first looks for a stall."""
 
@@ -102,6 +105,15 @@ class Solver:
         """The method's parameters after the first two, with their defaults."""
         parameters = list(inspect.signature(self.method).parameters.values())[2:]
         return {parameter.name: parameter.default for parameter in parameters}
+
+    def check_options(self, options: Mapping[str, Any], also_known: Iterable[str] = ()) -> None:
+        """Refuse an unknown option, or a value that the option's `Literal` annotation does not list."""
+        for name, value in options.items():
+            if name not in self.options:
+                raise unknown_name(f"{self.name} option", name, [*self.options, *also_known])
+            annotation = inspect.signature(self.method).parameters[name].annotation
+            if get_origin(annotation) is Literal and value not in get_args(annotation):
+                raise unknown_name(f"{self.name} {name}", value, map(str, get_args(annotation)))
 
     def mismatch(self, form: object, problem: object) -> str | None:
         """Say why this solver cannot take the problem, or return None if it can."""

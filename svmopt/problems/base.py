@@ -63,7 +63,8 @@ class ConvexProblem(Problem):
             raise MismatchError(self, solver, reason)
         subject = self if solver.takes_problem else self.form
         start = None if settings.start is None else self._warm_start(settings.start)
-        run = drive(Task(subject, self.certify, start, self._finish(solver, settings)), solver, settings)
+        task = Task(subject, self.certify, start, self._finish(solver, settings), self.form.size)
+        run = drive(task, solver, settings)
         return Solution(**vars(self._reviewed(run, solver)), problem=self, build_model=self.model)
 
     def _warm_start(self, start: Any) -> WarmStart:

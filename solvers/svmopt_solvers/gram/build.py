@@ -8,6 +8,7 @@ from svmopt_solvers.gram.kernels import Kernel, Linear, Precomputed
 from svmopt_solvers.gram.linear import LinearMatrix
 from svmopt_solvers.gram.matrix import KernelMatrix, check_symmetric
 from svmopt_solvers.gram.stored import StoredMatrix
+from svmopt_solvers.gram.tiled import TiledKernel, tiled_matrix
 
 LARGEST_KERNEL_VALUE = 1e100
 """Beyond this, squares and sums of kernel values overflow."""
@@ -17,7 +18,13 @@ def kernel_matrix(kernel: Kernel, X: Matrix, centre: bool = False) -> KernelMatr
     """Prepare K over the rows of X. `centre` lets a linear kernel move the origin into the data."""
     if isinstance(kernel, Precomputed):
         return _precomputed(kernel, X)
-    matrix = LinearMatrix(X, centre) if isinstance(kernel, Linear) else KernelMatrix(kernel, X)
+    matrix: KernelMatrix
+    if isinstance(kernel, Linear):
+        matrix = LinearMatrix(X, centre)
+    elif isinstance(kernel, TiledKernel):
+        matrix = tiled_matrix(kernel, X)
+    else:
+        matrix = KernelMatrix(kernel, X)
     size = largest(matrix.diagonal)
     if not size <= LARGEST_KERNEL_VALUE:
         raise InputError(f"the kernel's values reach {size:.1e}, too large to compute with: scale the data")

@@ -1,0 +1,182 @@
+"""RBF, polynomial and sigmoid kernel matrices, computed in threaded tiles that stay in the processor's cache."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from functools import cached_property
+from math import log
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from svmopt_solvers.arrays import FloatArray, IntArray, Matrix, Precision, dense, largest, squared_norms
+from svmopt_solvers.gram.kernels import RBF, Polynomial, Sigmoid
+from svmopt_solvers.gram.matrix import KernelMatrix, first_equal_rows
+from svmopt_solvers.gram.shift import density, shifted, typical_row
+from svmopt_solvers.gram.tiles import EXPONENTIAL, TANH, SparseRows, link_in_place, sparse_tiles
+from svmopt_solvers.machine import serial_blas, split_across_threads
+
+TiledKernel = RBF | Polynomial | Sigmoid
+
+_TILE_ROWS, _TILE_COLUMNS = 256, 512
+_FAR = 1e5
+"""Beyond this γ‖x‖², the expansion ‖a‖² + ‖b‖² − 2⟨a, b⟩ keeps too few digits for an RBF kernel."""
+
+
+def tiled_matrix(kernel: TiledKernel, X: Matrix) -> KernelMatrix:
+    """Choose the routine by the data's density, however it was passed."""
+    shift = typical_row(X) if isinstance(kernel, RBF) else np.zeros(X.shape[1])
+    features = shifted(X, shift)
+    norms = squared_norms(features)
+    if isinstance(kernel, RBF) and not kernel.gamma * norms.max() <= _FAR:
+        return KernelMatrix(kernel, X)
+    routine = DenseTiles if X.shape[1] * (density(features) - 0.3) > 32 else SparseTiles
+    return routine(kernel, X, shift, features, norms)
+
+
+class TiledMatrix(KernelMatrix, ABC):
+    """K = link(scale·⟨a, b⟩ + term(a) + term(b)) over `features`, which are the rows of X less `shift`."""
+
+    def __init__(
+        self, kernel: TiledKernel, X: Matrix, shift: FloatArray, features: Matrix, norms: FloatArray
+    ) -> None:
+        super().__init__(kernel, X)
+        self._shift, self._features, self._norms = shift, features, norms
+        self._own_rows: dict[Precision, Any] = {}
+        if isinstance(kernel, RBF):
+            self._link, self._scale = EXPONENTIAL, 2 * kernel.gamma / log(2)
+            self._term_per_norm, self._term = -self._scale / 2, 0.0
+            self.entry_rounding = 1 + 2 * kernel.gamma * float(norms.max())
+        else:
+            self._link = int(kernel.degree) if isinstance(kernel, Polynomial) else TANH
+            self._scale, self._term_per_norm, self._term = float(kernel.gamma), 0.0, kernel.coef0 / 2
+            self.entry_rounding = max(self._link, 2.0)
+
+    @abstractmethod
+    def _prepare(self, features: Matrix, terms: FloatArray, precision: Precision) -> Any:
+        """Put rows into the form that `_fill` reads."""
+
+    @abstractmethod
+    def _fill(self, tile: FloatArray, A: Any, rows: IntArray, B: Any, columns: IntArray) -> None:
+        """Write K(A[rows], B[columns]) into a contiguous tile."""
+
+    def _rows(self, precision: Precision) -> Any:
+        if precision not in self._own_rows:
+            self._own_rows[precision] = self._prepare(self._features, self._terms(self._norms), precision)
+        return self._own_rows[precision]
+
+    def _terms(self, norms: FloatArray) -> FloatArray:
+        return self._term_per_norm * norms + self._term
+
+    def _in_threads(self, work: Callable[[int, int], object], rows: int, columns: int) -> None:
+        split_across_threads(work, rows, rows * columns * self.entry_seconds, unit=32)
+
+    def block(self, rows: IntArray, columns: IntArray, precision: Precision = np.float64) -> FloatArray:
+        own = self._rows(precision)
+        result = np.empty((len(rows), len(columns)), precision)
+        self._in_threads(lambda a, b: self._fill(result[a:b], own, rows[a:b], own, columns), *result.shape)
+        return result
+
+    def product(
+        self, rows: IntArray, columns: IntArray, coefficients: FloatArray, precision: Precision = np.float64
+    ) -> FloatArray:
+        return self._times(self._rows(precision), rows, columns, coefficients, precision)
+
+    def evaluate(self, X_new: Matrix, coefficients: FloatArray) -> FloatArray:
+        features = shifted(X_new, self._shift)
+        new = self._prepare(features, self._terms(squared_norms(features)), np.float64)
+        return self._times(new, np.arange(X_new.shape[0]), np.arange(self.size), coefficients, np.float64)
+
+    def _times(
+        self, A: Any, rows: IntArray, columns: IntArray, coefficients: FloatArray, precision: Precision
+    ) -> FloatArray:
+        result = np.zeros((len(rows), *coefficients.shape[1:]))
+        unit = largest(coefficients)  # float32 has too little range for some coefficients as they are.
+        if unit == 0:
+            return result
+        B, scaled = self._rows(precision), (coefficients / unit).astype(precision)
+        self._in_threads(
+            lambda a, b: self._add_product(result[a:b], A, rows[a:b], B, columns, scaled),
+            len(rows),
+            len(columns),
+        )
+        result *= unit
+        return result
+
+    def _add_product(
+        self, result: FloatArray, A: Any, rows: IntArray, B: Any, columns: IntArray, coefficients: FloatArray
+    ) -> None:
+        buffer = np.empty(min(len(rows), _TILE_ROWS) * min(len(columns), _TILE_COLUMNS), coefficients.dtype)
+        with serial_blas:
+            for j in range(0, len(columns), _TILE_COLUMNS):
+                some_columns = columns[j : j + _TILE_COLUMNS]
+                for i in range(0, len(rows), _TILE_ROWS):
+                    some_rows = rows[i : i + _TILE_ROWS]
+                    tile = buffer[: len(some_rows) * len(some_columns)].reshape(len(some_rows), -1)
+                    self._fill(tile, A, some_rows, B, some_columns)
+                    result[i : i + _TILE_ROWS] += tile @ coefficients[j : j + _TILE_COLUMNS]
+
+    @cached_property
+    def first_equal_row(self) -> IntArray:
+        return first_equal_rows(self._features)
+
+
+class SparseTiles(TiledMatrix):
+    """For rows with few non-zeros, whether they are sparse or just short."""
+
+    @cached_property
+    def entry_seconds(self) -> float:  # type: ignore[override]
+        return 3e-11 * (15 + density(self._features) * float(self.X.shape[1]))
+
+    def _prepare(self, features: Matrix, terms: FloatArray, precision: Precision) -> SparseRows:
+        if sparse.issparse(features):
+            starts, columns, values = features.indptr, features.indices, features.data
+        else:
+            filled = features != 0
+            positions = np.flatnonzero(filled)
+            starts = np.searchsorted(positions, np.arange(0, filled.size + 1, filled.shape[1]))
+            columns = np.broadcast_to(np.arange(filled.shape[1], dtype=np.uint32), filled.shape)[filled]
+            values = features.ravel()[positions]
+        # Unsigned indices spare the compiled loop its checks for negative ones.
+        return SparseRows(
+            starts.astype(np.uint64),
+            columns.astype(np.uint32),
+            values.astype(precision),
+            terms.astype(precision),
+        )
+
+    def _fill(self, tile: FloatArray, A: Any, rows: IntArray, B: Any, columns: IntArray) -> None:
+        sparse_tiles(B, columns, A, rows, self._scale, self._link, np.empty(0, tile.dtype), np.empty(0), tile)
+
+    def _add_product(
+        self, result: FloatArray, A: Any, rows: IntArray, B: Any, columns: IntArray, coefficients: FloatArray
+    ) -> None:
+        if coefficients.ndim == 2:
+            super()._add_product(result, A, rows, B, columns, coefficients)
+        else:
+            no_tile = np.empty((0, 0), coefficients.dtype)
+            sparse_tiles(A, rows, B, columns, self._scale, self._link, coefficients, result, no_tile)
+
+
+class DenseTiles(TiledMatrix):
+    """For long, dense rows, whose dot products BLAS computes best."""
+
+    @cached_property
+    def entry_seconds(self) -> float:  # type: ignore[override]
+        return 1.2e-11 * (70 + float(self.X.shape[1]))
+
+    def _prepare(
+        self, features: Matrix, terms: FloatArray, precision: Precision
+    ) -> tuple[FloatArray, FloatArray]:
+        return np.asarray(dense(features), precision), terms.astype(precision)
+
+    def _fill(self, tile: FloatArray, A: Any, rows: IntArray, B: Any, columns: IntArray) -> None:
+        with serial_blas:
+            np.matmul(_take(A[0], rows), _take(B[0], columns).T, out=tile)
+        link_in_place(tile, A[1][rows], B[1][columns], self._scale, self._link)
+
+
+def _take(features: FloatArray, rows: IntArray) -> FloatArray:
+    """Return these rows, with no copy if they are consecutive."""
+    consecutive = len(rows) > 0 and (np.diff(rows) == 1).all()
+    return features[rows[0] : rows[-1] + 1] if consecutive else features[rows]

@@ -1,0 +1,130 @@
+"""The compiled loops behind `TiledMatrix`.
+
+Every built-in kernel is link(scale·⟨a, b⟩ + term(a) + term(b)), where the link is 2^z, a power or tanh.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numba import njit
+
+from svmopt_solvers.arrays import FloatArray, IntArray
+from svmopt_solvers.lanes import LANE_BYTES, Lanes, exp2, filled, if_greater, load, store
+
+EXPONENTIAL, TANH = -1, -2
+"""Links. One that is not negative is the degree of a power."""
+
+_RUN = 64  # Terms summed in the tile's own precision before they move to float64.
+
+
+class SparseRows(NamedTuple):
+    """Rows in CSR form, each with its term."""
+
+    starts: IntArray
+    features: IntArray
+    values: FloatArray
+    terms: FloatArray
+
+
+@njit(inline="always")
+def _linked(z: Lanes, link: int) -> Lanes:
+    if link == EXPONENTIAL:
+        return exp2(z)
+    if link == TANH:
+        return 1 - 2 / (exp2(if_greater(z, 30, 30, z) * 2.8853900817779268) + 1)  # e^2z = 2^(z · 2/ln 2)
+    power = filled(z, 1)
+    for _ in range(link):
+        power *= z
+    return power
+
+
+@njit(cache=True, nogil=True)
+def sparse_tiles(
+    A: SparseRows,
+    rows: IntArray,
+    B: SparseRows,
+    columns: IntArray,
+    scale: float,
+    link: int,
+    coefficients: FloatArray,
+    product: FloatArray,
+    transposed: FloatArray,
+) -> None:
+    """Add K(A[rows], B[columns]) @ coefficients to `product`, or with no coefficients fill `transposed` with Kᵀ.
+
+    A few rows of A at a time are unpacked into a dense panel with one row in each lane. A row of B then
+    costs one multiply-add of lanes for each of its non-zeros, and no entry of K leaves the registers.
+    """
+    width = LANE_BYTES // A.values.itemsize
+    feature_count = most_entries = 0
+    for row in rows:
+        most_entries = max(most_entries, np.int64(A.starts[row + 1] - A.starts[row]))
+        if A.starts[row + 1] > A.starts[row]:
+            feature_count = max(feature_count, np.int64(A.features[A.starts[row + 1] - np.uint64(1)]) + 1)
+    for column in columns:
+        if B.starts[column + 1] > B.starts[column]:
+            feature_count = max(feature_count, np.int64(B.features[B.starts[column + 1] - np.uint64(1)]) + 1)
+    # The panel has a line for each feature that its rows use. All other features point at line 0, of zeros.
+    line_of = np.zeros(feature_count, np.uint32)
+    panel = np.zeros((min(feature_count, most_entries * width) + 1) * width, A.values.dtype)
+    buffer = np.zeros(width, A.values.dtype)
+    starts, features, values, terms = B
+
+    for first in range(0, len(rows), width):
+        count, end = min(width, len(rows) - first), width
+        for lane in range(count):
+            row = rows[first + lane]
+            buffer[lane] = A.terms[row]
+            for k in range(A.starts[row], A.starts[row + 1]):
+                if line_of[A.features[k]] == 0:
+                    line_of[A.features[k]] = end
+                    end += width
+                panel[line_of[A.features[k]] + lane] = scale * A.values[k]
+        row_terms = load(buffer, 0)
+
+        for run in range(0, len(columns), _RUN):
+            total = filled(row_terms, 0)
+            for j in range(np.uint64(run), np.uint64(min(run + _RUN, len(columns)))):
+                column = np.uint64(columns[j])
+                z = row_terms + terms[column]
+                for k in range(starts[column], starts[column + np.uint64(1)]):
+                    z += values[k] * load(panel, line_of[features[k]])
+                entries = _linked(z, link)
+                if len(coefficients):
+                    total += coefficients[j] * entries
+                elif count == width:
+                    store(transposed, np.int64(j) * len(rows) + first, entries)
+                else:
+                    store(buffer, 0, entries)
+                    for lane in range(count):
+                        transposed[j, first + lane] = buffer[lane]
+            if len(coefficients):
+                store(buffer, 0, total)
+                for lane in range(count):
+                    product[first + lane] += buffer[lane]
+
+        for position in range(width, end):
+            panel[position] = 0
+        for row in rows[first : first + count]:
+            for k in range(A.starts[row], A.starts[row + 1]):
+                line_of[A.features[k]] = 0
+
+
+@njit(cache=True, nogil=True)
+def link_in_place(
+    tile: FloatArray, row_terms: FloatArray, column_terms: FloatArray, scale: float, link: int
+) -> None:
+    """Turn a contiguous tile of dot products into kernel values."""
+    width = LANE_BYTES // tile.itemsize
+    size = tile.shape[1]
+    whole = size - size % width
+    buffer = np.zeros(width, tile.dtype)
+    for i in range(len(tile)):
+        for j in range(0, whole, width):
+            z = scale * load(tile, i * size + j) + load(column_terms, j) + row_terms[i]
+            store(tile, i * size + j, _linked(z, link))
+        for j in range(whole, size):
+            buffer[j - whole] = scale * tile[i, j] + column_terms[j] + row_terms[i]
+        store(buffer, 0, _linked(load(buffer, 0), link))
+        for j in range(whole, size):
+            tile[i, j] = buffer[j - whole]

@@ -1,0 +1,20 @@
+"""Where SMO begins."""
+
+import numpy as np
+
+from svmopt_solvers.arrays import FloatArray
+from svmopt_solvers.qp import StandardForm
+
+
+def sparse_start(form: StandardForm, seed: int) -> FloatArray:
+    """Return a feasible β with few non-zeros: variables in random order go to a bound until their sum is met."""
+    beta = np.clip(0.0, form.lower, form.upper)
+    for members, total in zip(form.members, form.sums, strict=True):
+        missing = total - beta[members].sum()
+        if missing != 0:
+            order = np.random.default_rng(seed).permutation(members)
+            bound = (form.upper if missing > 0 else form.lower)[order]
+            room = np.abs(bound - beta[order])
+            share = np.clip(abs(missing) - (np.cumsum(room) - room), 0, room)
+            beta[order] = np.where(share == room, bound, beta[order] + np.sign(missing) * share)
+    return beta
