@@ -12,8 +12,9 @@ from scipy import sparse
 from svmopt_solvers.arrays import FloatArray, IntArray, Matrix
 from svmopt_solvers.qp import StandardForm
 
-# Reordering sums lets them be vectorised. Infinite bounds keep their meaning.
-compiled = njit(cache=True, nogil=True, fastmath={"reassoc", "contract"}, error_model="numpy")
+# Reordering sums lets them be vectorised, and infinite bounds keep their meaning. These loops allocate
+# nothing, so they can do without Numba's reference counts, which cost as much as a short row.
+compiled = njit(cache=True, nogil=True, fastmath={"reassoc", "contract"}, error_model="numpy", _nrt=False)
 inlined = njit(inline="always")
 
 LOOK_AHEAD = 8

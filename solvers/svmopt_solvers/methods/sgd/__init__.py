@@ -20,7 +20,7 @@ from svmopt_solvers.arrays import FloatArray, dot
 from svmopt_solvers.errors import InputError
 from svmopt_solvers.methods.estimate import relative_gap
 from svmopt_solvers.methods.rows import Rows, random_state, rows_of, shuffle
-from svmopt_solvers.methods.sgd.steps import MEAN, State, column_squares, descend
+from svmopt_solvers.methods.sgd.steps import MEAN, State, add_column_squares, descend
 from svmopt_solvers.primal import best_multipliers
 from svmopt_solvers.projection import project
 from svmopt_solvers.qp import StandardForm
@@ -55,7 +55,7 @@ def sgd(
         raise InputError(f"batch_size must be a positive whole number, not {batch_size!r}")
     n, Z = form.size, form.gram.factor
     rows, batch_size = rows_of(Z), min(int(batch_size), n)
-    state, spread = _start(form, hints)
+    state, spread = _start(form, hints, batch_size)
     steps = _StepSizes(form, rows, batch_size, preconditioner == "diagonal" and form.gram.linear)
     mean_w, beta = state.w.copy(), state.terms[:, MEAN]
     order, random = np.arange(n), random_state(hints.seed)
@@ -76,7 +76,7 @@ def sgd(
                 entries = 0.0
             visited = order[first : first + piece]
             share = len(visited) / n
-            totals += descend(rows, state, visited, batch_size, *steps.at(age + first / n, spread), mixing)
+            totals += descend(rows, state, visited, *steps.at(age + first / n, spread), mixing)
             mean_w += _FORGETTING * share / (age + first / n + _FORGETTING * share) * (state.w - mean_w)
             entries += len(visited) * row_entries
         age += 1
@@ -94,7 +94,7 @@ def sgd(
             next_yield, entries = epoch + 1 + min(epoch // 16, 15), 0.0
 
 
-def _start(form: StandardForm, hints: Hints) -> tuple[State, float]:
+def _start(form: StandardForm, hints: Hints, batch_size: int) -> tuple[State, float]:
     """Return the state at the warm start or the shortest feasible β, and Σ (u − l)·|g| there."""
     Z, groups = form.gram.factor, len(form.sums)
     if hints.start or form.sums.any():
@@ -110,6 +110,7 @@ def _start(form: StandardForm, hints: Hints) -> tuple[State, float]:
         shares=form.sums / [len(members) for members in form.members] if groups else np.zeros(1),
         w=w,
         multipliers=multipliers if groups else np.zeros(1),
+        coefficients=np.empty(batch_size),
     )
     return state, dot(form.upper - form.lower, np.abs(gradient + form.spread(multipliers)))
 
@@ -124,7 +125,8 @@ class _StepSizes:
 
     def __init__(self, form: StandardForm, rows: Rows, batch_size: int, diagonal: bool) -> None:
         widths = form.upper - form.lower
-        squares = column_squares(rows, widths**2, form.gram.factor.shape[1])
+        squares = np.zeros(form.gram.factor.shape[1])
+        add_column_squares(rows, widths**2, squares)
         self._squares = (
             squares * sqrt(np.count_nonzero(squares))
             if diagonal

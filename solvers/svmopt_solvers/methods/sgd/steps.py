@@ -26,6 +26,8 @@ class State(NamedTuple):
     """c_k over the size of group k: each variable's share of the term λᵀc."""
     w: FloatArray
     multipliers: FloatArray
+    coefficients: FloatArray
+    """Room for one batch's b."""
 
 
 @compiled
@@ -33,7 +35,6 @@ def descend(
     rows: Rows,
     state: State,
     order: IntArray,
-    batch_size: int,
     rates: FloatArray,
     multiplier_rate: float,
     mixing: float,
@@ -42,8 +43,8 @@ def descend(
 
     Return their summed loss, gap terms and (u − l)·|g|, each as it was when the variable was visited.
     """
-    terms, group, shares, w, multipliers = state
-    coefficients = np.empty(batch_size)
+    terms, group, shares, w, multipliers, coefficients = state
+    batch_size = len(coefficients)
     # The regulariser touches all of w, so it waits until the rows since its last turn cost as much.
     shrink_after = min(8 + 4 * len(w) * len(terms) // max(len(rows.values), 1), len(order))
     loss = gap = spread = 0.0
@@ -80,13 +81,11 @@ def descend(
 
 
 @compiled
-def column_squares(rows: Rows, weights: FloatArray, width: int) -> FloatArray:
-    """Return Σ_t weights_t · φ_tj² for each column j."""
-    squares = np.zeros(width)
+def add_column_squares(rows: Rows, weights: FloatArray, squares: FloatArray) -> None:
+    """Add Σ_t weights_t · φ_tj² to each squares[j]."""
     for t in range(len(weights)):
         start = rows.starts[t]
         for k in range(start, rows.starts[t + 1]):
             squares[k - start if rows.dense else np.uint64(rows.columns[k])] += (
                 weights[t] * rows.values[k] ** 2
             )
-    return squares

@@ -1,0 +1,117 @@
+"""`cd`: dual coordinate descent for a linear kernel, with shrinking and an unpenalised bias.
+
+Keeping w = Σβφ makes one variable's exact step cost one row (Hsieh et al., ICML 2008). One variable cannot
+move alone under a group sum, so the sums enter by the method of multipliers. With r_k = Σβ − c_k, a sweep
+descends the augmented Lagrangian ½βᵀGβ + pᵀβ + λᵀr + ½σ‖r‖² in random order:
+
+    g = ⟨w, φ_t⟩ + p_t + λ_k + σ·r_k          β_t ← clip(β_t − ω·g / (‖φ_t‖² + σ))
+
+and then λ ← λ + σ·r. At the fixed point r = 0 and λ is the true bias, whatever σ is. The over-relaxation
+ω is below 2, so every step descends. Variables that rest at a bound drop out of the sweeps, and a look at
+all of them, each time the gap has fallen enough, brings back those that want to move.
+"""
+
+from math import inf
+
+import numpy as np
+
+from svmopt_solvers.arrays import FloatArray, dot, largest
+from svmopt_solvers.methods.cd.sweeps import VARIABLE, State, choose_active, descend
+from svmopt_solvers.methods.rows import needs_linear_kernel, random_state, rows_of
+from svmopt_solvers.primal import best_multipliers
+from svmopt_solvers.projection import project, project_group
+from svmopt_solvers.qp import StandardForm
+from svmopt_solvers.solver import Hints, Iterate, Iterates, solver
+
+_RELAXATION = 1.3
+_PENALTY = 0.02
+_FALL = 0.05
+"""The active variables' gap falls to this share of the whole gap before the next look at all of them."""
+_PASSES_BETWEEN_LOOKS = 10
+_ENTRIES_BETWEEN_LOOKS = 3e7
+_AIM = 0.8
+
+
+@solver(refusal=needs_linear_kernel, max_iter=200_000, patience=256)
+def cd(form: StandardForm, hints: Hints) -> Iterates:
+    """An iteration is one sweep over the active variables."""
+    Z, n = form.gram.factor, form.size
+    rows, state = rows_of(Z), _start(form, hints)
+    beta, w = state.variables["beta"], state.w
+    most_visits = int(min(_PASSES_BETWEEN_LOOKS * max(n, 2000), _ENTRIES_BETWEEN_LOOKS / (20 + Z.size / n)))
+    if hints.every_step or hints.start:
+        yield Iterate(beta, w, iterations=0, info={"multiplier": state.multipliers[: len(form.sums)], "active": n})
+
+    count = choose_active(rows, state, 0.0)[0] if hints.start else n
+    sweeps, goal, reach, optimism = 0, 0.0, 0.0, 1.0
+    most_sweeps = 1 if hints.every_step else 4
+    while True:
+        count, taken, active_gap = descend(rows, state, count, goal, reach or 1e100, most_sweeps, most_visits)
+        sweeps += taken
+        if form.hard_margin:
+            _stretch(form, state)
+        balanced = _balance(form, state, count)
+        reach = 4 * largest(balanced)
+        count, gap, linear = choose_active(rows, state, reach)
+        gap += state.penalty * dot(state.excess, state.excess)
+        objective = abs(dot(w, w) / 2 + linear + dot(state.multipliers, state.excess)) + 1e-300
+        estimate = gap / objective
+        if DEBUG: print(sweeps, count, f"{active_gap/objective:.1e} {estimate:.1e}", state.excess, optimism)
+        info = {"multiplier": state.multipliers[: len(form.sums)], "active": count}
+        point = yield Iterate(balanced, w, estimate=optimism * estimate, iterations=sweeps, info=info)
+        if point and estimate > 0 and not hints.every_step:
+            optimism = min(max(point.error / estimate, 1.0), 10 * optimism)
+        goal = max(_FALL * gap, min(_AIM * hints.tol * objective / optimism, gap / 2))
+        most_sweeps = 1 if hints.every_step else hints.max_iter - sweeps
+DEBUG=0
+
+def _start(form: StandardForm, hints: Hints) -> State:
+    Z, n, diagonal = form.gram.factor, form.size, form.gram.diagonal
+    beta = hints.start.beta if hints.start else np.clip(0.0, form.lower, form.upper)
+    if not hints.start and form.sums.any():
+        beta = project(form, beta)
+    w, multipliers = np.zeros(Z.shape[1]), np.zeros(max(len(form.sums), 1))
+    if beta.any():
+        w = Z.T @ beta
+        multipliers[: len(form.sums)] = best_multipliers(form, Z @ w + form.p)
+    # σ is small beside the rows' own curvature, yet large enough to carry λ across p when the box is tiny.
+    across_p = largest(form.p) / float((form.upper - form.lower).sum())
+    penalty = (max(_PENALTY * float(diagonal.mean()), across_p) or 1.0) if len(form.sums) else 0.0
+
+    variables = np.zeros(n, VARIABLE)
+    variables["beta"], variables["p"], variables["group"] = beta, form.p, form.group
+    variables["lower"], variables["upper"] = form.lower, form.upper
+    variables["step"] = _RELAXATION / np.maximum(diagonal + penalty, 1e-50)
+    excess = np.zeros(len(multipliers))
+    excess[: len(form.sums)] = form.group_sums(beta) - form.sums
+    active, restless = np.arange(n, dtype=np.uint32), np.empty(n, np.uint32)
+    return State(variables, w, multipliers, excess, penalty, active, restless, np.empty(n), random_state(hints.seed))
+
+
+def _stretch(form: StandardForm, state: State) -> None:
+    """Under a hard margin, jump to the best multiple of β if that is far.
+
+    Where the classes overlap, β then grows geometrically, and soon proves it.
+    """
+    beta, squared_norm = state.variables["beta"], dot(state.w, state.w) + state.penalty * dot(state.excess, state.excess)
+    fall = -dot(form.p, beta) - dot(state.multipliers, state.excess)
+    if fall > 2 * squared_norm and largest(beta) < 1e100:
+        factor = min(fall / max(squared_norm, 1e-100), 10.0)
+        for part in (beta, state.w, state.excess):
+            part *= factor
+
+
+def _balance(form: StandardForm, state: State, count: int) -> FloatArray:
+    """Return β with its group sums met by the free variables alone, whose g ≈ 0 leaves D as it is.
+
+    In a group that has none, λ would only creep toward the next kink of P, so it is put there.
+    """
+    beta, active = state.variables["beta"].copy(), state.active[:count].astype(np.intp)
+    free = active[(beta[active] > form.lower[active]) & (beta[active] < form.upper[active])]
+    for k in range(len(form.sums)):
+        members = free[form.group[free] == k]
+        if len(members):
+            project_group(beta, form.lower, form.upper, members, beta[members].sum() - state.excess[k])
+        else:
+            state.multipliers[k] = best_multipliers(form, form.gram.factor @ state.w + form.p)[k]
+    return beta
