@@ -22,6 +22,7 @@ _MODULES = {
     "gsvm": "svmopt_solvers.methods.gsvm",
     "cd": "svmopt_solvers.methods.cd",
     "cutting_plane": "svmopt_solvers.methods.cutting_plane",
+    "newton": "svmopt_solvers.methods.newton",
     "cvxpy": "svmopt_solvers.external.cvxpy",
     "osqp": "svmopt_solvers.external.osqp",
     "piqp": "svmopt_solvers.external.piqp",

@@ -1,17 +1,23 @@
 """The formulations. Each takes data, fills in the standard form, and turns a solution into a model."""
 
 from svmopt.problems.classification import CSVC, HardMarginSVC, NuSVC
+from svmopt.problems.gsvm import GSVM
+from svmopt.problems.logistic import KernelLogistic
 from svmopt.problems.multiclass import MulticlassHinge
 from svmopt.problems.one_class import SVDD, OneClass
 from svmopt.problems.regression import EpsilonSVR, NuSVR
+from svmopt.problems.transductive import Transductive
 
 __all__ = [
     "CSVC",
+    "GSVM",
     "SVDD",
     "EpsilonSVR",
     "HardMarginSVC",
+    "KernelLogistic",
     "MulticlassHinge",
     "NuSVC",
     "NuSVR",
     "OneClass",
+    "Transductive",
 ]

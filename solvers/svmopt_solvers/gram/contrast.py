@@ -18,7 +18,7 @@ _LARGEST_FACTOR = 2**26
 
 
 class ContrastGram(Gram):
-    """Variable t has φ_t = (e_raised[t] − e_lowered[t]) ⊗ φ(row rows[t]), with e among `outputs` unit vectors.
+    """Variable t has φ_t = (e_raised[t] − e_lowered[t]) ⊗ φ(row rows[t]), with unit vectors e.
 
     So G_ts is an entry of K times 0, ±1 or ±2, and Gβ is K times a matrix with a column per output.
     However many variables a row has, its entries of K are computed once.

@@ -1,0 +1,54 @@
+"""The Newton iteration. `spaces` holds its linear algebra."""
+
+from itertools import count
+
+from svmopt_solvers.arrays import FloatArray, dot
+from svmopt_solvers.logistic import LogisticForm
+from svmopt_solvers.methods.newton.spaces import CoefficientSpace, Vector, WeightSpace
+from svmopt_solvers.solver import Hints, Iterates, solver
+
+_LONGEST_STEP = 8.0
+
+
+@solver(takes=(LogisticForm,), max_iter=500, patience=64)
+def newton(form: LogisticForm, hints: Hints) -> Iterates:
+    """Minimise P(w, b) = ½‖w‖² + Σ C log(1 + exp(−y·f)) by Newton's method with an exact line search.
+
+    With b at its best for w, the gradient is w − Σβ̂φ and the Hessian is I + Σ h·(φ − φ̄)(φ − φ̄)ᵀ. Here
+    h = C·σ(f)·σ(−f) is each row's curvature, and φ̄ is the mean of φ weighted by h. Large systems are solved
+    by conjugate gradients, only as exactly as the step deserves (Nocedal and Wright, Numerical
+    Optimization, section 7.1).
+    """
+    space = WeightSpace(form.gram, hints) if form.gram.linear else CoefficientSpace(form.gram, hints)
+    w = space.start()
+    for steps in count():
+        f = w.scores + form.best_bias(w.scores)
+        beta = form.dual_point(f)
+        descent = space.towards(beta, w)
+        primal, gap = abs(space.inner(w, w)) / 2 + form.loss(f), abs(space.inner(descent, descent)) / 2
+        estimate = gap / max(primal, abs(primal - gap))
+        yield space.iterate(w, estimate=estimate, claim=estimate <= hints.tol, iterations=steps)
+
+        curvature = form.curvature(f) + 1e-100
+        step = space.newton_step(descent, curvature, accuracy=min(0.3, max(estimate**0.5, 1e-3)))
+        change = step.scores - dot(curvature, step.scores) / curvature.sum()  # The bias moves too.
+        length = _best_length(form, f, change, space.inner(descent, step), space.inner(step, step))
+        if length == 0:
+            return
+        w = Vector(w.coordinates + length * step.coordinates, w.scores + length * step.scores)
+
+
+def _best_length(form: LogisticForm, f: FloatArray, change: FloatArray, fall: float, bend: float) -> float:
+    """Find where P stops falling along the step. Its slope, unlike its value, is not lost in rounding."""
+    from scipy.optimize import brentq
+
+    beta = form.dual_point(f)
+
+    def slope(length: float) -> float:
+        return length * bend - fall + dot(beta - form.dual_point(f + length * change), change)
+
+    if not fall > 0:
+        return 0.0
+    if slope(_LONGEST_STEP) <= 0:
+        return _LONGEST_STEP
+    return float(brentq(slope, 0, _LONGEST_STEP, xtol=1e-300, rtol=1e-6, disp=False))

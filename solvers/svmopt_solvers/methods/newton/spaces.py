@@ -1,0 +1,189 @@
+"""The Newton system in two sets of coordinates: w itself, or the coefficients of w = Σβφ."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from scipy.linalg import blas, cho_factor, cho_solve, lapack, solve_triangular
+
+from svmopt_solvers.arrays import EPSILON, FloatArray, dense, dot
+from svmopt_solvers.gram.operator import Gram
+from svmopt_solvers.machine import memory_shortage
+from svmopt_solvers.solver import Hints, Iterate
+
+Operator = Callable[[FloatArray], FloatArray]
+
+_FACTORED_FEATURES = 1000
+_FACTORED_ROWS = 400
+_STORED_BYTES = 2**30
+_MOST_LANDMARKS = 1500
+_MOST_ITERATIONS = 250
+
+
+@dataclass(frozen=True)
+class Vector:
+    """A vector v of feature space, with its scores ⟨v, φ_t⟩."""
+
+    coordinates: FloatArray
+    scores: FloatArray
+
+
+class WeightSpace:
+    """For a linear kernel: the system has the size of w, and the columns' scales do it no harm."""
+
+    def __init__(self, gram: Gram, hints: Hints) -> None:
+        self._X, self._hints = gram.factor, hints
+
+    def _vector(self, w: FloatArray) -> Vector:
+        return Vector(w, self._X @ w)
+
+    def start(self) -> Vector:
+        start = self._hints.start
+        return self._vector(np.zeros(self._X.shape[1]) if start is None else self._X.T @ start.beta)
+
+    def iterate(self, w: Vector, **fields: Any) -> Iterate:
+        return Iterate(w=w.coordinates, **fields)
+
+    def inner(self, u: Vector, v: Vector) -> float:
+        return dot(u.coordinates, v.coordinates)
+
+    def towards(self, beta: FloatArray, w: Vector) -> Vector:
+        """Return Σβφ − w."""
+        return self._vector(self._X.T @ beta - w.coordinates)
+
+    def newton_step(self, descent: Vector, curvature: FloatArray, accuracy: float) -> Vector:
+        X, target, total = self._X, descent.coordinates, float(curvature.sum())
+        mean = X.T @ curvature / total
+        if X.shape[1] <= _FACTORED_FEATURES:
+            rows = sparse.diags_array(np.sqrt(curvature)) @ X
+            return self._vector(
+                _inverse_of_one_plus(dense(rows.T @ rows), total * np.outer(mean, mean))(target)
+            )
+
+        def hessian(v: FloatArray) -> FloatArray:
+            return np.asarray(v + X.T @ (curvature * (X @ v - dot(mean, v))))
+
+        diagonal = 1 + np.maximum((X * X).T @ curvature - total * mean**2, 0)
+        enough = accuracy**2 * dot(target, target / diagonal)
+        return self._vector(
+            _conjugate_gradients(
+                hessian,
+                lambda r: r / diagonal,
+                target,
+                lambda _, r: dot(r, r / diagonal) <= enough,
+                self._hints,
+            )
+        )
+
+
+class CoefficientSpace:
+    """For any other kernel. Beyond a few hundred rows only products with G are needed, and no n × n factor."""
+
+    def __init__(self, gram: Gram, hints: Hints) -> None:
+        self._gram, self._hints = gram, hints
+        self._random = np.random.default_rng(hints.seed)
+        size = 8 * gram.size**2
+        self._stored = gram.to_array() if size <= _STORED_BYTES and not memory_shortage(2 * size) else None
+
+    def _vector(self, beta: FloatArray) -> Vector:
+        if self._stored is None:
+            return Vector(beta, self._gram.product(beta))
+        return Vector(beta, blas.dsymv(1.0, self._stored.T, beta))
+
+    def start(self) -> Vector:
+        start = self._hints.start
+        return self._vector(np.zeros(self._gram.size) if start is None else start.beta)
+
+    def iterate(self, w: Vector, **fields: Any) -> Iterate:
+        return Iterate(beta=w.coordinates, **fields)
+
+    def inner(self, u: Vector, v: Vector) -> float:
+        return dot(u.coordinates, v.scores)
+
+    def towards(self, beta: FloatArray, w: Vector) -> Vector:
+        """Return Σβφ − w."""
+        return self._vector(beta - w.coordinates)
+
+    def newton_step(self, descent: Vector, curvature: FloatArray, accuracy: float) -> Vector:
+        """By Woodbury's identity the step is δ − s∘u, with s = √h and (I + sGs)u = s∘Gδ on the plane u ⊥ s."""
+        s = np.sqrt(curvature)
+        normal = s / np.linalg.norm(s)
+
+        def onto_plane(u: FloatArray) -> FloatArray:
+            return np.asarray(u - np.multiply.outer(normal, normal @ u))
+
+        target = onto_plane(s * descent.scores)
+        if self._stored is not None and len(s) <= _FACTORED_ROWS:
+            system = onto_plane(onto_plane(s[:, None] * self._stored * s).T)
+            u = _inverse_of_one_plus(system)(target)
+        else:
+            # The residual bounds the step's error in the Hessian's norm, and the difference is its length there.
+            steepest = self.inner(descent, descent)
+            u = _conjugate_gradients(
+                lambda u: u + onto_plane(s * self._vector(s * u).scores),
+                self._preconditioner(s, onto_plane),
+                target,
+                lambda u, r: dot(r, r) <= accuracy**2 * max(steepest - dot(target, u), EPSILON * steepest),
+                self._hints,
+            )
+        return self._vector(descent.coordinates - s * onto_plane(u))
+
+    def _preconditioner(self, s: FloatArray, onto_plane: Operator) -> Operator:
+        """Invert I + ZZᵀ, where Z is the Nyström factor of sGs on rows drawn in proportion to its diagonal."""
+        gram, n = self._gram, len(s)
+        count = min(_MOST_LANDMARKS, int((4 if self._stored is not None else 8) * np.sqrt(n)), 2**26 // n)
+        landmarks = np.argsort(-((s * gram.lengths) ** 2) / self._random.exponential(size=n))[:count]
+        corner = gram.block(landmarks, landmarks)
+        L, order, rank, _ = lapack.dpstrf(corner, lower=1, tol=1e-11 * corner.max())
+        if rank == 0:
+            return lambda r: r
+        landmarks = landmarks[order[:rank] - 1]
+        columns = gram.block(np.arange(n), landmarks) if self._stored is None else self._stored[landmarks].T
+        Z = solve_triangular(L[:rank, :rank], columns.T, lower=True, overwrite_b=True, check_finite=False).T
+        Z *= s[:, None]
+        mean = Z.T @ s / np.linalg.norm(s)
+        inverse = _inverse_of_one_plus(Z.T @ Z, np.outer(mean, mean))
+        return lambda r: r - onto_plane(Z @ inverse(Z.T @ onto_plane(r)))
+
+
+def _inverse_of_one_plus(A: FloatArray, less: FloatArray | float = 0.0) -> Operator:
+    """Factor I + A − less, with a diagonal raised by as much as rounding may have taken from it."""
+    system, size = A - less, np.abs(np.diagonal(A))
+    rounding = 4 * EPSILON
+    while True:
+        try:
+            factor = cho_factor(
+                system + np.diag(1 + rounding * size + (rounding > 1e-6) * rounding * size.max())
+            )
+        except np.linalg.LinAlgError:
+            rounding *= 30
+        else:
+            return lambda v: np.asarray(cho_solve(factor, v, check_finite=False))
+
+
+def _conjugate_gradients(
+    A: Operator,
+    preconditioner: Operator,
+    target: FloatArray,
+    is_enough: Callable[[FloatArray, FloatArray], bool],
+    hints: Hints,
+) -> FloatArray:
+    """Solve Ax = target until `is_enough(x, residual)`, or time runs out."""
+    x, direction, residual = np.zeros_like(target), np.zeros_like(target), target.copy()
+    previous = 1.0
+    for _ in range(_MOST_ITERATIONS):
+        z = preconditioner(residual)
+        size = dot(residual, z)
+        direction = z + size / previous * direction
+        image = A(direction)
+        bend = dot(direction, image)
+        if not (size > 0 and bend > 0):
+            break
+        x += size / bend * direction
+        residual -= size / bend * image
+        previous = size
+        if is_enough(x, residual) or hints.time_left() <= 0:
+            break
+    return x

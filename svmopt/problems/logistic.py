@@ -1,0 +1,70 @@
+"""Kernel logistic regression."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from scipy.special import expit
+
+from svmopt.problems.base import ConvexProblem
+from svmopt.problems.classification import CSVC
+from svmopt.problems.models import Classifier
+from svmopt.problems.solution import Solution
+from svmopt.problems.validation import check_positive
+from svmopt_solvers.arrays import FloatArray, largest
+from svmopt_solvers.driver import Settings
+from svmopt_solvers.errors import InputError
+from svmopt_solvers.gram.kernels import KernelLike
+from svmopt_solvers.logistic import LogisticForm, LogisticPoint, certify
+from svmopt_solvers.methods.newton import newton
+from svmopt_solvers.results import Point, Run, Status
+from svmopt_solvers.solver import Iterate, Solver
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class LogisticClassifier(Classifier):
+    """Its decision value is the log-odds of the positive class."""
+
+    def predict_proba(self, X: Any) -> FloatArray:
+        """Return a column for each of `classes`."""
+        return np.asarray(expit(np.outer(self.decision_function(X), [-1, 1])))
+
+
+class KernelLogistic(ConvexProblem):
+    """Minimise ½‖w‖² + C Σ log(1 + exp(−y·f(x))) (Zhu and Hastie, J. Comput. Graph. Stat. 14, 2005).
+
+    It is `CSVC` with a smooth loss, and takes the rows, labels and model from it. Every row has a coefficient.
+    """
+
+    form: LogisticForm
+
+    def __init__(
+        self, X: Any, y: Any, C: float = 1.0, *, kernel: KernelLike = None, sample_weight: Any = None
+    ) -> None:
+        self.C = check_positive("C", C)
+        self._hinge = hinge = CSVC(X, y, C, kernel=kernel, sample_weight=sample_weight)
+        if not hinge.form.gram.matrix.semidefinite:
+            raise InputError(
+                "the kernel is not positive semidefinite, so logistic regression with it has no minimum"
+            )
+        self.X, self.y, self.classes, self.kernel = hinge.X, hinge.y, hinge.classes, hinge.kernel
+        self.form = LogisticForm(hinge.form.gram, hinge.y, self.C * hinge.weights)
+
+    def certify(self, iterate: Iterate) -> Point:
+        return certify(self.form, iterate)
+
+    def model(self, point: Point) -> LogisticClassifier:
+        if isinstance(point, LogisticPoint) and point.coefficients is not None:
+            point = replace(point, beta=point.coefficients)
+        return LogisticClassifier(**vars(self._hinge.model(point)))
+
+    def solved_by(self, solver: Solver, settings: Settings) -> Solution:
+        return super().solved_by(newton if solver.name == "auto" else solver, settings)
+
+    def _reviewed(self, run: Run, solver: Solver) -> Run:
+        size = largest(self.form.gram.diagonal)
+        if run.status == Status.STALLED and size > 1e8 and run.point.error > 1e-6:
+            raise InputError(
+                f"the kernel's values reach {size:.1e}, so rounding hides the fit: scale the data"
+            )
+        return run

@@ -1,0 +1,220 @@
+"""The transductive problem: its input, its starts and its status."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from svmopt.problems.base import Problem
+from svmopt.problems.classification import CSVC
+from svmopt.problems.composite import CompositeRun, for_many_solves
+from svmopt.problems.models import Classifier
+from svmopt.problems.sample import Sample
+from svmopt.problems.solution import Solution
+from svmopt.problems.transductive import search as S
+from svmopt.problems.transductive.concave_convex import concave_convex
+from svmopt.problems.transductive.pool import Fit, Pool
+from svmopt.problems.transductive.propagation import propagate
+from svmopt.problems.transductive.search import BudgetSpentError, Search
+from svmopt.problems.validation import check_matrix, check_positive, check_weights
+from svmopt_solvers.arrays import IntArray
+from svmopt_solvers.driver import Settings
+from svmopt_solvers.errors import InputError, unknown_name
+from svmopt_solvers.gram.kernels import KernelLike, Precomputed, as_kernel
+from svmopt_solvers.results import Point, Status
+from svmopt_solvers.solver import Solver
+
+METHODS = ("switching", "cccp")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class TransductiveClassifier(Classifier):
+    """`support` numbers the labelled rows first, and then the unlabelled ones."""
+
+    transduction: np.ndarray[Any, Any]
+    """The label y* of each unlabelled row. One that took no part has the model's prediction."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class _LabelledPoint(Point):
+    fit: Fit
+    taking_part: IntArray
+
+
+class Transductive(Problem):
+    """Minimise ½‖w‖² + C Σ (1 − y·f)₊ + C* Σ (1 − y*·f)₊, over the labels y* of the unlabelled rows too.
+
+    The share `positive_fraction` of the y* is positive (Joachims, ICML 1999). This is not convex. The lowest
+    of several local optima is kept, and its certificate covers the convex problem at its labels.
+
+    Args:
+        X_unlabeled: The rows to label. For a precomputed kernel, X and X_unlabeled both have a column for
+            each row of X and then each row of X_unlabeled.
+        C_unlabeled: C*, which is C by default.
+        positive_fraction: By default, the share among the labelled rows.
+        method: "switching" swaps labels while it raises C*; "cccp" is the concave-convex procedure.
+        starts: The first is the inductive SVM, the second label propagation, and the others are random.
+        max_unlabeled: At most this many unlabelled rows take part, drawn with the solve's seed.
+        sample_weight: One for each labelled row, or for each labelled and then each unlabelled row.
+    """
+
+    def __init__(
+        self,
+        X: Any,
+        y: Any,
+        X_unlabeled: Any,
+        C: float = 1.0,
+        C_unlabeled: float | None = None,
+        positive_fraction: float | None = None,
+        *,
+        method: str = "switching",
+        starts: int = 3,
+        max_unlabeled: int | None = None,
+        kernel: KernelLike = None,
+        sample_weight: Any = None,
+    ) -> None:
+        self.C = check_positive("C", C)
+        self.C_unlabeled = check_positive("C_unlabeled", C if C_unlabeled is None else C_unlabeled, zero=True)
+        if method not in METHODS:
+            raise unknown_name("method", method, METHODS)
+        self.method, self.starts = method, _check_count("starts", starts, least=1)
+        self.max_unlabeled = (
+            None if max_unlabeled is None else _check_count("max_unlabeled", max_unlabeled, 0)
+        )
+
+        self._sample, n = _stacked(X, X_unlabeled, kernel)
+        size = len(self._sample)
+        for_every_row = np.shape(sample_weight)[:1] == (size,)
+        self._weights = np.ones(size)
+        self._weights[: size if for_every_row else n] = check_weights(
+            sample_weight, size if for_every_row else n
+        )
+        self.inductive = CSVC(self._sample.take(np.arange(n)), y, C, sample_weight=self._weights[:n])
+        """The SVM of the labelled rows alone."""
+        self._unlabelled = self._sample.take(np.arange(n, size))
+        self.X, self.y = self.inductive.X, self.inductive.y
+        self.classes, self.kernel = self.inductive.classes, self.inductive.kernel
+
+        if positive_fraction is None:
+            positive_fraction = float(np.average(self.y > 0, weights=self.inductive.weights))
+        if not (isinstance(positive_fraction, Real) and 0 <= float(positive_fraction) <= 1):
+            raise InputError(f"positive_fraction must be between 0 and 1, not {positive_fraction!r}")
+        self.positive_fraction = float(positive_fraction)
+
+    @property
+    def X_unlabeled(self) -> Any:
+        return self._unlabelled.X
+
+    def solved_by(self, solver: Solver, settings: Settings) -> Solution:
+        run, random = CompositeRun(solver, settings), np.random.default_rng(settings.seed)
+        if not (settings.start is None or isinstance(settings.start, Solution)):
+            raise InputError("a transductive problem's start must be an earlier solution")
+        taking_part = self._taking_part(random)
+        search = Search(self._pool(taking_part), run, partial(_whole_point, taking_part))
+        try:
+            self._try_starts(search, taking_part, random)
+        except BudgetSpentError as spent:
+            status, cause = spent.args
+            best = min([*search.optima, search.unfinished()], key=lambda fit: fit.objective)
+            message, claimed = f"{cause}, with {len(search.optima)} of {self.starts} starts finished", False
+        else:
+            best = min(search.optima, key=lambda fit: fit.objective)
+            last = search.solutions[search.optima.index(best)]
+            status, message, claimed = last.status, last.message, last.claimed
+            if status == Status.OPTIMAL and len(taking_part):
+                status = Status.LOCALLY_OPTIMAL
+                message = f"no swap of labels lowers the objective, and at these labels it is {message}"
+        point = _whole_point(taking_part, best)
+        run.record(point, {"start": "best", "C_unlabeled": self.C_unlabeled})
+        return run.close(self, status, message, point, search.solutions, claimed)
+
+    def _taking_part(self, random: np.random.Generator) -> IntArray:
+        rows = np.flatnonzero(self.C_unlabeled * self._weights[len(self.inductive.given) :])
+        return np.sort(random.permutation(rows)[: self.max_unlabeled])
+
+    def _pool(self, taking_part: IntArray) -> Pool:
+        inductive = self.inductive
+        rows = len(inductive.given) + taking_part
+        sample = self._sample.take(np.concatenate([inductive.kept, rows]))
+        if len(rows):
+            sample = for_many_solves(sample, renumber=True)
+        costs = (self.C, self.C_unlabeled, self.positive_fraction)
+        return Pool(sample, self.y, inductive.weights, self._weights[rows], *costs)
+
+    def _try_starts(self, search: Search, taking_part: IntArray, random: np.random.Generator) -> None:
+        pool, earlier = search.pool, search.run.settings.start
+        no_labels = np.zeros(len(taking_part))
+        if len(taking_part) == 0:
+            search.keep(search.refit(no_labels, 0.0, None, rough=False))
+            return
+        inductive = search.refit(no_labels, 0.0, None, rough=True)
+        # At this C* all the unlabelled rows together pull as hard as the labelled ones.
+        even_C = float(np.abs(inductive.point.beta).sum() / pool.weights.sum())
+        for number in range(self.starts):
+            if number == 0 and earlier:
+                f = earlier.model.decision_function(self._unlabelled.take(taking_part).X)
+                search.start, first_C = "given", pool.C_unlabeled
+            elif number == 0:
+                search.start, f, first_C = "inductive", inductive.f, S.FIRST * even_C
+            elif number == 1:  # Raising C* in stages would undo the clusters that it found.
+                f = 2 * pool.best_labelling(propagate(pool, search.check_budget)) - 1
+                search.start, first_C = "propagation", pool.C_unlabeled
+            else:
+                best = min(search.optima, key=lambda fit: fit.objective)
+                f, first_C = S.random_start(random, best, inductive, even_C)
+                search.start = f"random {number - 1}"
+            if self.method == "cccp":
+                f, first_C = concave_convex(search, f), pool.C_unlabeled
+            search.keep(search.anneal(f, inductive, first_C))
+
+    def model(self, point: Point) -> TransductiveClassifier:
+        assert isinstance(point, _LabelledPoint)
+        n, labelling = len(self.inductive.given), point.fit.problem.labelling
+        rows = np.concatenate([self.inductive.kept, n + point.taking_part])
+        y, weights = np.ones(len(self._sample)), np.zeros(len(self._sample))
+        y[self.inductive.kept], weights[rows] = self.y, 1
+        # On the caller's own rows, so that the support is in the caller's numbering.
+        model = CSVC(self._sample, y, sample_weight=weights).model(
+            replace(point, beta=point.fit.coefficients)
+        )
+        positive = np.zeros(len(self._unlabelled), dtype=np.intp)
+        positive[point.taking_part] = labelling >= 0.5
+        if len(left_out := np.setdiff1d(np.arange(len(positive)), point.taking_part)):
+            positive[left_out] = model.decision_function(self._unlabelled.take(left_out).X) > 0
+        return TransductiveClassifier(
+            **vars(model) | {"classes": self.classes}, transduction=self.classes[positive]
+        )
+
+
+def _whole_point(taking_part: IntArray, fit: Fit) -> Point:
+    return _LabelledPoint(**vars(fit.point), fit=fit, taking_part=taking_part)
+
+
+def _check_count(name: str, value: Any, least: int) -> int:
+    if not isinstance(value, Integral) or value < least:
+        raise InputError(f"{name} must be a whole number of at least {least}, not {value!r}")
+    return int(value)
+
+
+def _stacked(X: Any, X_unlabeled: Any, kernel: KernelLike) -> tuple[Sample, int]:
+    """Return the labelled and then the unlabelled rows as one sample, and the number of labelled ones."""
+    if isinstance(X, Sample):
+        return Sample(X.matrix, np.concatenate([X.rows, X_unlabeled.rows])), len(X)
+    X = check_matrix(X)
+    if np.shape(X_unlabeled)[:1] == (0,):
+        return Sample.of(X, kernel), X.shape[0]
+    X_unlabeled = check_matrix(X_unlabeled, "X_unlabeled")
+    size = X.shape[0] + X_unlabeled.shape[0]
+    if isinstance(as_kernel(kernel), Precomputed) and not X.shape[1] == X_unlabeled.shape[1] == size:
+        raise InputError(
+            f"a precomputed kernel needs {size} columns in X and in X_unlabeled: "
+            "one for each labelled row, and then one for each unlabelled row"
+        )
+    if X_unlabeled.shape[1] != X.shape[1]:
+        raise InputError(f"X_unlabeled has {X_unlabeled.shape[1]} columns, but X has {X.shape[1]}")
+    either_sparse = sparse.issparse(X) or sparse.issparse(X_unlabeled)
+    parts = [sparse.csr_array(part) if either_sparse else part for part in (X, X_unlabeled)]
+    return Sample.of(sparse.vstack(parts) if either_sparse else np.vstack(parts), kernel), X.shape[0]

@@ -1,0 +1,119 @@
+"""Refitting and label switching, within the budgets of one composite run."""
+
+from collections.abc import Callable
+from math import ceil, log
+
+import numpy as np
+
+from svmopt.problems.base import ConvexProblem
+from svmopt.problems.composite import CompositeRun
+from svmopt.problems.solution import Solution
+from svmopt.problems.transductive.pool import Fit, Labelled, Pool
+from svmopt_solvers.arrays import FloatArray
+from svmopt_solvers.results import Point, Status
+from svmopt_solvers.solver import Iterate
+
+ROUGH_TOL = 1e-3
+"""The gap asked of a fit that only guides the search."""
+
+GROWTH = 2.0
+FIRST = 0.1
+
+
+class BudgetSpentError(Exception):
+    """Ends the search from wherever it is. Its arguments are the status and the cause."""
+
+
+class Search:
+    def __init__(self, pool: Pool, run: CompositeRun, as_whole: Callable[[Fit], Point]) -> None:
+        self.pool, self.run, self._as_whole = pool, run, as_whole
+        self.start = "inductive"
+        """The name of the start that is under way, for the trace."""
+        self.optima: list[Fit] = []
+        """Where each finished start ended."""
+        self.solutions: list[Solution] = []
+        """The solve behind each of `optima`."""
+        self._latest: tuple[Fit, Solution]
+
+    def check_budget(self) -> None:
+        if spent := self.run.spent:
+            raise BudgetSpentError(*spent)
+
+    def solve(self, problem: ConvexProblem, start: FloatArray | None, *, rough: bool) -> Solution:
+        changes = {"tol": max(ROUGH_TOL, self.run.settings.tol), "finish": False} if rough else {}
+        return self.run.solve(problem, start=start, **changes)
+
+    def refit(self, labelling: FloatArray, C_unlabeled: float, before: Fit | None, *, rough: bool) -> Fit:
+        if before:
+            self.check_budget()
+        problem = Labelled(self.pool, labelling, C_unlabeled)
+        solution = self.solve(problem, before.start_for(problem) if before else None, rough=rough)
+        fit = Fit(problem, solution.point)
+        self._latest = fit, solution
+        self.run.record(self._as_whole(fit), {"start": self.start, "C_unlabeled": C_unlabeled})
+        if solution.status in (Status.TIME_LIMIT, Status.ITERATION_LIMIT):
+            self.check_budget()
+        return fit
+
+    def keep(self, fit: Fit) -> None:
+        """Note that a start has ended with the latest fit."""
+        self.optima.append(fit)
+        self.solutions.append(self._latest[1])
+
+    def unfinished(self) -> Fit:
+        """Judge the latest fit at the full C*, without solving anything more."""
+        pool, (fit, _) = self.pool, self._latest
+        labelling = fit.problem.labelling if fit.problem.C_unlabeled else pool.best_labelling(fit.f)
+        problem = Labelled(pool, labelling, pool.C_unlabeled)
+        beta = np.pad(fit.point.beta, (0, problem.form.size - len(fit.point.beta)))
+        return Fit(problem, problem.certify(Iterate(beta, fit.point.w)))
+
+    def switch(self, fit: Fit, *, rough: bool) -> Fit:
+        """Swap every pair of opposite labels that lowers the objective, and refit, until none does.
+
+        The swaps must gain more than the fit's own gap P − D. Then each labelling has a lower optimum than
+        the last, however inexact the fits are. Only an indefinite kernel can bring one back.
+        """
+        pool, C_unlabeled, seen = self.pool, fit.problem.C_unlabeled, set()
+        while True:
+            labelling, bounds = pool.best_labelling(fit.f), fit.point.certificate
+            gain = C_unlabeled * (pool.loss(fit.problem.labelling, fit.f) - pool.loss(labelling, fit.f))
+            if gain <= abs(bounds.primal - bounds.dual) + bounds.allowance or labelling.tobytes() in seen:
+                return fit
+            seen.add(labelling.tobytes())
+            fit = self.refit(labelling, C_unlabeled, fit, rough=rough)
+
+    def settle(self, labelling: FloatArray, before: Fit) -> Fit:
+        """Switch labels at the full C*, down to a local optimum that is certified to `tol`."""
+        C_unlabeled = self.pool.C_unlabeled
+        fit = self.switch(self.refit(labelling, C_unlabeled, before, rough=True), rough=True)
+        return self.switch(self.refit(fit.problem.labelling, C_unlabeled, fit, rough=False), rough=False)
+
+    def anneal(self, f: FloatArray, before: Fit, first_C: float) -> Fit:
+        """Raise C* in stages from `first_C`, switching labels at each (Joachims, ICML 1999)."""
+        full = self.pool.C_unlabeled
+        stages = max(0, ceil(log(full / max(first_C, 1e-12 * full), GROWTH)))
+        for C_unlabeled in full / GROWTH ** np.arange(stages, 0, -1):
+            fit = self.refit(self.pool.best_labelling(f), C_unlabeled, before, rough=True)
+            before = self.switch(fit, rough=True)
+            f = before.f
+        return self.settle(self.pool.best_labelling(f), before)
+
+
+def random_start(random, best, inductive, even_C):
+    pool = best.problem.pool
+    u = len(best.f)
+    if MODE == 0:
+        return random.normal(size=u), FIRST * even_C
+    if MODE == 1:
+        f = best.f / best.f.std() + random.normal(size=u) * np.exp(random.uniform(log(0.3), log(3)))
+        lo = min(FIRST * even_C, pool.C_unlabeled)
+        return f, np.exp(random.uniform(log(lo), log(pool.C_unlabeled)))
+    if MODE == 2:
+        f = best.f / best.f.std() + random.normal(size=u) * np.exp(random.uniform(log(0.3), log(3)))
+        return f, min(even_C, pool.C_unlabeled) * np.exp(random.uniform(log(0.3), log(10)))
+    if MODE == 3:
+        return random.normal(size=u), pool.C_unlabeled
+
+
+MODE = 1
