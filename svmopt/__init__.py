@@ -7,6 +7,10 @@ from typing import Any
 _MODULES = ("baselines", "kernels", "plot", "problems", "testing")
 _NAMES = {
     "svmopt.solving": ("solve",),
+    "svmopt.estimators.classifiers": ("SVC", "NuSVC"),
+    "svmopt.estimators.regressors": ("SVR", "NuSVR"),
+    "svmopt.estimators.outliers": ("OneClassSVM", "SVDD"),
+    "svmopt.estimators.search": ("PathSearchCV",),
     "svmopt.problems.solution": ("Solution",),
     "svmopt_solvers.errors": ("InputError", "NoModelError", "UnsupportedError"),
     "svmopt_solvers.results": ("Certificate", "Status"),

@@ -4,6 +4,7 @@ import numpy as np
 
 from svmopt.problems.base import StandardProblem
 from svmopt.problems.classification import NuSVC
+from svmopt.problems.multiclass import MulticlassHinge
 from svmopt.problems.one_class import SVDD
 from svmopt.problems.regression import NuSVR, RegressionProblem
 from svmopt_solvers.arrays import FloatArray
@@ -15,6 +16,8 @@ def dual_point(problem: StandardProblem, coefficients: FloatArray) -> FloatArray
     if isinstance(problem, NuSVC | SVDD):  # These models fix β only up to a factor.
         total = coefficients[form.members[0]].sum()
         return coefficients * (form.sums[0] / total) if total > 0 else coefficients
+    if isinstance(problem, MulticlassHinge):  # A row has one for each class; those of the wrong ones are −β.
+        return -coefficients[problem.y[:, None] != np.arange(len(problem.classes))]
     if not isinstance(problem, RegressionProblem):
         return coefficients
     above, below = np.maximum(coefficients, 0), np.minimum(coefficients, 0)

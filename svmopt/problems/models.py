@@ -117,7 +117,7 @@ class Sphere(Boundary):
         """`diagonal` gives K(x, x) for each row, which a precomputed kernel needs unless it is constant."""
         X = self._checked(X)
         if self.w is not None:
-            return self.squared_radius - _squared_distances(X, self.w)
+            return self.squared_radius - squared_distances(X, self.w)
         if diagonal is None:
             diagonal = (
                 self.constant_diagonal if isinstance(self.kernel, Precomputed) else self.kernel.diagonal(X)
@@ -132,7 +132,7 @@ class Sphere(Boundary):
         return np.where(self.decision_function(X, diagonal) >= 0, 1, -1)
 
 
-def _squared_distances(X: Matrix, centre: FloatArray) -> FloatArray:
+def squared_distances(X: Matrix, centre: FloatArray) -> FloatArray:
     """Subtract the centre only where that keeps X sparse, and expand the square in the other columns."""
     if isinstance(X, np.ndarray):
         return squared_norms(X - centre)

@@ -1,0 +1,1 @@
+"""scikit-learn's interface over `solve`. Import the estimators from `svmopt` itself."""

@@ -1,0 +1,75 @@
+"""Checks on an estimator's data, in scikit-learn's manner. The caller's arrays are never written to."""
+
+from collections.abc import Callable
+from numbers import Integral
+from typing import Any, TypeAlias
+
+import numpy as np
+from scipy import sparse
+from sklearn.utils.validation import check_random_state, column_or_1d, validate_data
+
+from svmopt.problems.validation import check_labels, check_matrix
+from svmopt_solvers.arrays import Matrix
+from svmopt_solvers.errors import InputError
+
+Labels: TypeAlias = np.ndarray[Any, Any]
+
+_MOST_FRACTIONAL_CLASSES = 20
+
+
+def checked_rows(estimator: Any, X: Any, *, fitting: bool) -> Matrix:
+    """Return X as float64 rows. Its width and column names are recorded when fitting, and checked after."""
+    is_plain = type(X) is np.ndarray and X.dtype.kind in "fiub" and X.ndim == 2 and X.size > 0
+    if is_plain and not hasattr(estimator, "feature_names_in_"):
+        # scikit-learn's general check takes longer than a whole prediction of one row.
+        if fitting:
+            estimator.n_features_in_ = X.shape[1]
+        if X.shape[1] == estimator.n_features_in_:
+            return check_matrix(X)
+    options = {"skip_check_array": True} if sparse.issparse(X) else {"ensure_all_finite": False}
+    return check_matrix(_with_our_error(validate_data, estimator, X, reset=fitting, **options))
+
+
+def holds_objects(X: Any) -> bool:
+    """Whether X is a flat sequence of things such as strings, which only a kernel function can compare."""
+    if isinstance(X, list | tuple):
+        is_row = [isinstance(x, list | tuple | np.ndarray) for x in X]
+        return not all(is_row) or len({len(x) for x in X}) > 1
+    return getattr(X, "ndim", 2) == 1
+
+
+def checked_targets(y: Any) -> Labels:
+    if y is None:
+        raise InputError("this estimator requires y to be passed, but the target y is None")
+    if type(y) is np.ndarray and y.ndim == 1 and y.dtype.kind != "c":
+        return y
+    return np.asarray(_with_our_error(column_or_1d, y, warn=True))
+
+
+def checked_classes(y: Any, size: int) -> tuple[Labels, Labels]:
+    """Return the classes, and each row's number among them. A few fractions may be labels too."""
+    classes, numbers = np.unique(check_labels(checked_targets(y), size), return_inverse=True)
+    if are_fractional(classes) and len(classes) > max(2, min(size // 4, _MOST_FRACTIONAL_CLASSES)):
+        raise InputError(
+            f"Unknown label type: y looks continuous, with {len(classes):,} different numbers "
+            f"in {size:,} rows. Use a regressor such as SVR, or pass the labels as text"
+        )
+    return classes, numbers
+
+
+def are_fractional(classes: Labels) -> bool:
+    return any(isinstance(label, float) and not label.is_integer() for label in classes.tolist())
+
+
+def seed_of(random_state: Any) -> int:
+    """Return a solver's seed. None is 0, so that the same input gives the same model."""
+    if random_state is None or (isinstance(random_state, Integral) and random_state >= 0):
+        return int(random_state or 0)
+    return int(_with_our_error(check_random_state, random_state).randint(2**31 - 1))
+
+
+def _with_our_error(check: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
+    try:
+        return check(*arguments, **options)
+    except ValueError as error:
+        raise InputError(str(error)) from None

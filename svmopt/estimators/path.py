@@ -1,0 +1,78 @@
+"""The work that the fits of a search share."""
+
+from collections.abc import Callable
+from threading import Lock
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from svmopt.estimators.starts import PathPoint
+from svmopt.problems.sample import Sample
+from svmopt.problems.solution import Solution
+from svmopt.problems.validation import check_matrix
+from svmopt_solvers.arrays import IntArray, Matrix
+from svmopt_solvers.gram.kernels import Kernel, Linear, Precomputed
+from svmopt_solvers.solver import WarmStart
+
+
+class SharedKernels:
+    """Kernel matrices over all rows of a search's data, for every fold to take its own from.
+
+    Fits come in the order of their kernels, so only the latest is kept.
+    """
+
+    def __init__(self, X: Any) -> None:
+        self._X = X
+        self._lock = Lock()
+        self._latest: Sample | None = None
+
+    def sample(self, kernel: Kernel, cache_bytes: float) -> Sample:
+        with self._lock:
+            if self._latest is None or self._latest.matrix.kernel != kernel:
+                self._latest = None
+                self._latest = _prepared(check_matrix(self._X), kernel, True, cache_bytes)
+            return self._latest
+
+
+class Path:
+    """One fold's fits along C. They have one kernel matrix, and each starts from the last one's solution."""
+
+    def __init__(self, shared: SharedKernels | None, rows: IntArray, check: Callable[[], None]) -> None:
+        self._shared, self._rows = shared, rows
+        self.check = check
+        """Raises once the search has been stopped."""
+        self._X: Matrix = None
+        self._sample: Sample | None = None
+        self._points: dict[int, PathPoint] = {}
+
+    def sample(self, X: Matrix, kernel: Kernel, centre: bool, cache_bytes: float) -> Sample:
+        """Return the fold's sample. A pipeline's earlier steps may hand over different rows each time."""
+        if self._sample is None or self._sample.matrix.kernel != kernel or not _are_equal(X, self._X):
+            if self._shared and not isinstance(kernel, Linear | Precomputed):
+                self._sample = self._shared.sample(kernel, cache_bytes).take(self._rows)
+            else:
+                self._sample = _prepared(X, kernel, centre, cache_bytes)
+            self._X = X
+        return self._sample
+
+    def start(self, part: int, problem: Any) -> WarmStart | None:
+        return self._points[part].start(problem) if part in self._points else None
+
+    def remember(self, part: int, solution: Solution) -> None:
+        # A start is harmless only if the fit ends at the optimum wherever it began.
+        if solution.status == "optimal":
+            self._points[part] = PathPoint(solution)
+
+
+def _prepared(X: Matrix, kernel: Kernel, centre: bool, cache_bytes: float) -> Sample:
+    sample = Sample.of(X, kernel, centre)
+    return (
+        sample.stored() if not isinstance(kernel, Linear) and 8 * len(sample) ** 2 <= cache_bytes else sample
+    )
+
+
+def _are_equal(A: Matrix, B: Matrix) -> bool:
+    if sparse.issparse(A) != sparse.issparse(B) or A.shape != B.shape:
+        return False
+    return bool((A != B).nnz == 0 if sparse.issparse(A) else np.array_equal(A, B))

@@ -1,0 +1,90 @@
+"""The support vector regressors."""
+
+from collections.abc import Sequence
+from typing import Any, Self
+
+from sklearn.base import RegressorMixin
+
+from svmopt import problems
+from svmopt.estimators.base import KernelEstimator
+from svmopt.estimators.inputs import checked_targets
+from svmopt.estimators.parts import Part
+from svmopt.problems.validation import check_vector
+from svmopt_solvers.arrays import FloatArray, Matrix
+
+
+class KernelRegressor(RegressorMixin, KernelEstimator):
+    C: float
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:  # type: ignore[override]
+        """Solve, and certify. A row of weight w counts as w equal rows."""
+        return super().fit(X, y, sample_weight)
+
+    def _parts(self, X: Matrix, y: Any, weights: FloatArray) -> Sequence[Part]:
+        return super()._parts(X, check_vector(checked_targets(y), X.shape[0], "y"), weights)
+
+    def _learn_from(self, model: Any) -> None:
+        self.epsilon_ = model.epsilon
+
+    def predict(self, X: Any) -> FloatArray:
+        return self._values(self._new_rows(X))[:, 0]
+
+
+class SVR(KernelRegressor):
+    """Regression that ignores errors up to `epsilon`. It has the parameters of `sklearn.svm.SVR` and `SVC`'s extras."""
+
+    epsilon: float
+
+    def __init__(
+        self,
+        *,
+        C: float = 1.0,
+        epsilon: float = 0.1,
+        kernel: Any = "rbf",
+        degree: int = 3,
+        gamma: float | str = "scale",
+        coef0: float = 0.0,
+        shrinking: bool = True,
+        tol: float = 1e-5,
+        cache_size: float = 200,
+        verbose: bool | int = False,
+        max_iter: int = -1,
+        solver: Any = "auto",
+        solver_options: dict[str, Any] | None = None,
+        warm_start: bool = False,
+        n_jobs: int | None = None,
+    ) -> None:
+        self._set_parameters(locals())
+
+    def _problem(self, part: Part) -> Any:
+        return problems.EpsilonSVR(part.sample, part.y, self.C, self.epsilon, sample_weight=part.weights)
+
+
+class NuSVR(KernelRegressor):
+    """Regression with at most the share `nu` of the rows outside the tube, whose half-width becomes `epsilon_`."""
+
+    nu: float
+
+    def __init__(
+        self,
+        *,
+        nu: float = 0.5,
+        C: float = 1.0,
+        kernel: Any = "rbf",
+        degree: int = 3,
+        gamma: float | str = "scale",
+        coef0: float = 0.0,
+        shrinking: bool = True,
+        tol: float = 1e-5,
+        cache_size: float = 200,
+        verbose: bool | int = False,
+        max_iter: int = -1,
+        solver: Any = "auto",
+        solver_options: dict[str, Any] | None = None,
+        warm_start: bool = False,
+        n_jobs: int | None = None,
+    ) -> None:
+        self._set_parameters(locals())
+
+    def _problem(self, part: Part) -> Any:
+        return problems.NuSVR(part.sample, part.y, self.C, self.nu, sample_weight=part.weights)

@@ -1,0 +1,48 @@
+"""Warm starts: from an estimator's last model, and along a path of values of C."""
+
+from math import isfinite
+from typing import Any
+
+import numpy as np
+
+from svmopt.estimators.parts import Machine, Part
+from svmopt.peers.coefficients import dual_point
+from svmopt.problems.base import StandardProblem
+from svmopt.problems.solution import Solution
+from svmopt_solvers.solver import WarmStart
+
+
+def start_from_machine(
+    machine: Machine, old_C: float | None, part: Part, problem: StandardProblem
+) -> WarmStart:
+    """Start each row at the coefficient that the row of the same number had."""
+    coefficients = np.zeros(
+        (max(part.rows.max(), machine.support.max(initial=0)) + 1, *machine.coefficients.shape[1:])
+    )
+    coefficients[machine.support] = machine.coefficients
+    return WarmStart(dual_point(problem, coefficients[part.rows] * _ratio(old_C, problem)))
+
+
+class PathPoint:
+    """A solution's β with Gβ. Both scale with C, so the next problem on the path starts in O(n)."""
+
+    def __init__(self, solution: Solution) -> None:
+        problem = solution.problem
+        self._C = getattr(problem, "C", None)
+        self._matrix = problem.sample.matrix
+        self._beta = solution.beta
+        # With a linear kernel the gradient is taken at the solver's own w, and a new one is cheap.
+        self._product = None if problem.form.gram.linear else solution.point.gradient - problem.form.p
+
+    def start(self, problem: StandardProblem) -> WarmStart | None:
+        if problem.form.size != len(self._beta):
+            return None
+        ratio = _ratio(self._C, problem)
+        is_known = self._product is not None and problem.sample.matrix is self._matrix
+        return WarmStart(ratio * self._beta, ratio * self._product if is_known else None)
+
+
+def _ratio(old_C: float | None, problem: Any) -> float:
+    """Multiplying β by the ratio of two values of C keeps it feasible, and its bounded entries at their bounds."""
+    new_C = getattr(problem, "C", None)
+    return new_C / old_C if old_C and new_C and isfinite(old_C) and isfinite(new_C) else 1.0
