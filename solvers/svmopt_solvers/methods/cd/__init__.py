@@ -11,8 +11,6 @@ and then λ ← λ + σ·r. At the fixed point r = 0 and λ is the true bias, wh
 all of them, each time the gap has fallen enough, brings back those that want to move.
 """
 
-from math import inf
-
 import numpy as np
 
 from svmopt_solvers.arrays import FloatArray, dot, largest
@@ -29,7 +27,7 @@ _FALL = 0.05
 """The active variables' gap falls to this share of the whole gap before the next look at all of them."""
 _PASSES_BETWEEN_LOOKS = 10
 _ENTRIES_BETWEEN_LOOKS = 3e7
-_AIM = 0.8
+_FIRST_SWEEPS = 4
 
 
 @solver(refusal=needs_linear_kernel, max_iter=200_000, patience=256)
@@ -37,33 +35,37 @@ def cd(form: StandardForm, hints: Hints) -> Iterates:
     """An iteration is one sweep over the active variables."""
     Z, n = form.gram.factor, form.size
     rows, state = rows_of(Z), _start(form, hints)
-    beta, w = state.variables["beta"], state.w
+    w, multipliers = state.w, state.multipliers[: len(form.sums)]
     most_visits = int(min(_PASSES_BETWEEN_LOOKS * max(n, 2000), _ENTRIES_BETWEEN_LOOKS / (20 + Z.size / n)))
+    active = choose_active(rows, state, 0.0)[0] if hints.start else n
     if hints.every_step or hints.start:
-        yield Iterate(beta, w, iterations=0, info={"multiplier": state.multipliers[: len(form.sums)], "active": n})
+        yield Iterate(
+            state.variables["beta"], w, iterations=0, info={"multiplier": multipliers, "active": active}
+        )
 
-    count = choose_active(rows, state, 0.0)[0] if hints.start else n
-    sweeps, goal, reach, optimism = 0, 0.0, 0.0, 1.0
-    most_sweeps = 1 if hints.every_step else 4
+    sweeps, goal, reach, correction = 0, 0.0, 1.0, 1.0
     while True:
-        count, taken, active_gap = descend(rows, state, count, goal, reach or 1e100, most_sweeps, most_visits)
+        most_sweeps = (
+            1 if hints.every_step else min(hints.max_iter - sweeps, 2**62 if sweeps else _FIRST_SWEEPS)
+        )
+        active, taken, active_gap = descend(rows, state, active, goal, reach, most_sweeps, most_visits)
         sweeps += taken
         if form.hard_margin:
             _stretch(form, state)
-        balanced = _balance(form, state, count)
-        reach = 4 * largest(balanced)
-        count, gap, linear = choose_active(rows, state, reach)
+        beta = _balance(form, state, active)
+        reach = 4 * largest(beta) or 1.0
+        active, gap, linear = choose_active(rows, state, reach)
         gap += state.penalty * dot(state.excess, state.excess)
-        objective = abs(dot(w, w) / 2 + linear + dot(state.multipliers, state.excess)) + 1e-300
-        estimate = gap / objective
-        if DEBUG: print(sweeps, count, f"{active_gap/objective:.1e} {estimate:.1e}", state.excess, optimism)
-        info = {"multiplier": state.multipliers[: len(form.sums)], "active": count}
-        point = yield Iterate(balanced, w, estimate=optimism * estimate, iterations=sweeps, info=info)
-        if point and estimate > 0 and not hints.every_step:
-            optimism = min(max(point.error / estimate, 1.0), 10 * optimism)
-        goal = max(_FALL * gap, min(_AIM * hints.tol * objective / optimism, gap / 2))
-        most_sweeps = 1 if hints.every_step else hints.max_iter - sweeps
-DEBUG=0
+        objective = abs(dot(w, w) / 2 + linear + dot(state.multipliers, state.excess)) or 1e-100
+
+        info = {"multiplier": multipliers, "active": active}
+        point = yield Iterate(beta, w, estimate=correction * gap / objective, iterations=sweeps, info=info)
+        if point and gap:
+            correction = min(max(point.error * objective / gap, 1.0), 10 * correction, 1e12)
+        # Aim just under the tolerance, allowing for how the active variables' gap stood to the whole.
+        enough = 0.9 * min(max(active_gap / (gap or 1.0), 0.7), 1.3) * hints.tol * objective / correction
+        goal = max(_FALL * gap, min(enough, 0.7 * gap))
+
 
 def _start(form: StandardForm, hints: Hints) -> State:
     Z, n, diagonal = form.gram.factor, form.size, form.gram.diagonal
@@ -85,7 +87,9 @@ def _start(form: StandardForm, hints: Hints) -> State:
     excess = np.zeros(len(multipliers))
     excess[: len(form.sums)] = form.group_sums(beta) - form.sums
     active, restless = np.arange(n, dtype=np.uint32), np.empty(n, np.uint32)
-    return State(variables, w, multipliers, excess, penalty, active, restless, np.empty(n), random_state(hints.seed))
+    return State(
+        variables, w, multipliers, excess, penalty, active, restless, np.empty(n), random_state(hints.seed)
+    )
 
 
 def _stretch(form: StandardForm, state: State) -> None:
@@ -93,7 +97,10 @@ def _stretch(form: StandardForm, state: State) -> None:
 
     Where the classes overlap, β then grows geometrically, and soon proves it.
     """
-    beta, squared_norm = state.variables["beta"], dot(state.w, state.w) + state.penalty * dot(state.excess, state.excess)
+    beta, squared_norm = (
+        state.variables["beta"],
+        dot(state.w, state.w) + state.penalty * dot(state.excess, state.excess),
+    )
     fall = -dot(form.p, beta) - dot(state.multipliers, state.excess)
     if fall > 2 * squared_norm and largest(beta) < 1e100:
         factor = min(fall / max(squared_norm, 1e-100), 10.0)

@@ -18,7 +18,8 @@ from svmopt_solvers.methods.rows import (
 )
 
 VARIABLE = np.dtype(
-    [(name, np.float64) for name in ("beta", "p", "lower", "upper", "step", "unrest")] + [("group", np.uint64)]
+    [(name, np.float64) for name in ("beta", "p", "lower", "upper", "step", "unrest")]
+    + [("group", np.uint64)]
 )
 """All that a visit needs of a variable, side by side. `unrest` is a fading sum of its recent g²."""
 
@@ -26,9 +27,10 @@ _SHRINK = 0.3
 """A variable that rests at a bound is left out once |g| exceeds this share of the typical violation."""
 _NEAR = 2.0
 """A look at all variables brings back those within this multiple of the typical violation."""
-_FIX=0
-_RESTLESS = 4.0
+_RESTLESS = 2.0
+"""A variable is restless if its unrest is this many times the mean of the sweep before."""
 _EXTRA_VISITS = 0.3
+"""Restless variables get this share of a sweep to themselves, if they are few and hold much unrest."""
 
 
 class State(NamedTuple):
@@ -40,8 +42,10 @@ class State(NamedTuple):
     penalty: float
     """σ, which is 0 if there are no groups."""
     active: IntArray
+    """The variables that sweeps visit come first."""
     restless: IntArray
     slack: FloatArray
+    """How firmly each variable rested at its bound at the last look: |g|, or 0 if it could move."""
     random: IntArray
 
 
@@ -52,7 +56,8 @@ def sweep(
     """Take one step in each variable of `order`, and move those that stay active to its front.
 
     Return how many stay, how many went into `state.restless`, the sum of the gap terms as they were met,
-    the typical violation, the summed unrest and the restless variables' part of it.
+    the typical violation, the summed unrest and the restless variables' part of it. A gap term counts
+    the room to a bound only up to `reach`, so that it stays finite under a hard margin.
     """
     variables, w, multipliers, excess, penalty, _, restless, _, _ = state
     kept = stirred = moved = 0
@@ -98,14 +103,14 @@ def descend(
     sweeps = visits = 0
     threshold, restless_from = inf, 1e300
     while True:
-        if sweeps==0 or not (_FIX and count<len(state.w)): shuffle(state.active[:count], state.random)
+        shuffle(state.active[:count], state.random)
         sweeps, visits = sweeps + 1, visits + count
         count, stirred, gap, violation, unrest, restless_unrest = sweep(
             rows, state, state.active[:count], threshold, reach, restless_from
         )
         threshold, restless_from = _SHRINK * violation, _RESTLESS * unrest / max(count, 1)
         # Nearly equal rows trade their β back and forth in tiny steps. They are few, so they get more.
-        if 0 < stirred < count / 10 and restless_unrest > unrest / 2:
+        if 0 < stirred < count / 4 and restless_unrest > unrest / 3:
             for _ in range(min(int(_EXTRA_VISITS * count / stirred), 100)):
                 sweep(rows, state, state.restless[:stirred], inf, reach, inf)
         for k in range(len(state.excess)):

@@ -1,0 +1,15 @@
+"""The battery of tests that every solver passes, ours and yours."""
+
+from svmopt.testing.battery import BatteryReport, Outcome, check_solver
+from svmopt.testing.checks import CHECKS, Check
+from svmopt.testing.reference import REFERENCE_ROWS, reference_problem
+
+__all__ = [
+    "CHECKS",
+    "REFERENCE_ROWS",
+    "BatteryReport",
+    "Check",
+    "Outcome",
+    "check_solver",
+    "reference_problem",
+]

@@ -1,0 +1,145 @@
+"""The battery's checks. Each raises AssertionError with what went wrong, or SkipTest if the solver declines."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+from unittest import SkipTest
+
+import numpy as np
+from scipy import sparse
+
+from svmopt.problems.base import StandardProblem
+from svmopt.problems.solution import Solution
+from svmopt.solving import SolverLike, solve
+from svmopt.testing import cases
+from svmopt.testing.reference import REFERENCE_ROWS, reference_problem
+from svmopt_solvers.errors import UnsupportedError
+from svmopt_solvers.results import Certificate, Status
+
+DEFAULT_TOL = 1e-4
+_ACCURACY_OF_OPTIMA = 3e-8
+_UNREACHABLE = 1e-18
+
+
+@dataclass(frozen=True)
+class _Candidate:
+    """The solver under test, with its tolerance and options."""
+
+    solver: SolverLike
+    settings: Mapping[str, Any]
+
+    def solve(self, problem: StandardProblem, **settings: Any) -> Solution:
+        """Solve, and see that the solver has written to nothing of the problem's."""
+        before = {name: array.copy() for name, array in _arrays(problem).items()}
+        try:
+            solution = solve(problem, self.solver, **{**self.settings, **settings})
+        except UnsupportedError as error:
+            raise SkipTest(str(error)) from None
+        for name, array in _arrays(problem).items():
+            _require(np.array_equal(array, before[name]), f"the solver wrote to {name}")
+        return solution
+
+
+@dataclass(frozen=True)
+class Check:
+    """One test of a solver. Call it with the solver, a tolerance and any other keywords of `solve`."""
+
+    name: str
+    test: Callable[[_Candidate], None]
+
+    def __call__(self, solver: SolverLike, tol: float = DEFAULT_TOL, **options: Any) -> None:
+        self.test(_Candidate(solver, {"tol": tol, **options}))
+
+    def __str__(self) -> str:
+        return self.name
+
+
+def _finds_optimum(case: Callable[[], cases.Case], candidate: _Candidate) -> None:
+    problem, optimum = case()
+    _require_optimum(candidate.solve(problem), optimum)
+
+
+def _proves_infeasibility(candidate: _Candidate) -> None:
+    _require_status(candidate.solve(cases.inseparable()), Status.INFEASIBLE)
+
+
+def _starts_nearby(candidate: _Candidate) -> None:
+    problem, optimum = cases.weighted()
+    nearby = candidate.solve(cases.weighted(scale=2.0)[0])
+    _require_optimum(candidate.solve(problem, start=nearby), optimum)
+
+
+def _starts_anywhere(candidate: _Candidate) -> None:
+    problem, optimum = cases.weighted()
+    _require_optimum(candidate.solve(problem, start=100 * np.cos(np.arange(problem.form.size))), optimum)
+
+
+def _stops_short(budget: Mapping[str, Any], limit: Status, candidate: _Candidate) -> None:
+    """A run that is cut off still returns true bounds. It may also have got as far as rounding allows."""
+    problem, optimum = cases.weighted()
+    solution = candidate.solve(problem, tol=_UNREACHABLE, **budget)
+    _require_status(solution, limit, Status.STALLED)
+    _require_bounds(solution.certificate, optimum)
+
+
+def _traces_steps(candidate: _Candidate) -> None:
+    problem, optimum = cases.weighted()
+    trace = candidate.solve(problem, trace="steps", max_iter=10).trace
+    for traced in trace:
+        _require_bounds(traced.certificate, optimum)
+    _require(trace[-1].iterations > 0, "the solver counted no iterations")
+
+
+def _repeats(candidate: _Candidate) -> None:
+    first, second = (candidate.solve(cases.weighted()[0], seed=7, max_iter=20).beta for _ in range(2))
+    _require(np.allclose(first, second, rtol=0, atol=1e-9), "two runs with one seed differ: use hints.seed")
+
+
+def _arrays(problem: StandardProblem) -> dict[str, Any]:
+    form = problem.form
+    arrays = {f"form.{name}": getattr(form, name) for name in ("p", "lower", "upper", "group", "sums")}
+    arrays |= {"the data": form.gram.matrix.X, "form.gram.diagonal": form.gram.diagonal}
+    if form.gram.linear:
+        arrays["form.gram.factor"] = form.gram.factor
+    return {name: array.toarray() if sparse.issparse(array) else array for name, array in arrays.items()}
+
+
+def _require(condition: bool, complaint: str) -> None:
+    if not condition:
+        raise AssertionError(complaint)
+
+
+def _require_status(solution: Solution, *allowed: Status) -> None:
+    _require(
+        solution.status in allowed, f"the status is {solution.status}, not {allowed[0]}: {solution.message}"
+    )
+
+
+def _require_bounds(certificate: Certificate, optimum: float) -> None:
+    slack = _ACCURACY_OF_OPTIMA * abs(optimum)
+    _require(
+        certificate.dual - slack <= optimum <= certificate.primal + slack,
+        f"the interval [{certificate.dual:.10g}, {certificate.primal:.10g}] misses the optimum {optimum:.10g}",
+    )
+
+
+def _require_optimum(solution: Solution, optimum: float) -> None:
+    _require_status(solution, Status.OPTIMAL)
+    _require_bounds(solution.certificate, optimum)
+
+
+CHECKS = (
+    *(
+        Check(f"{name}-{kernel}", partial(_finds_optimum, partial(reference_problem, name, kernel)))
+        for name, kernel in REFERENCE_ROWS
+    ),
+    *(Check(name, partial(_finds_optimum, case)) for name, case in cases.CASES.items()),
+    Check("infeasible", _proves_infeasibility),
+    Check("warm-start", _starts_nearby),
+    Check("far-start", _starts_anywhere),
+    Check("iteration-budget", partial(_stops_short, {"max_iter": 2}, Status.ITERATION_LIMIT)),
+    Check("time-budget", partial(_stops_short, {"time_limit": 1e-6}, Status.TIME_LIMIT)),
+    Check("trace", _traces_steps),
+    Check("seed", _repeats),
+)
