@@ -1,6 +1,7 @@
 """The formulations. Each takes data, fills in the standard form, and turns a solution into a model."""
 
 from svmopt.problems.classification import CSVC, HardMarginSVC, NuSVC
+from svmopt.problems.general import QP
 from svmopt.problems.gsvm import GSVM
 from svmopt.problems.logistic import KernelLogistic
 from svmopt.problems.multiclass import MulticlassHinge
@@ -11,6 +12,7 @@ from svmopt.problems.transductive import Transductive
 __all__ = [
     "CSVC",
     "GSVM",
+    "QP",
     "SVDD",
     "EpsilonSVR",
     "HardMarginSVC",

@@ -1,0 +1,49 @@
+"""CVXOPT's interior-point method, as a peer."""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from svmopt_solvers.arrays import Matrix
+from svmopt_solvers.external.program import Inequalities, as_program, program_bytes
+from svmopt_solvers.external.runs import Outcome, missing_extra, tightening_runs
+from svmopt_solvers.qp import GeneralQP, StandardForm
+from svmopt_solvers.solver import Hints, Iterates, solver
+
+
+@solver(
+    takes=(StandardForm, GeneralQP),
+    refusal=lambda _: missing_extra("cvxopt"),
+    memory=lambda form: program_bytes(form, copies=6),
+    max_iter=200,
+)
+def cvxopt(form: StandardForm | GeneralQP, hints: Hints) -> Iterates:
+    """`cvxopt.solvers.qp`, with the bounds as sparse rows so that a step costs one Cholesky factorisation."""
+    from cvxopt import solvers
+
+    program = as_program(form)
+    qp, rows = program.qp, Inequalities.of(program)
+    data = [_converted(part) for part in (qp.P, qp.q, rows.G, rows.h, qp.A, qp.b)]
+
+    def run(tolerance: float) -> Outcome:
+        options = dict.fromkeys(("abstol", "reltol", "feastol"), tolerance)
+        try:
+            result = solvers.qp(
+                *data, options={**options, "maxiters": hints.max_iter, "show_progress": False}
+            )
+        except (ArithmeticError, ValueError):  # How it reports a singular system, or iterates that overflow.
+            return Outcome(None)
+        answer = rows.answer(*(np.array(result[name]).ravel() for name in "xyz"))
+        return Outcome(answer, result["iterations"], solved=result["status"] == "optimal")
+
+    yield from tightening_runs(form, program, hints, run)
+
+
+def _converted(array: Matrix) -> Any:
+    from cvxopt import matrix, spmatrix
+
+    if not sparse.issparse(array):
+        return matrix(array)
+    entries = array.tocoo()
+    return spmatrix(entries.data.tolist(), entries.row.tolist(), entries.col.tolist(), array.shape)

@@ -1,0 +1,57 @@
+"""Running a library that cannot be stepped: one result per run, each at a tighter tolerance."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from importlib.util import find_spec
+
+import numpy as np
+
+from svmopt_solvers.external.program import Answer, Program
+from svmopt_solvers.methods.ipm import proof_of_no_optimum
+from svmopt_solvers.qp import GeneralQP, StandardForm
+from svmopt_solvers.solver import Hints, Iterates
+
+TIGHTEST = 1e-13
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What one run of a library gave."""
+
+    answer: Answer | None
+    iterations: int = 0
+    solved: bool = False
+    no_optimum: bool = False
+    """It says that the problem is infeasible or unbounded."""
+
+
+def tightening_runs(
+    form: StandardForm | GeneralQP, program: Program, hints: Hints, run: Callable[[float], Outcome]
+) -> Iterates:
+    """Call `run(tolerance)` until the driver is content, or the library fails.
+
+    A library's word that there is no optimum proves nothing, and few give their ray. The proof is then
+    sought separately, and nothing else of that search is passed on.
+    """
+    tolerance, is_first = min(hints.tol, 1e-3), True
+    while True:
+        outcome = run(tolerance)
+        if outcome.answer and not outcome.no_optimum and is_finite(outcome.answer):
+            iterate = program.read(outcome.answer)
+            yield replace(iterate, claim=outcome.solved, iterations=outcome.iterations, restart=not is_first)
+        if not outcome.solved:
+            if proof := proof_of_no_optimum(form, hints):
+                yield replace(proof, iterations=outcome.iterations)
+            return
+        if tolerance <= TIGHTEST:
+            return
+        tolerance, is_first = max(tolerance / 30, TIGHTEST), False
+
+
+def is_finite(answer: Answer) -> bool:
+    return all(np.isfinite(part).all() for part in vars(answer).values())
+
+
+def missing_extra(package: str) -> str | None:
+    """Return the refusal for a library of the `peers` extra that is not installed."""
+    return None if find_spec(package) else f"{package} is not installed: pip install 'svmopt[peers]'"

@@ -1,0 +1,68 @@
+"""The Newton system of a general QP, whose A is any matrix."""
+
+import numpy as np
+from scipy import sparse
+from scipy.linalg import lapack
+from scipy.sparse.linalg import splu
+
+from svmopt_solvers.arrays import FloatArray, dense
+from svmopt_solvers.qp import GeneralQP
+
+_PROXIMAL = 1e-11
+_HELD = 1e60
+
+
+class GeneralSystem:
+    """Factors the whole matrix [[P + D + δ, Aᵀ], [A, −δ]], by dense or sparse LU.
+
+    The proximal term δ makes it regular even if rows of A repeat or P has no curvature along free
+    variables (Friedlander and Orban, Math. Prog. Comp. 4, 2012). It changes steps, never the optimum.
+    """
+
+    correctors = 2
+
+    def __init__(self, qp: GeneralQP) -> None:
+        self._qp, self._At = qp, qp.A.T
+        if is_sparse(qp):
+            P, A = sparse.csr_array(qp.P), sparse.csr_array(qp.A)
+            self._matrix = sparse.block_array([[P, A.T], [A, None]], format="csc")
+        else:
+            A = dense(qp.A)
+            self._matrix = np.block([[dense(qp.P), A.T], [A, np.zeros((len(A), len(A)))]])
+
+    def residuals(self, x: FloatArray, y: FloatArray) -> tuple[FloatArray, FloatArray]:
+        qp = self._qp
+        return qp.P @ x + qp.q + self._At @ y, qp.b - qp.A @ x
+
+    def factor(self, D: FloatArray) -> None:
+        self._diagonal = np.concatenate(
+            [np.minimum(D, _HELD) + _PROXIMAL, np.full(len(self._qp.b), -_PROXIMAL)]
+        )
+        # Rows with a large D would otherwise win every pivot search.
+        self._scale = scale = 1 / np.sqrt(np.maximum(self._diagonal, 1))
+        if sparse.issparse(self._matrix):
+            scaling = sparse.diags_array(scale)
+            M = (scaling @ (self._matrix + sparse.diags_array(self._diagonal)) @ scaling).tocsc()
+            try:
+                self._solve = splu(M, "MMD_AT_PLUS_A", 1e-4, options={"SymmetricMode": True}).solve
+            except RuntimeError as error:
+                raise FloatingPointError(error) from None
+        else:
+            M = self._matrix * scale
+            M *= scale[:, None]
+            np.einsum("ii->i", M)[:] += self._diagonal * scale**2
+            factors, pivots, _ = lapack.dgetrf(M.T, overwrite_a=1)
+            self._solve = lambda b: lapack.dgetrs(factors, pivots, b)[0]
+
+    def solve(self, top: FloatArray, bottom: FloatArray) -> tuple[FloatArray, FloatArray]:
+        b, scale = np.concatenate([top, bottom]), self._scale
+        d = scale * self._solve(scale * b)
+        d += scale * self._solve(scale * (b - self._matrix @ d - self._diagonal * d))
+        return d[: len(top)], d[len(top) :]
+
+
+def is_sparse(qp: GeneralQP) -> bool:
+    """Whether the Newton matrix is large and empty enough for a sparse factorisation."""
+    size = qp.size + len(qp.b)
+    P, A = (M.nnz if sparse.issparse(M) else np.count_nonzero(M) for M in (qp.P, qp.A))
+    return bool(size > 250 and 0.05 * size**2 > P + 2 * A)

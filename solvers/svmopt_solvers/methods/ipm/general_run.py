@@ -1,0 +1,133 @@
+"""The interior-point method on a general QP: its start, its ending, and proofs that there is no optimum."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from math import inf
+
+import numpy as np
+from scipy import sparse
+
+from svmopt_solvers.arrays import FloatArray, largest
+from svmopt_solvers.general_certificate import FEASIBLE, GeneralJudge
+from svmopt_solvers.methods.ipm.general import GeneralSystem
+from svmopt_solvers.methods.ipm.interior import FAR, InteriorPoint
+from svmopt_solvers.methods.ipm.mehrotra import Step, mehrotra
+from svmopt_solvers.methods.ipm.scaling import ScaledQP
+from svmopt_solvers.qp import GeneralQP
+from svmopt_solvers.solver import Iterate
+
+_EXACT = 1e-12
+_FRUITLESS_STEPS = 25
+_FINAL_STEPS = 8
+
+
+def solve_general(qp: GeneralQP, tol: float) -> Iterator[Iterate]:
+    """Follow the central path. If that leads nowhere, look for the reason."""
+    iterate = Iterate(iterations=0)
+    for iterate in _path(qp, tol):
+        yield iterate
+    for proof in candidate_proofs(qp):
+        yield replace(proof, iterations=iterate.iterations)
+
+
+def _path(qp: GeneralQP, tol: float) -> Iterator[Iterate]:
+    """Yield each step until one is within `tol`, and then the best of a few tries at the exact optimum."""
+    judge, scaled = GeneralJudge(qp), ScaledQP(qp)
+    if scaled.qp.size == 0:
+        yield replace(scaled.restore(np.zeros(0), np.zeros(len(qp.b)), np.zeros((2, 0))), iterations=0)
+        return
+    system = GeneralSystem(scaled.qp)
+    least, best, steps_left, record, before = inf, None, _FRUITLESS_STEPS, inf, None
+    for count, step in enumerate(mehrotra(system, _start(scaled.qp, system))):
+        point = step.point
+        iterate = scaled.restore(point.x, point.y, point.duals)
+        iterate.iterations, iterate.info = count, {"mu": step.mu, "sigma": step.sigma, "step": step.length}
+        if (before is not None and step.length < 0.9) or largest(point.x) + largest(point.y) > 1e6:
+            # Iterates that run away show their direction in their steps.
+            iterate.ray, iterate.dual_ray = (
+                (before
+                and (iterate.beta - before.beta, iterate.multipliers - before.multipliers))
+                or (None, None)
+            )
+        before = iterate
+        error = judge(replace(iterate, ray=None, dual_ray=None)).error
+        if error > tol and best is None:
+            yield replace(iterate, estimate=error)
+        for candidate in (_on_face(scaled, system, step), iterate) if error <= max(tol, 1e-9) else ():
+            if (candidate_error := judge(candidate).error) < min(least, tol):
+                steps_left = min(steps_left, _FINAL_STEPS)
+                least, best = candidate_error, candidate
+        distance = step.mu + largest(step.shortfall) + largest(step.g - point.duals[0] + point.duals[1])
+        if best is None and distance < record / 2 and step.mu > 1e-40:
+            record, steps_left = distance, _FRUITLESS_STEPS
+        steps_left -= 1
+        if least <= _EXACT or steps_left == 0 or not distance < FAR:
+            break
+    if best:
+        yield replace(best, claim=True, iterations=count, info=iterate.info)
+
+
+def _start(qp: GeneralQP, system: GeneralSystem) -> InteriorPoint:
+    """Solve the equations with a spring in place of the bounds, and move well inside them."""
+    x, y = np.clip(0.0, qp.lower, qp.upper), np.zeros(len(qp.b))
+    system.factor(np.ones(qp.size))
+    g, shortfall = system.residuals(x, y)
+    dx, y = system.solve(-g, shortfall)
+    x += dx
+    outside = largest(x - np.clip(x, qp.lower, qp.upper))
+    margin = np.minimum(max(outside, float(np.abs(dx).mean()), 1.0), (qp.upper - qp.lower) / 2)
+    x = np.clip(x, qp.lower + margin, qp.upper - margin)
+    slope = max(float(np.abs(system.residuals(x, y)[0]).mean()), 1.0)
+    return InteriorPoint.centred(x, y, qp.lower, qp.upper, slope * float(margin.mean()))
+
+
+def _on_face(scaled: ScaledQP, system: GeneralSystem, step: Step) -> Iterate:
+    """Hold each variable whose dual exceeds its slack at that bound, and solve for the others exactly."""
+    qp, point = scaled.qp, step.point
+    at_lower, at_upper = held = point.duals > point.slacks
+    held &= point.slacks <= point.slacks[::-1]
+    x, y = np.where(at_lower, qp.lower, np.where(at_upper, qp.upper, point.x)), point.y.copy()
+    is_free = ~(at_lower | at_upper)
+    system.factor(np.where(is_free, 0.0, inf))
+    for _ in range(2):
+        g, shortfall = system.residuals(x, y)
+        dx, dy = system.solve(-g * is_free, shortfall)
+        x, y = x + dx * is_free, y + dy
+    g = system.residuals(x, y)[0]
+    return scaled.restore(x, y, np.maximum([g, -g], 0) * held)
+
+
+def candidate_proofs(qp: GeneralQP) -> Iterator[Iterate]:
+    """Solve two problems that always have an optimum, and offer what they find to the certificate.
+
+    The least violation of Ax = b within the box gives a feasible point, or else Farkas's multipliers. The
+    steepest direction with Pd = 0 and Ad = 0 that no bound stops shows whether the objective is bounded.
+    """
+    n, m = qp.size, len(qp.b)
+    A, identity = sparse.csr_array(qp.A), sparse.eye_array(m, format="csr")
+    row_sizes = np.asarray(abs(A).sum(axis=1)) + np.abs(qp.b)
+    costs = np.tile(1 / np.where(row_sizes > 0, row_sizes, 1), 2)
+    least_violation = _optimum(
+        np.r_[np.zeros(n), costs],
+        sparse.hstack([A, identity, -identity], format="csr"),
+        qp.b,
+        np.r_[qp.lower, np.zeros(2 * m)],
+        np.r_[qp.upper, np.full(2 * m, inf)],
+    )
+    x = least_violation[0][:n]
+    witness = Iterate(x, dual_ray=least_violation[1])
+    yield witness
+    if GeneralJudge(qp)(witness).certificate.primal_feasibility <= FEASIBLE:
+        rows = sparse.vstack([A, sparse.csr_array(qp.P)], format="csr")
+        lower, upper = -1.0 * np.isinf(qp.lower), 1.0 * np.isinf(qp.upper)
+        yield Iterate(x, ray=_optimum(qp.q, rows, np.zeros(m + n), lower, upper)[0])
+
+
+def _optimum(
+    q: FloatArray, A: sparse.csr_array, b: FloatArray, lower: FloatArray, upper: FloatArray
+) -> tuple[FloatArray, FloatArray]:
+    """Return x and y of a linear program."""
+    qp = GeneralQP(sparse.csr_array((len(q), len(q))), q, A, b, lower, upper)
+    judge = GeneralJudge(qp)
+    best = min((judge(iterate) for iterate in _path(qp, 1e-9)), key=lambda point: point.error)
+    return best.beta, best.multipliers

@@ -1,0 +1,171 @@
+"""A point strictly inside the bounds, and the arithmetic that is done once per variable.
+
+Arrays of the shape (2, n) hold the lower bounds' entries and then the upper bounds'.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numba import njit
+
+from svmopt_solvers.arrays import FloatArray, dot
+
+FAR = 1e100
+"""The slack of an infinite bound. Its multiplier μ/FAR then does nothing, and needs no special case."""
+
+_compiled = njit(cache=True, nogil=True, error_model="numpy", fastmath={"contract", "reassoc", "nsz"})
+
+
+@dataclass(frozen=True)
+class Direction:
+    x: FloatArray
+    y: FloatArray
+    duals: FloatArray
+    longest: float
+    """The longest step, up to 1, that leaves no slack or dual negative."""
+
+
+@dataclass(frozen=True)
+class InteriorPoint:
+    x: FloatArray
+    y: FloatArray
+    slacks: FloatArray
+    """x − l and u − x. They are kept apart from x, which near a large bound could not resolve them."""
+    duals: FloatArray
+    """s and t."""
+
+    @classmethod
+    def centred(
+        cls, x: FloatArray, y: FloatArray, lower: FloatArray, upper: FloatArray, mu: float
+    ) -> "InteriorPoint":
+        """Return the point at x whose products all equal μ."""
+        slacks = np.minimum([x - lower, upper - x], FAR)
+        return cls(x, y, slacks, mu / slacks)
+
+    def mean_product(self) -> float:
+        return dot(self.slacks.ravel(), self.duals.ravel()) / self.slacks.size
+
+    def barrier_curvature(self) -> FloatArray:
+        """Return D = s/(x − l) + t/(u − x), which is what is left of ds and dt once they are eliminated."""
+        return _curvature(self.slacks, self.duals)
+
+    def barrier_force(self, targets: FloatArray, g: FloatArray) -> FloatArray:
+        """Return the right-hand side that goes with D."""
+        return _force(self.slacks, targets, g)
+
+    def direction(self, dx: FloatArray, dy: FloatArray, targets: FloatArray) -> Direction:
+        """Recover ds and dt, and find how far the step may go."""
+        change, shrinkage = _recover(self.slacks, self.duals, targets, dx)
+        return Direction(dx, dy, change, float(1 / shrinkage.max(initial=1.0)))
+
+    def mean_product_after(self, d: Direction) -> float:
+        return _summed_products(self.slacks, self.duals, d.x, d.duals, d.longest) / self.slacks.size
+
+    def corrected_targets(self, affine: Direction, mu: float) -> FloatArray:
+        """Return μ less the product of each slack's and dual's predicted changes."""
+        return _corrected(affine.x, affine.duals, mu)
+
+    def centred_targets(self, d: Direction, targets: FloatArray, mu: float) -> FloatArray:
+        """Shift the targets by what would bring every product of a longer step within [μ/10, 10μ]."""
+        longer = min(1.5 * d.longest + 0.1, 1.0)
+        return _centred(self.slacks, self.duals, d.x, d.duals, longer, targets, mu)
+
+    def move(self, d: Direction, length: float) -> None:
+        self.y[:] += length * d.y
+        _move(self.x, self.slacks, self.duals, d.x, d.duals, length)
+
+    def gap_at(self, g: FloatArray, reach: float) -> float:
+        """Return Σ (x − l)·(g)₊ + (u − x)·(−g)₊, with no slack counted above `reach`."""
+        return _gap(self.slacks, g, reach)
+
+
+@_compiled
+def _curvature(slacks: FloatArray, duals: FloatArray) -> FloatArray:
+    D = np.empty(slacks.shape[1])
+    for i in range(len(D)):
+        D[i] = duals[0, i] / slacks[0, i] + duals[1, i] / slacks[1, i]
+    return D
+
+
+@_compiled
+def _force(slacks: FloatArray, targets: FloatArray, g: FloatArray) -> FloatArray:
+    force = np.empty(len(g))
+    for i in range(len(g)):
+        force[i] = targets[0, i] / slacks[0, i] - targets[1, i] / slacks[1, i] - g[i]
+    return force
+
+
+@_compiled
+def _recover(
+    slacks: FloatArray, duals: FloatArray, targets: FloatArray, dx: FloatArray
+) -> tuple[FloatArray, FloatArray]:
+    """Solve slack·d(dual) + dual·d(slack) = target − slack·dual, and give each variable's fastest fall."""
+    change, shrinkage = np.empty(slacks.shape), np.empty(len(dx))
+    for i in range(len(dx)):
+        s, t, below, above = duals[0, i], duals[1, i], 1 / slacks[0, i], 1 / slacks[1, i]
+        ds = (targets[0, i] - s * dx[i]) * below - s
+        dt = (targets[1, i] + t * dx[i]) * above - t
+        change[0, i], change[1, i] = ds, dt
+        shrinkage[i] = max(max(-dx[i] * below, dx[i] * above), max(-ds / s, -dt / t))
+    return change, shrinkage
+
+
+@_compiled
+def _summed_products(
+    slacks: FloatArray, duals: FloatArray, dx: FloatArray, change: FloatArray, length: float
+) -> float:
+    total = 0.0
+    for i in range(len(dx)):
+        total += (slacks[0, i] + length * dx[i]) * (duals[0, i] + length * change[0, i])
+        total += (slacks[1, i] - length * dx[i]) * (duals[1, i] + length * change[1, i])
+    return max(total, 0.0)
+
+
+@_compiled
+def _corrected(dx: FloatArray, change: FloatArray, mu: float) -> FloatArray:
+    targets = np.empty(change.shape)
+    for i in range(len(dx)):
+        targets[0, i] = mu - dx[i] * change[0, i]
+        targets[1, i] = mu + dx[i] * change[1, i]
+    return targets
+
+
+@_compiled
+def _centred(
+    slacks: FloatArray,
+    duals: FloatArray,
+    dx: FloatArray,
+    change: FloatArray,
+    length: float,
+    targets: FloatArray,
+    mu: float,
+) -> FloatArray:
+    shifted = np.empty(change.shape)
+    for side in range(2):
+        for i in range(len(dx)):
+            slack = slacks[side, i] + (1 - 2 * side) * length * dx[i]
+            product = slack * (duals[side, i] + length * change[side, i])
+            shift = min(max(product, mu / 10), 10 * mu) - product
+            shifted[side, i] = targets[side, i] + max(shift, -10 * mu)
+    return shifted
+
+
+@_compiled
+def _move(
+    x: FloatArray, slacks: FloatArray, duals: FloatArray, dx: FloatArray, change: FloatArray, length: float
+) -> None:
+    for i in range(len(dx)):
+        x[i] += length * dx[i]
+        slacks[0, i] += length * dx[i]
+        slacks[1, i] -= length * dx[i]
+    for i in range(len(dx)):
+        duals[0, i] += length * change[0, i]
+        duals[1, i] += length * change[1, i]
+
+
+@_compiled
+def _gap(slacks: FloatArray, g: FloatArray, reach: float) -> float:
+    total = 0.0
+    for i in range(len(g)):
+        total += max(min(slacks[0, i], reach) * g[i], -min(slacks[1, i], reach) * g[i])
+    return total

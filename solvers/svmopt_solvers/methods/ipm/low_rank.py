@@ -1,0 +1,59 @@
+"""The Newton system when G = ZZᵀ has d columns, at O(nd²) a step."""
+
+import numpy as np
+
+from svmopt_solvers.arrays import FloatArray, largest
+from svmopt_solvers.methods.ipm.cholesky import Cholesky
+from svmopt_solvers.methods.ipm.features import features_of
+from svmopt_solvers.qp import StandardForm
+
+_PROXIMAL = 1e-13
+_REFINEMENTS = 3
+
+
+class LowRankSystem:
+    """w stays a variable beside the groups' multipliers: y = (w, λ), and w = Zᵀβ is one more equation.
+
+    Forming w from β would multiply β's rounding by the largest column. With Z̄ = [Z, the groups' indicators]
+    and H = diag(1 for w, 0 for λ), the Newton equations are
+
+        D·dβ + Z̄·dy = top,    Z̄ᵀdβ − H·dy = bottom
+
+    and eliminating dβ leaves the normal equations (H + Z̄ᵀD⁻¹Z̄)·dy = Z̄ᵀD⁻¹·top − bottom
+    (Ferris and Munson, SIAM J. Optim. 13, 2002).
+    """
+
+    def __init__(self, form: StandardForm) -> None:
+        self.rank: int = form.gram.factor.shape[1]
+        self._p = form.p
+        self._Z = features_of(form.gram.factor, form.group, len(form.sums))
+        self._H = np.concatenate([np.ones(self.rank), np.zeros(len(form.sums))])
+        self._sums = np.concatenate([np.zeros(self.rank), form.sums])
+        self._least_curvature = self._lift = 0.0
+        factoring = self._Z.gram_seconds + 1e-11 * self.rank**3
+        self.correctors = 2 if factoring > 2 * self._Z.product_seconds + 5e-9 * form.size else 1
+
+    def residuals(self, x: FloatArray, y: FloatArray) -> tuple[FloatArray, FloatArray]:
+        g = self._Z.times(y)
+        g += self._p
+        # A free variable's D falls to 0. This floor moves g by a negligible share for any step in β.
+        self._least_curvature = _PROXIMAL * float(np.abs(g[:: 1 + len(g) // 256]).mean()) / largest(x)
+        return g, self._sums + self._H * y - self._Z.transposed_times(x)
+
+    def factor(self, D: FloatArray) -> None:
+        self._weights = 1 / (D + self._least_curvature)
+        normal = self._Z.weighted_gram(self._weights)
+        np.einsum("ii->i", normal)[:] += self._H
+        self._normal = Cholesky(normal.copy)
+
+    def solve(self, top: FloatArray, bottom: FloatArray) -> tuple[FloatArray, FloatArray]:
+        Z, weights = self._Z, self._weights
+        dx = weights * top
+        dy = self._normal.solve(Z.transposed_times(dx) - bottom)
+        dx -= weights * Z.times(dy)
+        # dβ is a small difference of large terms where D is small. Refining the second equation mends that.
+        for _ in range(_REFINEMENTS if self._normal.lift else 0):
+            correction = self._normal.solve(Z.transposed_times(dx) - self._H * dy - bottom)
+            dx -= weights * Z.times(correction)
+            dy += correction
+        return dx, dy
