@@ -12,7 +12,7 @@ from pathlib import Path
 
 CONFIG = f"""
 repeats = 1
-solvers = [{{ name = "smo", rule = ["second_order", "max_violating"] }}, "ipm", "libsvm", "auto"]
+solvers = [{{ name = "smo", rule = ["second_order", "max_violation"] }}, "ipm", "libsvm", "auto"]
 [[cases]]
 data = "moons"
 rows = 60

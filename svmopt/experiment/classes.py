@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from svmopt.estimators.voting import votes
 from svmopt.experiment.config import Multiclass
 from svmopt.experiment.records import RESIDUALS, Bounds, Point
 from svmopt.experiment.split import Split
@@ -23,13 +24,13 @@ def binary_parts(split: Split, scheme: Multiclass | None) -> list[Split]:
     y, classes = split.y, range(len(split.classes))
     if scheme == "ovr":
         return [replace(split, y=np.where(y == k, 1, -1)) for k in classes]
-    pairs = [((y == i) | (y == j), j) for i, j in combinations(classes, 2)]
-    return [replace(split, X=split.X[rows], y=np.where(y[rows] == j, 1, -1)) for rows, j in pairs]
+    pairs = [((y == i) | (y == j), i) for i, j in combinations(classes, 2)]
+    return [replace(split, X=split.X[rows], y=np.where(y[rows] == i, 1, -1)) for rows, i in pairs]
 
 
 @dataclass(frozen=True)
 class Committee:
-    """The parts' models as one. Pairs vote, and their summed decision values break ties."""
+    """The parts' models as one."""
 
     models: list[Any]
     classes: int
@@ -40,12 +41,8 @@ class Committee:
 
     def predict(self, X: Any) -> NDArray[np.intp]:
         values = self.decision_function(X)
-        if self.scheme == "ovo":
-            signs = np.zeros((len(self.models), self.classes))
-            for part, pair in enumerate(combinations(range(self.classes), 2)):
-                signs[part, pair] = -1, 1
-            values = np.sign(values) @ signs + np.arctan(values @ signs) / np.pi
-        return np.asarray(values.argmax(axis=1))
+        scores = votes(values, self.classes) if self.scheme == "ovo" else values
+        return np.asarray(scores.argmax(axis=1))
 
 
 def sum_bounds(parts: list[Bounds]) -> Bounds:

@@ -35,7 +35,7 @@ def run_on_cluster(
     except ImportError:
         raise InputError("--scheduler needs Dask: pip install 'svmopt[cluster]'") from None
     try:
-        client = distributed.Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
+        client = distributed.Client(address, timeout=_CONNECT_SECONDS)
     except (OSError, ValueError) as error:
         raise InputError(f"no Dask scheduler answers at {address}: {error}") from None
     experiment = secrets.token_hex(8)

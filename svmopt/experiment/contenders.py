@@ -5,7 +5,7 @@ import pkgutil
 from collections import Counter
 from dataclasses import replace
 from functools import cache
-from typing import Any, Literal, get_args, get_origin
+from typing import Any
 
 from svmopt.experiment.config import Budget, Names, located, own_keys
 from svmopt.experiment.fitting import make_estimator
@@ -100,12 +100,9 @@ def _find_plugin(name: str, plugins: dict[str, list[Plugin]]) -> Plugin | None:
 
 def _check_options(solver: Any, options: dict[str, Any]) -> None:
     found = find_solver(solver)
+    own = {key: value for key, value in options.items() if key != "finish"}
+    found.check_options(own, ["finish", *_OWN_KEYS])
     for key, value in options.items():
-        if key not in found.options and key != "finish":
-            raise unknown_name("option", key, [*found.options, "finish", *_OWN_KEYS])
-        annotation = inspect.get_annotations(found.method).get(key)
-        if get_origin(annotation) is Literal and value not in get_args(annotation):
-            raise unknown_name(key, value, map(str, get_args(annotation)))
         default = found.options.get(key, False)
         if _sort(default) and _sort(default) != _sort(value):
             raise InputError(f"{key} must be {_sort(default)}, not {value!r}")

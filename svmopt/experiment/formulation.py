@@ -7,9 +7,9 @@ from functools import cache
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from svmopt import kernels, problems
+from svmopt.estimators.kernel_choice import scaled_gamma
 from svmopt.experiment.config import CaseOptions, Multiclass
 from svmopt.experiment.grid import axis
 from svmopt.experiment.records import Task
@@ -65,7 +65,7 @@ class Formulation:
         """Settle what depends on the rows: γ = 1 / (features × variance), and the scheme for many classes."""
         own = dict(self.kernel_parameters)
         if own.get("gamma") == "scale":
-            own["gamma"] = _scale_gamma([X for X in (split.X, split.X_hidden) if X is not None])
+            own["gamma"] = scaled_gamma(split.training_features(), np.ones(split.rows))
         scheme = self.multiclass or ("ovr" if self.transductive else "ovo")
         in_parts = len(split.classes) > 2 and self.problem not in _ANY_CLASSES
         if in_parts and self.transductive and scheme == "ovo":
@@ -162,12 +162,3 @@ def _kernel_name(name: object) -> str:
         if str(name).lower() in (short, kind.__name__.lower()):
             return short
     raise unknown_name("kernel", name, KERNELS)
-
-
-def _scale_gamma(parts: list[Any]) -> float:
-    if sparse.issparse(parts[0]):
-        X = sparse.vstack(parts)
-        variance = X.multiply(X).mean() - X.mean() ** 2
-    else:
-        variance = np.vstack(parts).var()
-    return float(1 / (parts[0].shape[1] * variance)) if variance > 0 else 1.0

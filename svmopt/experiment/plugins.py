@@ -99,7 +99,7 @@ def find_plugins(files: list[Path]) -> dict[str, list[Plugin]]:
 def package_digest(module: str) -> str:
     """The hash of the code of the whole package that a module belongs to."""
     spec = find_spec(module.partition(".")[0])
-    places = (spec.submodule_search_locations or [spec.origin]) if spec else []
+    places = (spec.submodule_search_locations or [spec.origin or ""]) if spec else []
     return hash_sources(Path(place) for place in places if place)
 
 

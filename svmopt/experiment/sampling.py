@@ -7,11 +7,10 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import sparse
 
 from svmopt.experiment.config import Sampling
 from svmopt.experiment.records import Task
-from svmopt.experiment.split import Labels, Split, balanced_order
+from svmopt.experiment.split import Labels, Split, balanced_order, stack
 from svmopt.io import datasets
 from svmopt_solvers.errors import InputError, unknown_name
 
@@ -115,7 +114,7 @@ class Library:
         extra = [source.unlabelled] if transductive and source.unlabelled is not None else []
         if transductive and not len(hidden) and not extra:
             raise InputError("Transductive needs unlabelled rows: say how many keep their labels in labelled")
-        prepare = _fit_preparation(_stack([rows_of(np.union1d(train, hidden)), *extra]), sampling.scale)
+        prepare = _fit_preparation(stack([rows_of(np.union1d(train, hidden)), *extra]), sampling.scale)
         X_test, y_test = None, None
         if test_source:
             X_test = prepare(test_source.features)
@@ -126,7 +125,7 @@ class Library:
         if sampling.scale_target and task == "regression" and y_train is not None:
             mean, spread = y_train.mean(), y_train.std() or 1.0
             y_train, y_test = (y_train - mean) / spread, None if y_test is None else (y_test - mean) / spread
-        X_hidden = prepare(_stack([rows_of(hidden), *extra])) if transductive else None
+        X_hidden = prepare(stack([rows_of(hidden), *extra])) if transductive else None
         y_hidden = y[hidden] if transductive and y is not None else None
         return Split(task, classes, prepare(rows_of(train)), y_train, X_test, y_test, X_hidden, y_hidden)
 
@@ -223,16 +222,6 @@ def _partition(sampling: Sampling, total: int, strata: Labels, fold: int) -> tup
 
 def _take(features: Any, rows: Rows) -> Any:
     return features.iloc[rows] if hasattr(features, "iloc") else features[rows]
-
-
-def _stack(parts: list[Any]) -> Any:
-    if len(parts) == 1:
-        return parts[0]
-    if hasattr(parts[0], "iloc"):
-        import pandas
-
-        return pandas.concat(parts)
-    return sparse.vstack(parts, format="csr") if sparse.issparse(parts[0]) else np.vstack(parts)
 
 
 def _fit_preparation(train: Any, scale: str) -> Any:

@@ -37,10 +37,15 @@ class Split:
     def rows(self) -> int:
         return int(self.X.shape[0] + (0 if self.X_hidden is None else self.X_hidden.shape[0]))
 
+    def training_features(self) -> Any:
+        """All rows that the problem sees, with or without their labels."""
+        return self.X if self.X_hidden is None else stack([self.X, self.X_hidden])
+
     def digest(self) -> str:
         """Changes when any number does."""
         digest = hashlib.sha256()
-        for part in (self.X, self.y, self.X_test, self.y_test, self.X_hidden, self.y_hidden):
+        parts: list[Any] = [self.X, self.y, self.X_test, self.y_test, self.X_hidden, self.y_hidden]
+        for part in parts:
             digest.update(repr(np.shape(part)).encode())
             if part is not None:
                 for array in (part.data, part.indices, part.indptr) if sparse.issparse(part) else (part,):
@@ -56,9 +61,9 @@ class Split:
 
     def extent(self) -> tuple[float, float, float, float] | None:
         """The (left, right, bottom, top) around the rows, if they have a boundary to draw in a plane."""
-        if self.X.shape[1] != 2 or self.task == "regression" or np.ndim(self.y) > 1:
+        if self.X.shape[1] != 2 or self.task == "regression" or (self.y is not None and self.y.ndim > 1):
             return None
-        points = np.vstack([_dense(part) for part in (self.X, self.X_hidden) if part is not None])
+        points = _dense(self.training_features())
         low, high = points.min(axis=0), points.max(axis=0)
         room = np.where(high > low, 0.12 * (high - low), 1.0)
         (left, bottom), (right, top) = (low - room).tolist(), (high + room).tolist()
@@ -95,6 +100,17 @@ def balanced_order(rows: int, classes: Labels, seed: int) -> NDArray[np.intp]:
         members = classes[order] == label
         position[members] = np.linspace(0, 1, members.sum(), endpoint=False)
     return order[np.argsort(position, kind="stable")]
+
+
+def stack(parts: list[Any]) -> Any:
+    """Arrays, sparse matrices or data frames, one under another."""
+    if len(parts) == 1:
+        return parts[0]
+    if hasattr(parts[0], "iloc"):
+        import pandas
+
+        return pandas.concat(parts)
+    return sparse.vstack(parts, format="csr") if sparse.issparse(parts[0]) else np.vstack(parts)
 
 
 def _dense(X: Any) -> NDArray[np.float64]:

@@ -11,6 +11,7 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from matplotlib.markers import MarkerStyle
 from matplotlib.path import Path
+from matplotlib.transforms import Affine2D
 
 from svmopt.plot import SolverStyle
 from svmopt.report.cases import coordinates
@@ -55,7 +56,9 @@ def _rounded(value: float) -> float | None:
 def _style(style: SolverStyle) -> dict[str, Any]:
     """A solver's look in SVG's terms, with the very marker that Matplotlib draws."""
     marker = MarkerStyle(style.marker)
-    outline = marker.get_path().transformed(marker.get_transform().scale(_MARKER_SIZE, -_MARKER_SIZE))
+    outline = marker.get_path().transformed(
+        marker.get_transform() + Affine2D().scale(_MARKER_SIZE, -_MARKER_SIZE)
+    )
     path = "".join(
         _SEGMENTS[int(code)] + " ".join(f"{v:.1f}" for v in points) if int(code) in _SEGMENTS else "Z"
         for points, code in outline.iter_segments()

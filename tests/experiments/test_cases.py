@@ -70,7 +70,8 @@ def test_inline_data_gives_the_widest_margin(lab):
 
 
 def test_hidden_labels_never_reach_the_transductive_problem(lab):
-    case = 'data = "moons"\nnoise = 0.05\nlabelled = 2\nproblem = "Transductive"\nkernel = "rbf"\ngamma = 2\nC = 10'
+    case = 'data = "moons"\nnoise = 0.05\nlabelled = 2\nproblem = "Transductive"\n'
+    case += 'kernel = "rbf"\ngamma = 2\nC = 10'
     transductive, inductive = jobs(lab, case)
     assert sorted(transductive.split.y) == [-1, 1]
     assert len(transductive.split.X_hidden) == 198

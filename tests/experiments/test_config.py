@@ -26,7 +26,7 @@ READY = sorted((Path(__file__).parents[2] / "experiments").glob("*.toml"))
         (SMO + CASE + 'kernel = "rbf"\ngama = 1', "Did you mean 'gamma'"),
         (SMO + CASE + 'kernel = "rfb"', "Did you mean 'rbf'"),
         (SMO + CASE + 'scale = "standrd"', "Did you mean 'standard'"),
-        (SMO + CASE.replace("CSVC", "CSVM"), "Did you mean 'CSVC'"),
+        (SMO + CASE.replace("CSVC", "C_SVC"), "Did you mean 'CSVC'"),
         (SMO + CASE.replace("moons", "breast_cancr"), "Did you mean 'breast_cancer'"),
         (SMO + CASE + "gamma = 1", "gamma has no effect on CSVC with the linear kernel"),
         (SMO + CASE + "nu = 0.5", "nu has no effect"),

@@ -17,7 +17,7 @@ LABEL = "_mine $1$ </script><i>"
 CONFIG = f"""
 title = '{TITLE}'
 repeats = 1
-solvers = ["smo", {{ name = "smo", rule = "max_violating", label = '{LABEL}' }}]
+solvers = ["smo", {{ name = "smo", rule = "max_violation", label = '{LABEL}' }}]
 [[cases]]
 name = '{NAME}'
 data = "moons"

@@ -78,6 +78,7 @@ def test_a_plugin_that_hangs_raises_or_dies_costs_one_row(lab):
 
 
 LIARS = """
+from itertools import islice
 import numpy as np
 from svmopt import Iterate
 from svmopt.solving import find_solver
@@ -87,9 +88,7 @@ def wrong(form, hints):
 
 def infeasible(form, hints):
     # Its projection is the optimum, so only the residuals can tell.
-    for iterate in find_solver("smo")(form, type(hints)(tol=1e-9)):
-        if iterate.estimate is not None and iterate.estimate < 1e-9 or iterate.claim:
-            break
+    *_, iterate = islice(find_solver("smo")(form, hints), 20)
     yield Iterate(beta=iterate.beta + 0.5, claim=True)
 
 def modest(form, hints):
