@@ -4,6 +4,8 @@ from svmopt.plot.curves import bounds, convergence, gap, residuals
 from svmopt.plot.kkt import RowState, complementarity, row_states
 from svmopt.plot.plane import boundary, bounding_box, contours, points, regions
 from svmopt.plot.regression import tube
+from svmopt.plot.solved import solution
+from svmopt.plot.steps import central_path, smo_step
 from svmopt.plot.style import SolverStyle, plain, solver_style, solver_styles
 
 __all__ = [
@@ -12,6 +14,7 @@ __all__ = [
     "boundary",
     "bounding_box",
     "bounds",
+    "central_path",
     "complementarity",
     "contours",
     "convergence",
@@ -21,6 +24,8 @@ __all__ = [
     "regions",
     "residuals",
     "row_states",
+    "smo_step",
+    "solution",
     "solver_style",
     "solver_styles",
     "tube",

@@ -1,9 +1,7 @@
 """How a run converges: its gap, its KKT residuals, and its two bounds on the optimum."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -12,9 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from svmopt.plot.style import BLUE, GREEN, GREY, ORANGE, VERMILION, SolverStyle, axes, plain, solver_style
 from svmopt_solvers.errors import InputError, unknown_name
-
-if TYPE_CHECKING:
-    from svmopt_solvers.driver import TracePoint
+from svmopt_solvers.results import TracePoint
 
 Against = Literal["iterations", "seconds"]
 
@@ -96,9 +92,9 @@ def bounds(trace: Sequence[TracePoint], *, against: Against = "iterations", ax: 
     optimum = (primal[-1] + dual[-1]) / 2
     if np.isfinite(optimum) and optimum != 0:
         # A wild first iterate would flatten the rest of the run into one line.
-        reach = max(3 * abs(optimum), primal[-1] - dual[-1])
+        reach = max(abs(optimum), primal[-1] - dual[-1])
         low, high = ax.get_ylim()
-        ax.set_ylim(max(low, optimum - reach), min(high, optimum + reach))
+        ax.set_ylim(max(low, optimum - 1.2 * reach), min(high, optimum + 3 * reach))
     ax.set(xlabel=against, ylabel="objective")
     _count_in_whole_numbers(ax, against)
     ax.grid(True, alpha=0.25)

@@ -1,0 +1,6 @@
+"""Lessons on support vector machines, whose figures replay the library's own solvers."""
+
+from svmopt.lessons.site import build_site
+from svmopt.lessons.syllabus import LESSONS, Lesson
+
+__all__ = ["LESSONS", "Lesson", "build_site"]

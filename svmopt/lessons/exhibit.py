@@ -1,0 +1,123 @@
+"""What a lesson shows: pictures and tables, standing still or behind a slider."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from io import StringIO
+
+import numpy as np
+from matplotlib import style
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from numpy.typing import ArrayLike
+
+from svmopt.plot.kkt import state_handles
+
+Draw = Callable[..., object]
+"""A function that draws on the axes that it is given as `ax=`."""
+
+# From Matplotlib's defaults, so that a user's own settings cannot break a page. The salt makes builds equal.
+_LOOK = [
+    "default",
+    {"svg.fonttype": "none", "svg.hashsalt": "svmopt", "axes.titlesize": 10.5, "font.size": 9.5},
+]
+_INCHES = (4.0, 3.5)
+_PLANE_BOX = (0.02, 0.02, 0.96, 0.89)
+_CHART_BOX = (0.17, 0.14, 0.80, 0.77)
+
+
+@dataclass(frozen=True)
+class Picture:
+    """A drawing. A cursor may follow the slider, through these fractions of the width."""
+
+    title: str
+    svg: str
+    cursor: Sequence[float] = ()
+
+
+@dataclass(frozen=True)
+class Table:
+    """Rows of numbers and words under a header."""
+
+    header: Sequence[str]
+    rows: Sequence[Sequence[object]]
+
+
+@dataclass(frozen=True)
+class Frame:
+    """What is shown at one position of the slider."""
+
+    pictures: Sequence[Picture] = ()
+    setting: str = ""
+    readout: Mapping[str, object] = field(default_factory=dict)
+    table: Table | None = None
+
+
+@dataclass(frozen=True)
+class Exhibit:
+    """Frames behind a slider named `control`, beside `charts` that stay. One frame needs no slider."""
+
+    frames: Sequence[Frame]
+    control: str = ""
+    charts: Sequence[Picture] = ()
+    start: int = 0
+    shows_row_states: bool = False
+
+
+def still(*pictures: Picture, table: Table | None = None, shows_row_states: bool = False) -> Exhibit:
+    """An exhibit with no slider."""
+    return Exhibit([Frame(pictures, table=table)], shows_row_states=shows_row_states)
+
+
+def plane(title: str, draw: Draw) -> Picture:
+    """A picture of the data's plane, true to angles and without ticks."""
+    with style.context(_LOOK):
+        figure = Figure(_INCHES)
+        ax = figure.add_axes(_PLANE_BOX, xticks=[], yticks=[], aspect="equal")
+        draw(ax=ax)
+        ax.spines[:].set(visible=True, color="#bbbbbb")
+        return Picture(title, _titled_svg(figure, ax, title))
+
+
+def chart(title: str, draw: Draw, cursor: ArrayLike = ()) -> Picture:
+    """A picture with scales. `cursor` holds an x value for each frame of the exhibit."""
+    with style.context(_LOOK):
+        figure = Figure(_INCHES)
+        ax = figure.add_axes(_CHART_BOX)
+        ax.spines[["top", "right"]].set_visible(False)
+        draw(ax=ax)
+        ax.minorticks_off()
+        svg = _titled_svg(figure, ax, title)
+    to_figure = ax.get_xaxis_transform() + figure.transFigure.inverted()
+    return Picture(title, svg, [round(float(to_figure.transform((x, 0))[0]), 4) for x in np.ravel(cursor)])
+
+
+def row_state_key() -> str:
+    """The legend of the three kinds of rows, which would hide rows if it stood inside a picture."""
+    with style.context(_LOOK):
+        figure = Figure((4.0, 0.3))
+        figure.legend(handles=state_handles(), loc="center", ncols=3, frameon=False, handletextpad=0.1)
+        return _svg(figure)
+
+
+def number(value: object) -> str:
+    """A value as the pages print it: four digits, and a real minus sign."""
+    if not isinstance(value, float):
+        return str(value)
+    return f"{value + 0.0:.4g}".replace("-", "−").replace("inf", "∞")
+
+
+def rounded(values: Iterable[float], digits: int = 3) -> str:
+    """A short vector, as text."""
+    return "(" + ", ".join(number(round(float(value), digits)) for value in values) + ")"
+
+
+def _titled_svg(figure: Figure, ax: Axes, title: str) -> str:
+    # A fixed height spares Matplotlib its search for a free place, which costs as much as the drawing.
+    ax.set_title(title, y=1.0)
+    return _svg(figure)
+
+
+def _svg(figure: Figure) -> str:
+    text = StringIO()
+    figure.savefig(text, format="svg", metadata={"Date": None, "Creator": None, "Format": None, "Type": None})
+    return text.getvalue()

@@ -1,0 +1,1 @@
+"""The lessons: NAME.md is the text, and NAME.py has a function for each `::: exhibit` in it."""

@@ -1,0 +1,52 @@
+"""Exhibits for the lesson on SMO."""
+
+from functools import partial
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from svmopt import plot
+from svmopt.kernels import RBF
+from svmopt.lessons import datasets
+from svmopt.lessons.exhibit import Exhibit, Frame, chart, plane, still
+from svmopt.lessons.marks import name, star
+from svmopt.lessons.replay import gap_curves, replay, step_frame
+from svmopt.plot.solved import traced_point
+from svmopt.problems import CSVC
+from svmopt.solving import solve
+
+
+def steps() -> Exhibit:
+    X, y = datasets.overlapping()
+    problem = CSVC(X, y, C=1)
+    run = solve(problem, "smo", tol=1e-4, trace="steps", finish=False)
+
+    def frame(step: int) -> Frame:
+        info = run.trace[step].info
+        pair, set_aside = list(info["pair"]), np.delete(X, info["active"], axis=0)
+
+        def mark(ax: Axes) -> None:
+            star(ax, X[pair])
+            for row in pair:
+                name(ax, X[row], row)
+            ax.plot(*set_aside.T, "o", color="white", alpha=0.7, markersize=10, markeredgewidth=0, zorder=4)
+
+        if pair:
+            moved = traced_point(run, step).beta[pair]
+            walls = np.stack([problem.form.lower[pair], problem.form.upper[pair]])
+            title = "Clipped by the box" if np.isclose(moved, walls).any() else "A full step"
+            box = chart(title, partial(plot.smo_step, run, step))
+        else:
+            box = plane("The pair's box", lambda ax: ax.text(0.5, 0.5, "no pair yet", ha="center"))
+        return step_frame(run, step, box, mark=mark, readout={"rows set aside": len(set_aside)})
+
+    return replay(run, "step", frame, most=45)
+
+
+def rules() -> Exhibit:
+    problem = CSVC(*datasets.moons(200, noise=0.3), C=1, kernel=RBF(gamma=1))
+    runs = {
+        f"smo, {rule}": solve(problem, "smo", tol=1e-4, trace="steps", finish=False, rule=rule)
+        for rule in ("second_order", "max_violation", "platt", "random")
+    }
+    return still(chart("Rules for the pair", partial(gap_curves, runs, in_decades=True)))

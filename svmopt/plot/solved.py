@@ -1,0 +1,66 @@
+"""A solution, or one step on the way to it, in one call."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from numpy.typing import NDArray
+
+from svmopt.plot.kkt import row_states
+from svmopt.plot.plane import as_columns, boundary, regions
+from svmopt.plot.regression import tube
+from svmopt.problems import GSVM, MulticlassHinge, Transductive
+from svmopt.problems.base import StandardProblem
+from svmopt.problems.models import Boundary, Regressor
+from svmopt.problems.solution import Solution
+from svmopt_solvers.errors import InputError
+from svmopt_solvers.results import Point
+
+
+def solution(
+    solved: Solution,
+    *,
+    step: int | None = None,
+    legend: bool = True,
+    extent: Sequence[float] | None = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """Draw the model and each row's KKT state: a boundary, a fence, class regions or a tube.
+
+    `step` is a place in the trace of a run with `trace="steps"`. The data need two features, or one
+    for regression.
+    """
+    problem = solved.problem
+    if not hasattr(problem, "X"):
+        raise InputError(f"solution() cannot draw a {type(problem).__name__}, which has no rows of data")
+    point = solved.point if step is None else traced_point(solved, step)
+    model = solved.model if step is None else solved.build_model(point)
+    if isinstance(problem, GSVM) and not model.one_label:
+        raise InputError("this GSVM has several labels a row: give each of model.functions to boundary()")
+    if isinstance(problem, MulticlassHinge):
+        return regions(model, problem.X, problem.classes[problem.y], legend=legend, extent=extent, ax=ax)
+    X, states = problem.X, states_at(problem, point) if isinstance(problem, StandardProblem) else None
+    if isinstance(model, Regressor):
+        return tube(model, X, problem.y, model.epsilon, states=states, legend=legend, ax=ax)
+    labels: Any = None if isinstance(model, Boundary) else problem.classes[(problem.y > 0).astype(int)]
+    if isinstance(problem, Transductive):
+        X = np.vstack([as_columns(X, 2), as_columns(problem.X_unlabeled, 2)])
+        labels = np.append(labels, model.transduction)
+    return boundary(model, X, labels, states=states, legend=legend, extent=extent, ax=ax)
+
+
+def states_at(problem: StandardProblem, point: Point) -> NDArray[np.intp]:
+    """The `RowState` of each of the problem's rows at a certified point."""
+    return row_states(point.beta, problem.form.lower, problem.form.upper, rows=len(problem.sample))
+
+
+def traced_point(solved: Solution, step: int) -> Point:
+    """The point at one place in the trace. Negative places count from the end."""
+    if not solved.trace or solved.trace[0].point is None:
+        raise InputError('the run kept no steps: solve with trace="steps"')
+    if not -len(solved.trace) <= step < len(solved.trace):
+        raise InputError(f"there is no step {step}: the trace has {len(solved.trace)} entries")
+    point = solved.trace[step].point
+    assert point is not None
+    return point

@@ -1,0 +1,148 @@
+import io
+import subprocess
+import sys
+
+import matplotlib
+import numpy as np
+import pytest
+from matplotlib.figure import Figure
+from scipy import sparse
+
+from svmopt import InputError, kernels, plot, problems, solve
+from svmopt.lessons import datasets
+from svmopt.solving import SOLVER_NAMES
+
+X, y = datasets.overlapping()
+
+
+@pytest.fixture
+def ax():
+    return Figure().add_subplot()
+
+
+@pytest.fixture(scope="module")
+def smo_run():
+    return solve(problems.CSVC(X, y), "smo", tol=1e-9, trace="steps")
+
+
+def drawn_rows(ax, size):
+    """The rows that are drawn with markers of this size: 5.5 is α = 0, 9 is free, 6 is at the bound."""
+    return np.vstack([line.get_xydata() for line in ax.lines if line.get_markersize() == size])
+
+
+def test_each_solver_has_its_own_colour_and_marker():
+    styles = [plot.solver_style(name) for name in SOLVER_NAMES if name != "newton"]
+    assert len({style.color for style in styles}) == len({style.marker for style in styles}) == len(styles)
+    assert plot.solver_style("cvxpy (form=primal)") == plot.solver_style("cvxpy")
+
+
+def test_labels_that_share_a_figure_all_differ():
+    labels = ["smo", "smo (rule=platt)", "smo, no shrinking", *(f"mine_{k}" for k in range(20))]
+    styles = plot.solver_styles(labels)
+    assert len(set(styles.values())) == len(labels)
+    assert styles["smo (rule=platt)"].color == plot.solver_style("smo").color
+
+
+def test_a_plug_ins_style_is_the_same_in_another_process():
+    code = "from svmopt import plot; print(plot.solver_style('frank_wolfe'))"
+    other = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)
+    assert other.stdout.strip() == str(plot.solver_style("frank_wolfe"))
+
+
+@pytest.mark.parametrize("text", [r"$\nope{$", "from $5 to $10", "_hidden", r"a\$b$"])
+def test_users_text_stays_text(ax, text):
+    plot.convergence([1, 2], [1, 0.1], label=text, ax=ax).legend()
+    plot.points(X, np.where(y > 0, text, "other"), ax=ax.figure.add_subplot())
+    svg = io.StringIO()
+    with matplotlib.rc_context({"svg.fonttype": "none"}):
+        ax.figure.savefig(svg, format="svg")
+    assert svg.getvalue().count(f"{text}</text>") == 2
+
+
+def test_a_gap_of_zero_is_drawn_and_an_infinite_one_is_not(ax):
+    plot.convergence([0, 1, 2], [np.inf, 0.5, 0.0], ax=ax)
+    np.testing.assert_array_equal(ax.lines[0].get_ydata(), [np.nan, 0.5, 1e-16])
+
+
+def test_curves_show_the_certificates(ax, smo_run):
+    primal, dual = plot.bounds(smo_run.trace, ax=ax).lines
+    assert list(primal.get_ydata()) == [step.certificate.primal for step in smo_run.trace]
+    assert list(dual.get_ydata()) == [step.certificate.dual for step in smo_run.trace]
+    assert len(plot.residuals(smo_run.trace, ax=Figure().add_subplot()).lines) == 4
+    (curve,) = plot.gap(smo_run.trace, against="seconds", ax=Figure().add_subplot()).lines
+    assert list(curve.get_xdata()) == [step.seconds for step in smo_run.trace]
+
+
+@pytest.mark.parametrize("solver", ["smo", "ipm"])
+@pytest.mark.parametrize("rows", [X, sparse.csr_array(X)], ids=["dense", "sparse"])
+def test_the_drawn_states_and_lines_agree_with_the_margins(ax, solver, rows):
+    solved = solve(problems.CSVC(rows, np.where(y > 0, "yes", "no")), solver, tol=1e-9)
+    plot.solution(solved, ax=ax)
+    f = solved.model.decision_function
+    np.testing.assert_allclose(np.abs(f(drawn_rows(ax, 9))), 1, atol=1e-4)
+    assert np.abs(f(drawn_rows(ax, 5.5))).min() > 1
+    assert len(drawn_rows(ax, 6)) == np.sum(y * f(X) < 1 - 1e-4)
+    for level, path in zip((-1, 0, 1), ax.collections[-1].get_paths(), strict=True):
+        np.testing.assert_allclose(f(path.vertices), level, atol=1e-9)
+
+
+def test_the_tube_holds_the_rows_with_no_multiplier(ax):
+    x = np.linspace(0, 5, 40)[:, None]
+    target = np.sin(x[:, 0]) + np.random.default_rng(0).normal(scale=0.2, size=40)
+    solved = solve(problems.NuSVR(x, target, nu=0.4, kernel=kernels.RBF(1.0)), tol=1e-9)
+    plot.solution(solved, ax=ax)
+    rows = [line for line in ax.lines if line.get_linestyle() == "None"]
+    misses = [np.abs(solved.model.predict(r.get_xydata()[:, :1]) - r.get_ydata()) for r in rows]
+    assert misses[0].max() < solved.model.epsilon < misses[2].min()
+    np.testing.assert_allclose(misses[1], solved.model.epsilon, atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    "problem",
+    [
+        problems.SVDD(X, 0.2),
+        problems.NuSVC(X, y, 0.6),
+        problems.MulticlassHinge(X, np.arange(len(X)) % 3),
+        problems.GSVM(X, y, C=1),
+        problems.KernelLogistic(X, y),
+        problems.Transductive(X[::5], y[::5], np.delete(X, np.s_[::5], axis=0), starts=1),
+    ],
+    ids=lambda problem: type(problem).__name__,
+)
+def test_every_kind_of_solution_is_drawn_with_all_its_rows(ax, problem):
+    plot.solution(solve(problem), ax=ax)
+    drawn = np.vstack([line.get_xydata() for line in ax.lines])
+    assert sorted(map(tuple, drawn)) == sorted(map(tuple, X))
+
+
+def test_a_step_of_smo_ends_at_the_cross_unless_the_box_is_in_the_way(smo_run):
+    kinds = set()
+    for step in range(1, 12):
+        _, cross, _, _, end = plot.smo_step(smo_run, step, ax=Figure().add_subplot()).lines
+        is_inside = bool(np.all((abs(end.get_xydata()) > 1e-9) & (abs(end.get_xydata()) < 1 - 1e-9)))
+        assert np.allclose(cross.get_xydata(), end.get_xydata(), atol=1e-4) or not is_inside
+        kinds.add(is_inside)
+    assert kinds == {True, False}
+
+
+def test_the_central_path_is_the_rounded_staircase(ax):
+    run = solve(problems.CSVC(X, y, C=2), "ipm", trace="steps")
+    margin, alpha = plot.central_path(run, 2, ax=ax).lines[-1].get_xydata()[190:210].T
+    np.testing.assert_allclose(margin, 1 + run.trace[2].info["mu"] * (1 / alpha - 1 / (2 - alpha)))
+
+
+def test_what_cannot_be_drawn_is_refused_with_the_cause(ax, smo_run):
+    untraced = solve(problems.CSVC(X, y))
+    for draw, cause in [
+        (lambda: plot.solution(solve(problems.CSVC(np.tile(X, 2), y)), ax=ax), "2 feature"),
+        (lambda: plot.solution(untraced, step=0, ax=ax), 'trace="steps"'),
+        (lambda: plot.solution(smo_run, step=10_000, ax=ax), "no step 10000"),
+        (lambda: plot.solution(solve(problems.QP(np.eye(2), [1, 1]), "ipm"), ax=ax), "cannot draw a QP"),
+        (lambda: plot.gap(untraced.trace, ax=ax), "trace=True"),
+        (lambda: plot.gap(smo_run.trace, against="second", ax=ax), "Did you mean 'seconds'"),
+        (lambda: plot.points(X, y[1:], ax=ax), "30 rows"),
+        (lambda: plot.smo_step(smo_run, 0, ax=ax), "moved no pair"),
+        (lambda: plot.central_path(smo_run, 1, ax=ax), "a run of ipm"),
+    ]:
+        with pytest.raises(InputError, match=cause):
+            draw()

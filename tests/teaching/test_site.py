@@ -1,0 +1,162 @@
+import re
+
+import pytest
+from bs4 import BeautifulSoup
+
+from browser import tab  # noqa: F401
+from svmopt.cli import main
+from svmopt.lessons import LESSONS, Lesson, build_site
+
+
+@pytest.fixture(scope="module")
+def site(tmp_path_factory):
+    return build_site(tmp_path_factory.mktemp("lessons")).parent
+
+
+def read(site, number):
+    return BeautifulSoup((site / f"{LESSONS[number - 1].stem}.html").read_text("utf-8"), "html.parser")
+
+
+def readout(site, number, exhibit, label):
+    """The number under this label in each frame of an exhibit."""
+    cells = [term.find_next("dd").text for term in read(site, number).find(id=exhibit)("dt", string=label)]
+    assert cells
+    return [float(cell.replace("−", "-").replace("∞", "inf").rstrip("%")) for cell in cells]
+
+
+def titles(site, number, exhibit):
+    return [image["alt"] for image in read(site, number).find(id=exhibit).select(".panel img")]
+
+
+def learn(*arguments):
+    with pytest.raises(SystemExit) as stop:
+        main(["learn", *map(str, arguments)])
+    return stop.value.code
+
+
+@pytest.mark.parametrize("lesson", LESSONS, ids=lambda lesson: lesson.name)
+def test_a_lesson_has_mathematics_figures_code_and_answered_exercises(site, lesson):
+    page = read(site, lesson.number)
+    assert page.select("math[display=block]")
+    assert page.select("figure img")
+    assert page.select_one(".code + .output").text.strip()
+    assert 2 <= len(page.select("li details")) == len(page("ol")[-1]("li", recursive=False)) <= 3
+    assert not re.search(r"[$\\]|:::|\bnan\b", page.main.text)
+    for tag in page.select("[src], a[href]"):
+        assert (site / (tag.get("src") or tag["href"])).is_file()
+
+
+@pytest.mark.parametrize(
+    ("number", "exhibit"),
+    [
+        (2, "conditions"),
+        (8, "steps"),
+        (9, "path"),
+        (10, "sgd"),
+        (10, "coordinate_descent"),
+        (10, "cutting_planes"),
+        (11, "iteration"),
+    ],
+)
+def test_in_a_replay_the_bounds_close_in(site, number, exhibit):
+    primal, dual = (readout(site, number, exhibit, label) for label in ("primal P", "dual D"))
+    assert len(primal) >= 5
+    assert max(dual) <= min(primal)
+    assert primal[0] - dual[0] > 0.5 * primal[-1]
+    assert primal[-1] - dual[-1] < 0.02 * primal[-1]
+
+
+def test_the_figures_show_what_the_text_says(site):
+    """The solvers may be tuned; the lessons must then still make their points."""
+    assert readout(site, 1, "perceptron", "rows wrong")[-1] == 0
+    assert [cell.text for cell in read(site, 2).select("#conditions tr")[-1]("td")][1:] == ["✓"] * 8
+    assert [": 0 free" in title for title in titles(site, 3, "bias")] == [False, True]
+    errors = readout(site, 4, "width", "error on new rows")
+    assert errors[0] > min(errors) < errors[-1]
+    shares = [readout(site, 6, "gaussian", label) for label in ("outliers", "νn", "support vectors")]
+    assert all(low <= middle <= high for low, middle, high in zip(*shares, strict=True))
+    assert {"Clipped by the box", "A full step"} <= {
+        title.split(",")[0] for title in titles(site, 8, "steps")
+    }
+    assert max(readout(site, 8, "steps", "rows set aside")) > 0
+    rates = [readout(site, 11, "contraction", label) for label in ("observed rate", "θ")]
+    assert all(observed <= theta < 1 for observed, theta in zip(*rates, strict=True))
+    wrong = readout(site, 12, "switching", "rows wrong")
+    assert wrong[0] > wrong[-1] == 0 < sum(readout(site, 12, "switching", "switched"))
+    assert [", 0 wrong" in title for title in titles(site, 12, "starts")] == [False, True]
+    assert [": 0 errors" in title for title in titles(site, 13, "xor")] == [False] + [True] * 5
+
+
+def test_a_slider_moves_by_mouse_keyboard_and_play(site, tab):  # noqa: F811
+    page = tab.open(site / "08-smo.html")
+    slider, panels = page.get_by_label("step", exact=True), page.locator("#steps .panels")
+    setting, last = page.locator("#steps .setting:visible"), slider.get_attribute("max")
+    first_picture = panels.screenshot()
+
+    slider.scroll_into_view_if_needed()
+    box = slider.bounding_box()
+    page.mouse.move(box["x"] + 8, box["y"] + box["height"] / 2)
+    page.mouse.down()
+    page.mouse.move(box["x"] + box["width"] / 2, box["y"] + box["height"] / 2, steps=3)
+    page.mouse.up()
+    dragged, dragged_picture = int(setting.inner_text()), panels.screenshot()
+    assert dragged > 0
+    assert dragged_picture != first_picture
+
+    page.keyboard.press("ArrowRight")
+    assert setting.inner_text() == slider.get_attribute("aria-valuetext") == str(dragged + 1)
+    assert panels.screenshot() not in (first_picture, dragged_picture)
+    assert panels.locator("img:visible").count() == 3
+    page.keyboard.press("Home")
+    assert panels.screenshot() == first_picture
+
+    for key in ("End", "ArrowLeft", "ArrowLeft"):
+        page.keyboard.press(key)
+    page.locator("#steps button").click()
+    page.locator(f'#steps .setting[data-frame="{last}"]').wait_for()
+    assert page.locator("#steps button").inner_text() == "Play"
+    assert (tab.errors, tab.network_requests) == ([], [])
+
+
+def test_every_page_loads_offline_and_fits_a_phone(site, tab):  # noqa: F811
+    tab.page.set_viewport_size({"width": 390, "height": 800})
+    pages = sorted(site.glob("*.html"))
+    assert len(pages) == 14
+    for path in pages:
+        page = tab.open(path)
+        assert page.evaluate("[...document.images].every(image => image.naturalWidth > 0)"), path.name
+        assert page.evaluate("document.documentElement.scrollWidth") <= 390, path.name
+    assert (tab.errors, tab.network_requests) == ([], [])
+
+
+@pytest.fixture
+def quick_lessons(monkeypatch):
+    monkeypatch.setattr(Lesson, "body", "Only $x$.")
+
+
+def test_the_command_writes_chosen_lessons_and_may_run_again(tmp_path, capsys, quick_lessons):
+    (tmp_path / "notes.txt").write_text("mine")
+    assert learn("--out", tmp_path, "--lesson", "08", "--lesson", "Soft-Margins") == 0
+    assert str(tmp_path / "index.html") in capsys.readouterr().out
+    pages = sorted(path.name for path in tmp_path.glob("*.html"))
+    assert pages == ["03-soft-margins.html", "08-smo.html", "index.html"]
+    assert learn("--out", tmp_path) == 0
+    assert (tmp_path / "notes.txt").read_text() == "mine"
+
+
+@pytest.mark.parametrize("built_before", [False, True])
+def test_a_users_own_or_edited_page_is_never_replaced(tmp_path, capsys, quick_lessons, built_before):
+    if built_before:
+        build_site(tmp_path)
+    (tmp_path / "index.html").write_text("my course")
+    assert learn("--out", tmp_path) == 2
+    assert "index.html was edited, or was not written by svmopt" in capsys.readouterr().err
+    assert (tmp_path / "index.html").read_text() == "my course"
+
+
+def test_bad_arguments_name_their_cause(tmp_path, capsys):
+    assert learn("--out", tmp_path / "new", "--lesson", "kernel") == 2
+    assert "Did you mean 'kernels'" in capsys.readouterr().err
+    (tmp_path / "file").touch()
+    assert learn("--out", tmp_path / "file") == 2
+    assert "need a folder" in capsys.readouterr().err
