@@ -1,41 +1,187 @@
-"""The exact finish that all solvers share: guess which variables are free, and solve for them."""
+"""The exact finish that all solvers share: guess which variables are free, and solve for them.
+
+This is the primal active-set method (Nocedal and Wright, Numerical Optimization, chapter 16), started from
+a good guess. It steps towards the minimum over the free variables, and fixes any that meets a bound on the
+way. At that minimum it frees the variables that their gradient pulls off a bound. The objective only falls,
+and a singular free set just sheds variables, so the method cannot be thrown off as an all-at-once one can.
+"""
 
 import numpy as np
 
+from svmopt_solvers.arrays import EPSILON, BoolArray, FloatArray, IntArray, dot, largest
+from svmopt_solvers.face import face_flops, face_of
+from svmopt_solvers.gram.operator import RowGram
+from svmopt_solvers.primal import best_multipliers
+from svmopt_solvers.projection import project_group
 from svmopt_solvers.qp import StandardForm
 from svmopt_solvers.results import Point
 from svmopt_solvers.solver import Iterate
 
-_ROUNDS = 8
+_FLOPS = 2e11
+_FLOPS_PER_STEP = 2e10
+_LEAST_STEP_FLOPS = 1e6
+"""What the interpreter's share of a step costs."""
+_MOST_STEPS = 300
+_ROUNDS = 25
+_REFINEMENTS = 4
 
 
 def finish(form: StandardForm, point: Point) -> Iterate | None:
-    """Return the exact optimum near `point`, or None if its free set is not found in a few rounds.
+    """Return the exact optimum near `point`, or None if it is not found in a bounded amount of work."""
+    if point.scale == 0:  # w vanishes, and the certificate has found that exact already.
+        return None
+    g = point.gradient + form.spread(point.multipliers / point.scale)
+    return exact_optimum(form, point.beta, g, _FLOPS, known_gradient=point.gradient)
 
-    This is the primal-dual active-set method (Hintermüller, Ito and Kunisch, SIAM J. Optim. 13, 2002).
-    A variable is free if a step along its own coordinate stays inside the box. The others go to their
-    bounds, and the free ones solve the KKT equations g = 0 with the group sums.
-    """
-    gram, groups = form.gram, len(form.sums)
-    beta, multipliers = point.beta.copy(), point.multipliers.copy()
-    gradient = gram.product(beta) + form.p
-    previous = None
+
+def exact_optimum(
+    form: StandardForm,
+    start: FloatArray,
+    g: FloatArray,
+    flops: float,
+    known_gradient: FloatArray | None = None,
+) -> Iterate | None:
+    """Search from `start`, where Gβ + p + λ is about `g`, and give up after about `flops` operations."""
+    beta = settled(form, start, g)
+    is_free = (beta > form.lower) & (beta < form.upper)
+    cost = face_flops(form, int(np.count_nonzero(is_free))) + _LEAST_STEP_FLOPS
+    if cost > min(_FLOPS_PER_STEP, flops / 4):
+        return None
+    search = _Search(form, beta, start, known_gradient, steps=min(int(flops / cost), _MOST_STEPS))
+    most_freed = 20 + int(np.count_nonzero(is_free)) // 2
     for _ in range(_ROUNDS):
-        target = beta - (gradient + form.spread(multipliers)) / np.maximum(gram.diagonal, 1e-300)
-        side = (target >= form.upper).astype(int) - (target <= form.lower)
-        if previous is not None and np.array_equal(side, previous):
-            return Iterate(beta)
-        previous, free = side, np.flatnonzero(side == 0)
-        step = np.where(side > 0, form.upper, np.where(side < 0, form.lower, beta)) - beta
-        beta = np.where(side > 0, form.upper, np.where(side < 0, form.lower, beta))
-        gradient += gram.product(step)
-        A = (form.group[free] == np.arange(groups)[:, None]).astype(float)
-        kkt = np.block([[gram.block(free, free), A.T], [A, np.zeros((groups, groups))]])
-        residual = np.concatenate(
-            [-(gradient + form.spread(multipliers))[free], form.sums - form.group_sums(beta)]
-        )
-        change = np.linalg.lstsq(kkt, residual)[0]
-        beta[free] += change[: len(free)]
-        multipliers += change[len(free) :]
-        gradient += gram.block_product(np.arange(form.size), free, change[: len(free)])
+        if not search.minimise_over(np.flatnonzero(is_free)):
+            return None
+        is_free = (beta > form.lower) & (beta < form.upper)
+        pull, unsettled = search.pull(is_free)
+        pulled = np.flatnonzero(pull > 2 * (search.noise + unsettled))
+        if len(pulled) == 0 and unsettled <= 1e3 * search.noise:
+            return Iterate(beta, search.w)
+        is_free[pulled[np.argsort(-pull[pulled])[:most_freed]]] = True
+        if face_flops(form, int(np.count_nonzero(is_free))) > _FLOPS_PER_STEP:
+            return None
     return None
+
+
+def settled(form: StandardForm, beta: FloatArray, g: FloatArray) -> FloatArray:
+    """Return a feasible β in which each variable that g presses against a near bound is on it."""
+    beta = _netted(form, beta)
+    bound = np.where(g > 0, form.lower, form.upper)
+    slope = largest(form.p) or float(np.abs(g).mean())
+    reach = np.minimum(largest(beta), form.upper - form.lower)
+    is_settled = np.abs(beta - bound) * slope < np.minimum(np.abs(g), slope / 2) * reach
+    result = np.clip(np.where(is_settled, bound, beta), form.lower, form.upper)
+    restore_sums(form, result, g)
+    return result
+
+
+def _netted(form: StandardForm, beta: FloatArray) -> FloatArray:
+    """Cancel a row's two variables against each other. With ε = 0 both may be near C, and drown their sum."""
+    half = form.size // 2
+    is_tube = (
+        isinstance(form.gram, RowGram)
+        and len(form.sums) == 1
+        and np.array_equal(form.gram.rows[:half], form.gram.rows[half:])
+        and not (form.lower[:half].any() or form.upper[half:].any() or (form.p[:half] < form.p[half:]).any())
+    )
+    return np.clip(np.tile(beta[:half] + beta[half:], 2), form.lower, form.upper) if is_tube else beta
+
+
+def restore_sums(form: StandardForm, beta: FloatArray, g: FloatArray) -> None:
+    """Meet the group sums in place, with the free variables and then with those whose |g| is least."""
+    for members, total in zip(form.members, form.sums, strict=True):
+        values = beta[members]
+        rounding = 4 * EPSILON * float(np.abs(values).sum())
+        if abs(missing := total - values.sum()) <= rounding:
+            continue
+        free = members[(values > form.lower[members]) & (values < form.upper[members])]
+        project_group(beta, form.lower, form.upper, free, beta[free].sum() + missing)
+        if abs(missing := total - beta[members].sum()) > 4 * rounding:
+            order = members[np.argsort(np.abs(g[members]))]
+            room = np.minimum(np.abs((form.upper if missing > 0 else form.lower) - beta)[order], abs(missing))
+            moves = np.clip(abs(missing) - (np.cumsum(room) - room), 0, room)
+            beta[order] = np.clip(
+                beta[order] + np.sign(missing) * moves, form.lower[order], form.upper[order]
+            )
+
+
+class _Search:
+    """β, which is changed in place, with its gradient.
+
+    With a linear kernel, w is formed from β once and then moved by each step. Formed anew, it would carry
+    β's rounding times the largest column, and no refinement could remove that.
+    """
+
+    def __init__(
+        self, form: StandardForm, beta: FloatArray, start: FloatArray, gradient: FloatArray | None, steps: int
+    ) -> None:
+        self._form, self._beta, self._steps_left = form, beta, steps
+        self.w: FloatArray | None = None
+        if form.gram.linear:
+            self.w = np.zeros(form.gram.factor.shape[1])
+        if gradient is None or self.w is not None:
+            start, gradient = np.zeros(form.size), form.p
+        self._gradient = gradient.copy()
+        self._follow(beta - start)
+
+    def _follow(self, step: FloatArray) -> None:
+        """Update the gradient, and how much of it is rounding, after β has moved by `step`."""
+        form, gram = self._form, self._form.gram
+        if self.w is not None:
+            self.w += gram.factor.T @ step
+            self._gradient = gram.factor @ self.w + form.p
+            terms = dot(gram.feature_magnitudes, np.abs(self.w))
+        else:
+            if step.any():
+                self._gradient += gram.product(step)
+            terms = dot(np.abs(self._beta), gram.diagonal)
+        self.noise = 8 * EPSILON * (terms + largest(form.p))
+
+    def minimise_over(self, free: IntArray) -> bool:
+        """Move `free` to their minimum within the box. Return False if the budget of steps runs out."""
+        if len(free) == 0:
+            return True
+        form, face = self._form, face_of(self._form, free)
+        x, lower, upper, gradient = (a[free] for a in (self._beta, form.lower, form.upper, self._gradient))
+        moving, moved = np.ones(len(free), dtype=bool), np.zeros(len(free))
+        is_blocked = True
+        while is_blocked and moving.any():
+            self._steps_left -= 1
+            if self._steps_left < 0:
+                return False
+            newton, centre, is_blocked = face.newton(moving, self.noise), face.centring(moving), False
+            for _ in range(_REFINEMENTS):
+                if is_blocked or largest(residual := centre(gradient)) <= self.noise / 4:
+                    break
+                step = newton(residual)
+                bound = np.where(step > 0, upper, lower)
+                room = np.divide(bound - x, step, out=np.full(len(x), np.inf), where=step != 0)
+                if is_blocked := (length := float(room.min())) <= 1:
+                    step *= length
+                x += step
+                moved += step
+                gradient += face.gradient_change(step)
+                if is_blocked:
+                    stopped = room <= length * (1 + 1e-12)
+                    x[stopped], moving[stopped] = bound[stopped], False
+        if not largest(x) < 1e50 * largest(self._beta):  # A hard margin with no optimum.
+            return False
+        dust = 4 * EPSILON * largest(x) * (self.w is None)
+        x = np.where(x <= lower + dust, lower, np.where(x >= upper - dust, upper, x))
+        step = np.zeros(form.size)
+        step[free] = x - self._beta[free] if self.w is None else moved
+        self._beta[free] = x
+        self._follow(step)
+        return True
+
+    def pull(self, is_free: BoolArray) -> tuple[FloatArray, float]:
+        """Return how hard g pulls each fixed variable off its bound, and the largest |g| of a free one."""
+        form, gradient = self._form, self._gradient
+        multipliers = np.empty(len(form.sums))
+        for k, members in enumerate(form.members):
+            values = gradient[members[is_free[members]]]
+            multipliers[k] = (
+                -values.sum() / len(values) if len(values) else best_multipliers(form, gradient)[k]
+            )
+        g = gradient + form.spread(multipliers)
+        return np.where(self._beta > form.lower, g, -g) * ~is_free, largest(g[is_free])

@@ -34,6 +34,9 @@ class GeneralSystem:
         qp = self._qp
         return qp.P @ x + qp.q + self._At @ y, qp.b - qp.A @ x
 
+    def allows_separate_steps(self, dy: FloatArray, gap: float) -> bool:
+        return False
+
     def factor(self, D: FloatArray) -> None:
         self._diagonal = np.concatenate(
             [np.minimum(D, _HELD) + _PROXIMAL, np.full(len(self._qp.b), -_PROXIMAL)]

@@ -45,10 +45,8 @@ def _path(qp: GeneralQP, tol: float) -> Iterator[Iterate]:
         if (before is not None and step.length < 0.9) or largest(point.x) + largest(point.y) > 1e6:
             # Iterates that run away show their direction in their steps.
             iterate.ray, iterate.dual_ray = (
-                (before
-                and (iterate.beta - before.beta, iterate.multipliers - before.multipliers))
-                or (None, None)
-            )
+                before and (iterate.beta - before.beta, iterate.multipliers - before.multipliers)
+            ) or (None, None)
         before = iterate
         error = judge(replace(iterate, ray=None, dual_ray=None)).error
         if error > tol and best is None:

@@ -21,8 +21,17 @@ class Direction:
     x: FloatArray
     y: FloatArray
     duals: FloatArray
-    longest: float
-    """The longest step, up to 1, that leaves no slack or dual negative."""
+    primal_step: float
+    """The longest step for x, up to 1, that leaves no slack negative."""
+    dual_step: float
+    """The same for y and the duals."""
+
+    def shortened(self, share: float) -> "Direction":
+        return Direction(self.x, self.y, self.duals, share * self.primal_step, share * self.dual_step)
+
+    @property
+    def step(self) -> float:
+        return min(self.primal_step, self.dual_step)
 
 
 @dataclass(frozen=True)
@@ -53,13 +62,14 @@ class InteriorPoint:
         """Return the right-hand side that goes with D."""
         return _force(self.slacks, targets, g)
 
-    def direction(self, dx: FloatArray, dy: FloatArray, targets: FloatArray) -> Direction:
+    def direction(self, dx: FloatArray, dy: FloatArray, targets: FloatArray, separate: bool) -> Direction:
         """Recover ds and dt, and find how far the step may go."""
-        change, shrinkage = _recover(self.slacks, self.duals, targets, dx)
-        return Direction(dx, dy, change, float(1 / shrinkage.max(initial=1.0)))
+        change, primal, dual = _recover(self.slacks, self.duals, targets, dx)
+        return Direction(dx, dy, change, *((primal, dual) if separate else [min(primal, dual)] * 2))
 
     def mean_product_after(self, d: Direction) -> float:
-        return _summed_products(self.slacks, self.duals, d.x, d.duals, d.longest) / self.slacks.size
+        total = _summed_products(self.slacks, self.duals, d.x, d.duals, d.primal_step, d.dual_step)
+        return total / self.slacks.size
 
     def corrected_targets(self, affine: Direction, mu: float) -> FloatArray:
         """Return μ less the product of each slack's and dual's predicted changes."""
@@ -67,12 +77,12 @@ class InteriorPoint:
 
     def centred_targets(self, d: Direction, targets: FloatArray, mu: float) -> FloatArray:
         """Shift the targets by what would bring every product of a longer step within [μ/10, 10μ]."""
-        longer = min(1.5 * d.longest + 0.1, 1.0)
-        return _centred(self.slacks, self.duals, d.x, d.duals, longer, targets, mu)
+        primal, dual = (min(1.5 * step + 0.1, 1.0) for step in (d.primal_step, d.dual_step))
+        return _centred(self.slacks, self.duals, d.x, d.duals, primal, dual, targets, mu)
 
-    def move(self, d: Direction, length: float) -> None:
-        self.y[:] += length * d.y
-        _move(self.x, self.slacks, self.duals, d.x, d.duals, length)
+    def move(self, d: Direction) -> None:
+        self.y[:] += d.dual_step * d.y
+        _move(self.x, self.slacks, self.duals, d.x, d.duals, d.primal_step, d.dual_step)
 
     def gap_at(self, g: FloatArray, reach: float) -> float:
         """Return Σ (x − l)·(g)₊ + (u − x)·(−g)₊, with no slack counted above `reach`."""
@@ -95,29 +105,37 @@ def _force(slacks: FloatArray, targets: FloatArray, g: FloatArray) -> FloatArray
     return force
 
 
+@njit(inline="always")
+def _bits(value: float) -> np.int64:
+    """Positive floats are ordered as their bits are, and only a maximum of integers is vectorised."""
+    return np.float64(value).view(np.int64)
+
+
 @_compiled
 def _recover(
     slacks: FloatArray, duals: FloatArray, targets: FloatArray, dx: FloatArray
-) -> tuple[FloatArray, FloatArray]:
-    """Solve slack·d(dual) + dual·d(slack) = target − slack·dual, and give each variable's fastest fall."""
-    change, shrinkage = np.empty(slacks.shape), np.empty(len(dx))
+) -> tuple[FloatArray, float, float]:
+    """Solve slack·d(dual) + dual·d(slack) = target − slack·dual, and find the two longest steps."""
+    change = np.empty(slacks.shape)
+    primal_fall = dual_fall = _bits(1.0)
     for i in range(len(dx)):
         s, t, below, above = duals[0, i], duals[1, i], 1 / slacks[0, i], 1 / slacks[1, i]
         ds = (targets[0, i] - s * dx[i]) * below - s
         dt = (targets[1, i] + t * dx[i]) * above - t
         change[0, i], change[1, i] = ds, dt
-        shrinkage[i] = max(max(-dx[i] * below, dx[i] * above), max(-ds / s, -dt / t))
-    return change, shrinkage
+        primal_fall = max(primal_fall, max(_bits(-dx[i] * below), _bits(dx[i] * above)))
+        dual_fall = max(dual_fall, max(_bits(-ds / s), _bits(-dt / t)))
+    return change, 1 / np.int64(primal_fall).view(np.float64), 1 / np.int64(dual_fall).view(np.float64)
 
 
 @_compiled
 def _summed_products(
-    slacks: FloatArray, duals: FloatArray, dx: FloatArray, change: FloatArray, length: float
+    slacks: FloatArray, duals: FloatArray, dx: FloatArray, change: FloatArray, primal: float, dual: float
 ) -> float:
     total = 0.0
     for i in range(len(dx)):
-        total += (slacks[0, i] + length * dx[i]) * (duals[0, i] + length * change[0, i])
-        total += (slacks[1, i] - length * dx[i]) * (duals[1, i] + length * change[1, i])
+        total += (slacks[0, i] + primal * dx[i]) * (duals[0, i] + dual * change[0, i])
+        total += (slacks[1, i] - primal * dx[i]) * (duals[1, i] + dual * change[1, i])
     return max(total, 0.0)
 
 
@@ -136,15 +154,16 @@ def _centred(
     duals: FloatArray,
     dx: FloatArray,
     change: FloatArray,
-    length: float,
+    primal: float,
+    dual: float,
     targets: FloatArray,
     mu: float,
 ) -> FloatArray:
     shifted = np.empty(change.shape)
     for side in range(2):
         for i in range(len(dx)):
-            slack = slacks[side, i] + (1 - 2 * side) * length * dx[i]
-            product = slack * (duals[side, i] + length * change[side, i])
+            slack = slacks[side, i] + (1 - 2 * side) * primal * dx[i]
+            product = slack * (duals[side, i] + dual * change[side, i])
             shift = min(max(product, mu / 10), 10 * mu) - product
             shifted[side, i] = targets[side, i] + max(shift, -10 * mu)
     return shifted
@@ -152,15 +171,21 @@ def _centred(
 
 @_compiled
 def _move(
-    x: FloatArray, slacks: FloatArray, duals: FloatArray, dx: FloatArray, change: FloatArray, length: float
+    x: FloatArray,
+    slacks: FloatArray,
+    duals: FloatArray,
+    dx: FloatArray,
+    change: FloatArray,
+    primal: float,
+    dual: float,
 ) -> None:
     for i in range(len(dx)):
-        x[i] += length * dx[i]
-        slacks[0, i] += length * dx[i]
-        slacks[1, i] -= length * dx[i]
+        x[i] += primal * dx[i]
+        slacks[0, i] += primal * dx[i]
+        slacks[1, i] -= primal * dx[i]
     for i in range(len(dx)):
-        duals[0, i] += length * change[0, i]
-        duals[1, i] += length * change[1, i]
+        duals[0, i] += dual * change[0, i]
+        duals[1, i] += dual * change[1, i]
 
 
 @_compiled

@@ -2,13 +2,15 @@
 
 import numpy as np
 
-from svmopt_solvers.arrays import FloatArray, largest
+from svmopt_solvers.arrays import FloatArray, dot, largest
 from svmopt_solvers.methods.ipm.cholesky import Cholesky
 from svmopt_solvers.methods.ipm.features import features_of
 from svmopt_solvers.qp import StandardForm
 
 _PROXIMAL = 1e-13
 _REFINEMENTS = 3
+SEPARATE = 1.0
+SEPARATE_STEPS = 300
 
 
 class LowRankSystem:
@@ -29,9 +31,16 @@ class LowRankSystem:
         self._Z = features_of(form.gram.factor, form.group, len(form.sums))
         self._H = np.concatenate([np.ones(self.rank), np.zeros(len(form.sums))])
         self._sums = np.concatenate([np.zeros(self.rank), form.sums])
-        self._least_curvature = self._lift = 0.0
+        self._least_curvature, self._steps, self._is_linear = 0.0, 0, form.gram.linear
         factoring = self._Z.gram_seconds + 1e-11 * self.rank**3
+        self.step_flops = 3e10 * (factoring + 8 * self._Z.product_seconds + 5e-8 * form.size)
         self.correctors = 2 if factoring > 2 * self._Z.product_seconds + 5e-9 * form.size else 1
+
+    def weights(self, x: FloatArray, y: FloatArray) -> FloatArray | None:
+        return y[: self.rank] if self._is_linear else None
+
+    def squared_norm(self, x: FloatArray, y: FloatArray, g: FloatArray) -> float:
+        return dot(y, self._H * y)
 
     def residuals(self, x: FloatArray, y: FloatArray) -> tuple[FloatArray, FloatArray]:
         g = self._Z.times(y)
@@ -39,6 +48,11 @@ class LowRankSystem:
         # A free variable's D falls to 0. This floor moves g by a negligible share for any step in β.
         self._least_curvature = _PROXIMAL * float(np.abs(g[:: 1 + len(g) // 256]).mean()) / largest(x)
         return g, self._sums + self._H * y - self._Z.transposed_times(x)
+
+    def allows_separate_steps(self, dy: FloatArray, gap: float) -> bool:
+        """They pull w and Zᵀβ apart by up to dw, which adds half its square to the gap."""
+        self._steps += 1
+        return self._steps < SEPARATE_STEPS and dot(dy, self._H * dy) < SEPARATE * gap
 
     def factor(self, D: FloatArray) -> None:
         self._weights = 1 / (D + self._least_curvature)

@@ -19,6 +19,9 @@ from svmopt_solvers.arrays import FloatArray
 from svmopt_solvers.methods.ipm.interior import Direction, InteriorPoint
 from svmopt_solvers.methods.ipm.newton import NewtonSystem
 
+GZ = 0.9
+BACK = 0.05
+
 
 @dataclass(frozen=True)
 class Step:
@@ -40,13 +43,17 @@ def mehrotra(system: NewtonSystem, point: InteriorPoint) -> Iterator[Step]:
     def newton(targets: FloatArray) -> Direction:
         """Return the direction that aims s·(x − l) and t·(u − x) at these targets."""
         dx, dy = system.solve(point.barrier_force(targets, g), shortfall)
-        return point.direction(dx, dy, targets)
+        return point.direction(dx, dy, targets, system.allows_separate_steps(dy, mu * targets.size))
 
     sigma = length = 0.0
+    history: list[float] = []
     while True:
         g, shortfall = system.residuals(point.x, point.y)
         mu = point.mean_product()
         yield Step(point, g, shortfall, mu, sigma, length)
+        history.append(mu)
+        if not 1e-150 < mu < 1e150 or (len(history) > 30 and 0.5 < mu / history[-30] < 2):
+            return
         system.factor(point.barrier_curvature())
 
         # Predict: aim straight at μ = 0. The less that achieves, the more the step must centre.
@@ -59,16 +66,16 @@ def mehrotra(system: NewtonSystem, point: InteriorPoint) -> Iterator[Step]:
 
         # Gondzio: ask for a longer step, and move the products that would stop it back towards σμ.
         for _ in range(system.correctors):
-            if direction.longest > 0.9:
+            if direction.step > GZ:
                 break
             targets = point.centred_targets(direction, targets, sigma * mu)
             centred = newton(targets)
-            if not centred.longest > direction.longest:
+            if not centred.primal_step + centred.dual_step > direction.primal_step + direction.dual_step:
                 break
             direction = centred
 
         # Stop just short of the boundary, and ever less so as the predictor proves right.
-        length = direction.longest * (1 - min(max(sigma, 1e-4), 0.01))
-        if not length > 1e-12:
+        direction = direction.shortened(1 - min(max(sigma, 1e-4), BACK))
+        if not (length := direction.step) > 1e-12:
             return
-        point.move(direction, length)
+        point.move(direction)

@@ -20,6 +20,9 @@ class NewtonSystem(Protocol):
     def residuals(self, x: FloatArray, y: FloatArray) -> tuple[FloatArray, FloatArray]:
         """Return Px + q + Aᵀy and b − Ax."""
 
+    def allows_separate_steps(self, dy: FloatArray, gap: float) -> bool:
+        """Whether x and the multipliers may take steps of different lengths, as in a linear program."""
+
     def factor(self, D: FloatArray) -> None:
         """Prepare to solve with this diagonal. Where it is infinite, dx is 0."""
 

@@ -3,11 +3,12 @@
 import numpy as np
 from scipy import sparse
 
-from svmopt_solvers.arrays import FloatArray, Matrix, column_magnitudes
+from svmopt_solvers.arrays import FloatArray, Matrix, column_magnitudes, largest
 from svmopt_solvers.qp import GeneralQP
 from svmopt_solvers.solver import Iterate
 
 _PASSES = 6
+_NOISE = 1e-13
 
 
 class ScaledQP:
@@ -35,12 +36,14 @@ class ScaledQP:
                 rows / _rounded(np.sqrt(_magnitudes(scaled.T))),
             )
 
-        nearest = np.clip(0, lower, upper) / columns
+        # x is at least as large as b and the bounds force it to be, unless b is only rounding noise.
+        forced = max(largest(b * rows), largest(np.clip(0, lower, upper) / columns))
         with np.errstate(all="ignore"):
-            free_minimum = np.minimum(np.abs(q) / P.diagonal(), upper - lower) / columns
-        length = _typical(b * rows, nearest, otherwise=_typical(free_minimum))
+            reach = _typical(np.fmin(np.abs(q) / P.diagonal(), upper - lower) / columns)
+        is_noise = forced < _NOISE * largest(reach * np.isfinite(upper - lower)) and reach < 1 / _NOISE
+        length = reach if forced == 0 or is_noise else _typical(np.array([forced]))
         columns, rows = columns * length, rows / length
-        self._cost = 1 / _typical(np.maximum(np.abs(q) * columns, P.diagonal() * columns**2))
+        self._cost = 1 / _typical(np.abs(q) * columns + P.diagonal() * columns**2)
         self._columns, self._rows = columns, rows
         self.qp = GeneralQP(
             _scaled(P, columns * self._cost, columns),
@@ -86,8 +89,7 @@ def _rounded(sizes: FloatArray) -> FloatArray:
     return np.asarray(np.exp2(np.round(np.log2(np.where(sizes > 0, sizes, 1)))))
 
 
-def _typical(*arrays: FloatArray, otherwise: float = 1.0) -> float:
+def _typical(sizes: FloatArray) -> float:
     """Return a power of two near the median of the sizes that are neither 0 nor infinite."""
-    sizes = np.abs(np.concatenate(arrays))
     sizes = np.sort(sizes[(sizes > 0) & (sizes < np.inf)])
-    return float(_rounded(sizes[len(sizes) // 2])) if len(sizes) else otherwise
+    return float(_rounded(sizes[len(sizes) // 2])) if len(sizes) else 1.0
