@@ -4,12 +4,12 @@ Exit codes: 0 on success, 1 when a cross-check or a verification fails, 2 on bad
 """
 
 import sys
-from importlib import import_module
-from importlib.util import find_spec
+from io import TextIOWrapper
 from typing import NoReturn
 
 import typer
 
+from svmopt.cli import compare, export, init, learn, predict, report, run, train, verify
 from svmopt_solvers.errors import InputError
 
 # Plain help text, because importing Rich would double the time that --help takes.
@@ -21,9 +21,18 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for name in ("run", "report", "compare", "init", "train", "predict", "verify", "learn"):
-    if find_spec(f"svmopt.cli.{name}"):
-        app.command()(getattr(import_module(f"svmopt.cli.{name}"), name))
+for command in (
+    run.run,
+    report.report,
+    compare.compare,
+    init.init,
+    train.train,
+    predict.predict,
+    verify.verify,
+    export.export,
+    learn.learn,
+):
+    app.command()(command)
 
 
 def _print_version(wanted: bool) -> None:
@@ -45,6 +54,8 @@ def _options(
 
 def main(arguments: list[str] | None = None) -> None:
     """Run the command line, and turn what a user can put right into one line on stderr."""
+    if isinstance(sys.stdout, TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a terminal may lack γ, or a letter of the user's
     try:
         app(arguments, prog_name="svmopt")
     except InputError as error:

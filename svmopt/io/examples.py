@@ -89,7 +89,7 @@ def read_examples(
     options = options or ReadOptions()
     missing = tuple(options.missing)
     table = read_table(data, options, [] if target is None else [str(target)])
-    table.declared_text |= {table.column(name) for name in _each(categorical, table)}
+    table.declared_text |= set(table.each_column(categorical))
     target_column, task = _choose_target(table, target, task, missing)
     schema = Schema(task, target_column, all_names=tuple(table.columns), named=table.named, missing=missing)
     if table.matrix is None:
@@ -110,23 +110,22 @@ def read_examples_like(
     """Read more data as the training data was read. Columns are matched by name; the target may be absent."""
     schema = training.schema if isinstance(training, Examples) else training
     options = options or ReadOptions()
+    return examples_like(read_table_like(data, schema, options), schema, options)
+
+
+def read_table_like(data: Any, schema: Schema, options: ReadOptions) -> Table:
     if options.header is None and not schema.named:
         options = replace(options, header=False)
-    table = read_table(data, options, schema.all_names if schema.columns else ())
+    return read_table(data, options, schema.all_names if schema.columns else ())
+
+
+def examples_like(table: Table, schema: Schema, options: ReadOptions) -> Examples:
     schema = replace(schema, missing=(*schema.missing, *options.missing))
     if schema.columns:
         _match_columns(table, schema)
     else:
         _match_matrix(table, schema)
     return _examples(table, schema)
-
-
-def _each(names: Sequence[str], table: Table) -> list[str]:
-    """The names, with "a,b" taken as two unless a column is called that."""
-    names = [names] if isinstance(names, str) else names
-    return [
-        part.strip() for name in map(str, names) for part in ([name] if table.find(name) else name.split(","))
-    ]
 
 
 def _choose_target(
@@ -173,8 +172,8 @@ def _task_of_numbers(values: NDArray[np.float64]) -> str:
 
 
 def _with_columns(schema: Schema, table: Table, drop: Sequence[str], keep: Sequence[str]) -> Schema:
-    dropped = {table.column(name) for name in _each(drop, table)}
-    kept = {table.column(name) for name in _each(keep, table)}
+    dropped = set(table.each_column(drop))
+    kept = set(table.each_column(keep))
     if schema.target and schema.target.name in dropped:
         raise InputError(f"{schema.target.name!r} is the target, so it cannot be dropped")
     used = []

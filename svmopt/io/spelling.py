@@ -17,9 +17,14 @@ def _number(decimal: str, thousands: str) -> re.Pattern[str]:
 
 
 _NUMBER = {".": _number(".", ","), ",": _number(",", ".")}
-_WITH_UNIT = re.compile(r"([+-]?)([$€£¥₹]?) ?([+-]?[\d.,](?:[\d.,' ]*\d)?) ?([^\d\s.,+-][^\s]{0,11})?")
+_WITH_UNIT = re.compile(
+    r"([+-]?)([$€£¥₹]?) ?([+-]?[\d.,](?:[\d.,' ]{0,40}\d)?) ?([^\d\s.,:/+-][^\d\s]{0,11}[23]?)?"
+)
 _INVISIBLE = re.compile(r"[\x00-\x08\x0e-\x1f\x7f-\x9f\u200b\ufeff]")
-_DAY = r"\d{4}([-/.])\d\d?\1\d\d?|\d\d?([-/.])\d\d?\2\d\d(\d\d)?|\d\d?[ -][^\W\d]{3,9}\.?[ -]\d{2,4}|[^\W\d]{3,9} \d\d?, \d{4}"
+_DAY = (
+    r"\d{4}([-/.])\d\d?\1\d\d?|\d\d?([-/.])\d\d?\2\d\d(\d\d)?"  # 2024-01-31, 31.01.2024
+    r"|\d\d?[ -][^\W\d]{3,9}\.?[ -]\d{2,4}|[^\W\d]{3,9} \d\d?, \d{4}"  # 31 Jan 2024, January 31, 2024
+)
 _DATE = re.compile(rf"(?:{_DAY})([ T]\d\d?:\d\d.*)?")
 
 

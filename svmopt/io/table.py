@@ -78,6 +78,15 @@ class Table:
             )
         raise InputError(f"{self.source}: {unknown_name('column', wanted, names)}")
 
+    def each_column(self, wanted: Sequence[str]) -> list[str]:
+        """The columns that a user means, with "a,b" taken as two unless a column is called that."""
+        names = [wanted] if isinstance(wanted, str) else map(str, wanted)
+        return [
+            self.column(part.strip())
+            for name in names
+            for part in ([name] if self.find(name) else name.split(","))
+        ]
+
 
 def name_key(name: str) -> str:
     return re.sub(r"[\s_.\-]+", "", unicodedata.normalize("NFKC", name).casefold())

@@ -1,0 +1,83 @@
+"""What the commands that read and write users' files share."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from svmopt_solvers.errors import InputError
+
+Data = Annotated[
+    Path, typer.Argument(help="CSV, TSV, xlsx, ARFF, NPZ or LIBSVM text; text may be compressed.")
+]
+SavedModel = Annotated[Path, typer.Argument(help="A model file from svmopt train, svmopt.save or LIBSVM.")]
+Header = Annotated[
+    bool | None, typer.Option(help="Whether the table has a row of names.", show_default=False)
+]
+Decimal = Annotated[
+    str | None, typer.Option(help="The decimal mark, '.' or ',', where the file leaves it open.")
+]
+Encoding = Annotated[str | None, typer.Option(help="Needed only if it is not Unicode or Windows-1252.")]
+Sheet = Annotated[str | None, typer.Option(help="The workbook's sheet. By default the first with a table.")]
+Missing = Annotated[
+    list[str] | None, typer.Option(help="A word or number that means an empty cell. Repeatable.")
+]
+Cost = Annotated[float | None, typer.Option("--C", "-C", "--c", "-c", help="The cost of an error.")]
+Nu = Annotated[float | None, typer.Option(help="ν, a bound on the share of margin errors or outliers.")]
+Epsilon = Annotated[
+    float | None, typer.Option(help="ε: regression ignores errors up to this, in the target's units.")
+]
+ClassWeight = Annotated[
+    list[str] | None, typer.Option(metavar="LABEL=WEIGHT", help="Repeatable; or the word balanced.")
+]
+
+
+def read_options(header: Header, decimal: Decimal, encoding: Encoding, sheet: Sheet, missing: Missing) -> Any:
+    from svmopt.io.table import ReadOptions
+
+    return ReadOptions(header, decimal, encoding, sheet, tuple(missing or ()))
+
+
+def literal(text: str) -> Any:
+    """The number, truth value or None that the text spells, or else the text."""
+    for convert in (int, float):
+        try:
+            return convert(text)
+        except ValueError:
+            continue
+    return {"true": True, "false": False, "none": None}.get(text.lower(), text)
+
+
+def assignments(pairs: list[str] | None) -> dict[str, Any]:
+    found = {}
+    for pair in pairs or ():
+        name, equals, value = pair.rpartition("=")
+        if not equals:
+            raise InputError(f"expected NAME=VALUE, not {pair!r}")
+        found[name.strip()] = literal(value.strip())
+    return found
+
+
+def class_weights(pairs: list[str] | None) -> Any:
+    return "balanced" if pairs == ["balanced"] else assignments(pairs) or None
+
+
+def check_output(output: Path, *inputs: Path) -> None:
+    """Refuse, before any work, to write over a folder or over a file that the command reads."""
+    if output.is_dir():
+        raise InputError(f"{output} is a folder; give the name of a file")
+    if any(
+        output.resolve() == path.resolve() or (output.is_file() and output.samefile(path))
+        for path in inputs
+        if path.exists()
+    ):
+        raise InputError(f"{output} is also an input of this command, and would be lost. Choose another name")
+
+
+def check_model_output(output: Path, *inputs: Path) -> None:
+    """A model replaces only another model, so that swapped arguments cannot destroy data."""
+    from svmopt.training.model_file import model_format
+
+    check_output(output, *inputs)
+    if output.is_file() and output.stat().st_size and model_format(output) is None:
+        raise InputError(f"{output} exists and is not a model file. Choose another name, or delete it")

@@ -1,0 +1,144 @@
+"""svmopt train"""
+
+import warnings
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from svmopt.cli import file_options as shared
+
+
+def train(
+    data: shared.Data,
+    model: Annotated[Path, typer.Option(help="The model file to write.")],
+    target: Annotated[
+        str | None, typer.Option(help="The column to predict: its name, its number, or last.")
+    ] = None,
+    tune: Annotated[
+        bool, typer.Option("--tune", help="Search for those of C, γ, ε and ν that are not given.")
+    ] = False,
+    drop: Annotated[
+        list[str] | None, typer.Option(help="Columns to leave out. Repeatable, or a,b,c.")
+    ] = None,
+    keep: Annotated[
+        list[str] | None, typer.Option(help="Columns to use although they look like identifiers.")
+    ] = None,
+    categorical: Annotated[
+        list[str] | None, typer.Option(help="Columns whose numbers are only codes.")
+    ] = None,
+    task: Annotated[
+        str | None,
+        typer.Option(help="classification, regression or one-class. By default the target decides."),
+    ] = None,
+    problem: Annotated[
+        str | None,
+        typer.Option(
+            help="CSVC, NuSVC, HardMarginSVC, MulticlassHinge, GSVM, KernelLogistic, Transductive, EpsilonSVR, "
+            "NuSVR, OneClass or SVDD."
+        ),
+    ] = None,
+    kernel: Annotated[str, typer.Option(help="linear, poly, rbf or sigmoid.")] = "rbf",
+    cost: shared.Cost = None,
+    gamma: Annotated[
+        str | None, typer.Option(help="γ of the kernel: a number, scale (the default) or auto.")
+    ] = None,
+    epsilon: shared.Epsilon = None,
+    nu: shared.Nu = None,
+    degree: Annotated[int | None, typer.Option(help="Of the polynomial kernel.")] = None,
+    coef0: Annotated[float | None, typer.Option(help="Of the polynomial and sigmoid kernels.")] = None,
+    class_weight: shared.ClassWeight = None,
+    probabilities: Annotated[
+        bool | None,
+        typer.Option(help="Fit class probabilities. By default, up to 10,000 rows.", show_default=False),
+    ] = None,
+    solver: Annotated[
+        str, typer.Option(help="auto, smo, ipm, cd, osqp, cvxpy or any other of svmopt's.")
+    ] = "auto",
+    tol: Annotated[float, typer.Option(help="The relative gap to certify.")] = 1e-5,
+    parameter: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--set",
+            metavar="NAME=VALUE",
+            help="Any other parameter of the estimator, such as multiclass=ovr.",
+        ),
+    ] = None,
+    solver_option: Annotated[
+        list[str] | None, typer.Option(metavar="NAME=VALUE", help="Such as time_limit=60.")
+    ] = None,
+    scale: Annotated[str, typer.Option(help="auto, standard, minmax or none.")] = "auto",
+    folds: Annotated[int, typer.Option(help="For the cross-validated score; 0 skips it.")] = 5,
+    seed: Annotated[int, typer.Option(help="For the folds and any random solver.")] = 0,
+    header: shared.Header = None,
+    decimal: shared.Decimal = None,
+    encoding: shared.Encoding = None,
+    sheet: shared.Sheet = None,
+    missing: shared.Missing = None,
+) -> None:
+    """Fit a certified model to a file, and save it."""
+    from rich.console import Console
+
+    from svmopt.training import fitting, model_file
+
+    shared.check_model_output(model, data)
+    given = {
+        "kernel": kernel.lower(),
+        "C": cost,
+        "gamma": gamma and shared.literal(gamma),
+        "epsilon": epsilon,
+        "nu": nu,
+        "degree": degree,
+        "coef0": coef0,
+        "class_weight": shared.class_weights(class_weight),
+        "probability": probabilities,
+        "solver": solver,
+        "tol": tol,
+        "solver_options": shared.assignments(solver_option) or None,
+    }
+    with Console(stderr=True).status("Training") as status, warnings.catch_warnings(record=True) as caught:
+        trained = fitting.train(
+            data,
+            target,
+            task=task,
+            problem=problem,
+            tune=tune,
+            drop=drop or (),
+            keep=keep or (),
+            categorical=categorical or (),
+            scale=scale,
+            folds=folds,
+            seed=seed,
+            options=shared.read_options(header, decimal, encoding, sheet, missing),
+            say=lambda line: (status.stop(), typer.echo(line), status.start())[0],
+            **{name: value for name, value in given.items() if value is not None}
+            | shared.assignments(parameter),
+        )
+    for message in dict.fromkeys(str(warning.message) for warning in caught):
+        typer.echo(f"Warning: {message}")
+    model_file.save(trained, model)
+    _print_result(trained)
+    typer.echo(f"Saved {model}.")
+
+
+def _print_result(trained: Any) -> None:
+    from textwrap import indent
+
+    estimator = trained.estimator
+    values = {name: getattr(estimator, name, None) for name in ("C", "nu", "epsilon")} | vars(
+        estimator.kernel_
+    )
+    shown = ", ".join(f"{name} = {value:.6g}" for name, value in values.items() if value is not None)
+    typer.echo(f"\nModel: {type(estimator).__name__}, {estimator.kernel} kernel, {shown}")
+    typer.echo(
+        f"Status: {estimator.status_}, by {estimator.solver_}, with {len(estimator.support_):,} support vectors"
+    )
+    parts = len(estimator.certificates_)
+    typer.echo(
+        "Certificate:"
+        if parts == 1
+        else f"Certificate of {parts} problems (bounds summed, otherwise the worst):"
+    )
+    typer.echo(indent(str(trained.certificate), "  "))
+    if trained.cross_validation:
+        typer.echo(f"Cross-validated {trained.cross_validation}")

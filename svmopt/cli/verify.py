@@ -1,0 +1,49 @@
+"""svmopt verify"""
+
+from typing import Annotated
+
+import typer
+
+from svmopt.cli import file_options as shared
+
+
+def verify(
+    model: shared.SavedModel,
+    data: shared.Data,
+    cost: shared.Cost = None,
+    nu: shared.Nu = None,
+    epsilon: shared.Epsilon = None,
+    class_weight: shared.ClassWeight = None,
+    tol: Annotated[
+        float | None,
+        typer.Option(help="The largest gap that passes. By default the model's own; 1e-3 for LIBSVM's."),
+    ] = None,
+    target: Annotated[
+        str | None, typer.Option(help="The target column, if the model does not know its name.")
+    ] = None,
+    header: shared.Header = None,
+    decimal: shared.Decimal = None,
+    encoding: shared.Encoding = None,
+    sheet: shared.Sheet = None,
+    missing: shared.Missing = None,
+) -> None:
+    """Recompute a saved model's gap and KKT residuals on its training data.
+
+    A LIBSVM model needs the C, ν or ε that it was trained with. The exit code is 1 if the model is not optimal.
+    """
+    from svmopt.training import verification
+
+    result = verification.verify(
+        model,
+        data,
+        tol=tol,
+        target=target,
+        options=shared.read_options(header, decimal, encoding, sheet, missing),
+        C=cost,
+        nu=nu,
+        epsilon=epsilon,
+        class_weight=shared.class_weights(class_weight),
+    )
+    typer.echo(repr(result))
+    if not result.passed:
+        raise typer.Exit(1)

@@ -1,0 +1,131 @@
+"""Reading and writing LIBSVM's model files."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import asdict, fields
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from svmopt.io.libsvm_model import CLASSIFIERS, SVM_TYPES, LibsvmModel
+from svmopt.io.libsvm_text import parse_libsvm
+from svmopt.io.text import read_utf8
+from svmopt.io.writing import write_atomically
+from svmopt.kernels import RBF, Linear, Polynomial, Sigmoid
+from svmopt_solvers.arrays import FloatArray
+from svmopt_solvers.errors import InputError
+
+_KERNELS: dict[str, Any] = {"linear": Linear, "polynomial": Polynomial, "rbf": RBF, "sigmoid": Sigmoid}
+
+
+class _Header:
+    """The lines above ``SV``, each a keyword and its values."""
+
+    def __init__(self, lines: list[bytes], path: Path) -> None:
+        self.path = path
+        self.entries = {words[0]: words[1:] for line in lines if (words := line.decode().split())}
+
+    def word(self, key: str, choices: Iterable[str]) -> str:
+        word = " ".join(self.entries.get(key, ["missing"]))
+        if word not in choices:
+            raise InputError(f"{self.path}: {key} is {word}, and svmopt reads only {', '.join(choices)}")
+        return word
+
+    def numbers(self, key: str, count: int) -> FloatArray:
+        try:
+            values = np.array(self.entries.get(key, []), dtype=float)
+        except ValueError:
+            values = np.array([np.nan])
+        if len(values) != count or not np.isfinite(values).all():
+            raise InputError(f"{self.path} is damaged: the line {key} should hold {count} finite number(s)")
+        return values
+
+    def integers(self, key: str, count: int, least: int) -> Any:
+        values = self.numbers(key, count)
+        if (values % 1).any() or values.min() < least or values.max() >= 2**31:
+            raise InputError(f"{self.path}: {key} should hold whole numbers from {least} up")
+        return values.astype(np.int64)
+
+
+def read_libsvm_model(path: str | Path) -> LibsvmModel:
+    path = Path(path)
+    content, _ = read_utf8(path)
+    lines = [line.strip() for line in content.splitlines()]
+    if b"SV" not in lines:
+        raise InputError(f"{path} is cut short, or is not a LIBSVM model: it has no line SV")
+    start = lines.index(b"SV") + 1
+    header = _Header(lines[: start - 1], path)
+    svm_type = header.word("svm_type", SVM_TYPES)
+    kernel_class = _KERNELS[header.word("kernel_type", _KERNELS)]
+    kernel = kernel_class(**{f.name: float(header.numbers(f.name, 1)[0]) for f in fields(kernel_class)})
+    n_classes = int(header.integers("nr_class", 1, least=2)[0])
+    n_pairs = n_classes * (n_classes - 1) // 2
+    rho = header.numbers("rho", n_pairs)
+
+    total, found = header.integers("total_sv", 1, least=0)[0], sum(map(bool, lines[start:]))
+    if found != total or not content.rstrip(b" ").endswith((b"\n", b"\r")):
+        raise InputError(f"{path} is cut short or altered: it should end after {total} whole support vectors")
+    coefficients, vectors = _read_vectors(lines, start, n_classes - 1, path)
+    first_index = int(not (vectors.indices == 0).any())
+    shape = (total, max(vectors.shape[1] - first_index, 1))
+    vectors = sparse.csr_matrix((vectors.data, vectors.indices - first_index, vectors.indptr), shape=shape)
+
+    labels = sizes = sigmoids = None
+    if svm_type in CLASSIFIERS:
+        labels, sizes = header.integers("label", n_classes, -(2**31)), header.integers("nr_sv", n_classes, 0)
+        if sizes.sum() != total or len(set(labels)) < n_classes:
+            raise InputError(f"{path} is damaged: label and nr_sv do not fit its {total} support vectors")
+        if "probA" in header.entries:
+            sigmoids = header.numbers("probA", n_pairs), header.numbers("probB", n_pairs)
+    return LibsvmModel(svm_type, kernel, vectors, coefficients, rho, labels, sizes, sigmoids, first_index)
+
+
+def _read_vectors(lines: list[bytes], start: int, n_columns: int, path: Path) -> tuple[FloatArray, Any]:
+    coefficients, rows = [], []
+    for number, line in enumerate(lines[start:], start + 1):
+        words = line.split(maxsplit=n_columns)
+        rows.append(b" ".join([b"0", *words[n_columns:]]) if words else b"")
+        if not words:
+            continue
+        try:
+            coefficients.append(np.array(words[:n_columns], dtype=float).reshape(n_columns))
+            np.asarray_chkfinite(coefficients[-1])
+        except ValueError:
+            raise InputError(f"{path}, line {number}: expected {n_columns} finite coefficient(s)") from None
+    if not coefficients:
+        return np.zeros((0, n_columns)), sparse.csr_matrix((0, 1))
+    return np.array(coefficients), parse_libsvm(b"\n".join(rows), str(path), start + 1)[0]
+
+
+def write_libsvm_model(model: LibsvmModel, path: str | Path) -> None:
+    """Write the file atomically. Numbers keep all their digits, where LIBSVM itself cuts features to eight."""
+    write_atomically(path, "".join(line + "\n" for line in _lines(model)))
+
+
+def _lines(model: LibsvmModel) -> Iterator[str]:
+    def entry(key: str, values: Any) -> str:
+        return " ".join([key, *map(repr, np.atleast_1d(values).tolist())])
+
+    kernel: Any = model.kernel
+    name = next((name for name, kind in _KERNELS.items() if type(kernel) is kind), None)
+    if name is None:
+        raise InputError(f"a LIBSVM model file can hold only these kernels: {', '.join(_KERNELS)}")
+    yield f"svm_type {model.svm_type}"
+    yield f"kernel_type {name}"
+    for key, value in asdict(kernel).items():
+        yield entry(key, int(value) if key == "degree" else float(value))
+    yield entry("nr_class", model.coefficients.shape[1] + 1)
+    yield entry("total_sv", len(model.coefficients))
+    yield entry("rho", model.rho)
+    if model.labels is not None:
+        yield entry("label", model.labels)
+        if model.sigmoids is not None:
+            yield from map(entry, ("probA", "probB"), model.sigmoids)
+        yield entry("nr_sv", model.class_sizes)
+    yield "SV"
+    vectors = model.vectors.sorted_indices()
+    for coefficients, start, end in zip(model.coefficients, vectors.indptr, vectors.indptr[1:], strict=False):
+        indices, values = vectors.indices[start:end] + model.first_index, vectors.data[start:end]
+        pairs = (f"{index}:{value!r}" for index, value in zip(indices.tolist(), values.tolist(), strict=True))
+        yield " ".join([*map(repr, coefficients.tolist()), *pairs])

@@ -1,0 +1,58 @@
+"""Finding the training row behind each support vector. A LIBSVM model does not say, and rows may be reordered."""
+
+from collections import defaultdict
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from svmopt_solvers.arrays import FloatArray, IntArray
+
+
+def identities(rows: Any, vectors: Any) -> tuple[IntArray, IntArray]:
+    """Number the distinct rows, and give each vector the number of its row, or −1.
+
+    If they are not all there exactly, they are compared to the eight digits that LIBSVM's model files keep.
+    """
+    for is_rounded in (False, True):
+        numbers: dict[bytes, int] = {}
+        of_rows = np.array([numbers.setdefault(key, len(numbers)) for key in _keys(rows, is_rounded)])
+        of_vectors = np.array([numbers.get(key, -1) for key in _keys(vectors, is_rounded)], dtype=np.intp)
+        if (of_vectors >= 0).all():
+            break
+    return of_rows, of_vectors
+
+
+def _keys(matrix: Any, is_rounded: bool) -> list[bytes]:
+    matrix = sparse.csr_matrix(matrix, dtype=float, copy=True)
+    matrix.sum_duplicates()
+    matrix.eliminate_zeros()
+    if is_rounded:
+        distinct, codes = np.unique(matrix.data, return_inverse=True)
+        matrix.data = np.array([float(f"{value:.8g}") for value in distinct.tolist()])[codes]
+    entries = np.column_stack([matrix.indices, matrix.data])
+    return [
+        entries[start:end].tobytes() for start, end in zip(matrix.indptr, matrix.indptr[1:], strict=False)
+    ]
+
+
+def assign(
+    row_ids: IntArray, y: FloatArray, weights: FloatArray, vector_ids: IntArray, coefficients: FloatArray
+) -> IntArray:
+    """Give each vector a row of its own among those equal to it, or −1 if there is none.
+
+    Equal rows may differ in target. The largest positive coefficient takes the largest target and the most
+    negative one the smallest, which gives the highest D; among equal targets, the larger weight goes first.
+    """
+    chosen = np.full(len(vector_ids), -1)
+    is_free = np.isin(row_ids, vector_ids)
+    for sign in (1, -1):
+        waiting = defaultdict(list)
+        rows = np.flatnonzero(is_free)
+        for row in rows[np.lexsort((weights[rows], sign * y[rows]))].tolist():
+            waiting[row_ids[row]].append(row)
+        for vector in np.argsort(-sign * coefficients, kind="stable").tolist():
+            if sign * coefficients[vector] > 0 and waiting[vector_ids[vector]]:
+                chosen[vector] = waiting[vector_ids[vector]].pop()
+                is_free[chosen[vector]] = False
+    return chosen

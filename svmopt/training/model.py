@@ -1,0 +1,114 @@
+"""A model that takes data as its user has it: files or frames in, the user's own labels out."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.base import is_classifier, is_regressor
+
+from svmopt.io.columns import Column, number_text
+from svmopt.io.examples import CLASSIFICATION, ONE_CLASS, REGRESSION, Examples, Schema, read_examples_like
+from svmopt.io.libsvm_model import CLASSIFIERS, LibsvmModel
+from svmopt.io.preparation import Preparation, select_columns
+from svmopt.io.spelling import category_key
+from svmopt.io.table import ReadOptions
+from svmopt.training.scores import Score, score
+from svmopt_solvers.arrays import FloatArray
+from svmopt_solvers.errors import InputError
+from svmopt_solvers.results import Certificate
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Model:
+    """How the training data was read and prepared, and the estimator that was fitted to it.
+
+    ``data`` is always a path, a DataFrame, an array or a sparse matrix.
+    """
+
+    schema: Schema
+    preparation: Preparation | None
+    estimator: Any
+    cross_validation: Score | None = None
+    notes: list[str] = field(default_factory=list)
+    """What training reported about the data and the search."""
+
+    @classmethod
+    def of(cls, fitted: Any, target: str | None = None) -> "Model":
+        """Wrap an estimator or a LIBSVM model, which take their features unprepared."""
+        model = fitted if isinstance(fitted, Model) else cls(_plain_schema(fitted), None, fitted)
+        if target is None:
+            return model
+        column = replace(model.schema.target or Column(""), name=target)
+        return replace(model, schema=replace(model.schema, target=column))
+
+    @property
+    def certificate(self) -> Certificate:
+        certificate: Certificate = self.estimator.certificate_
+        return certificate
+
+    @property
+    def classes(self) -> Any:
+        """The labels, in the order of the columns of ``predict_proba``. None unless it is a classifier."""
+        return getattr(self.estimator, "classes_", None)
+
+    def read(self, data: Any, options: ReadOptions | None = None) -> Examples:
+        """Read data as the training data was read, with its labels spelled as they were then."""
+        examples = data if isinstance(data, Examples) else read_examples_like(data, self.schema, options)
+        if examples.y is None or self.classes is None:
+            return examples
+        known = {_label_key(label): label for label in self.classes.tolist()}
+        distinct, codes = np.unique(examples.y, return_inverse=True)
+        labels = [known.get(_label_key(label), label) for label in distinct.tolist()]
+        return replace(examples, y=np.array(labels, dtype=object)[codes])
+
+    def prepare(self, data: Any) -> Any:
+        """The matrix that the estimator sees."""
+        features = self.read(data).features
+        if self.preparation is not None:
+            return self.preparation.transform(features)
+        if sparse.issparse(features) and not isinstance(self.estimator, LibsvmModel):
+            return select_columns(features, np.arange(self.schema.width))
+        return features
+
+    def predict(self, data: Any) -> Any:
+        return self.estimator.predict(self.prepare(data))
+
+    def decision_function(self, data: Any) -> FloatArray:
+        return np.asarray(self.estimator.decision_function(self.prepare(data)))
+
+    def predict_proba(self, data: Any) -> FloatArray:
+        if self.classes is None:
+            raise InputError(
+                f"only a classifier has probabilities, and this model's task is {self.schema.task}"
+            )
+        if not hasattr(self.estimator, "predict_proba"):
+            raise InputError("this model has no probabilities. Train it again with --probabilities")
+        return np.asarray(self.estimator.predict_proba(self.prepare(data)))
+
+    def score(self, data: Any) -> float:
+        """The accuracy, or R², on the rows that have a target."""
+        examples = self.read(data)
+        if not examples.labelled.any():
+            raise InputError(f"{examples.table.source} has no target values to score against")
+        examples = examples.take(examples.labelled)
+        return score(self.schema.task, examples.y, self.predict(examples)).value
+
+    def __repr__(self) -> str:
+        target = f" of {self.schema.target.name!r}" if self.schema.target else ""
+        return f"Model({self.schema.task}{target}, {self.estimator!r})"
+
+
+def _label_key(label: Any) -> str:
+    return category_key(number_text(label) if isinstance(label, float) else str(label))
+
+
+def _plain_schema(fitted: Any) -> Schema:
+    if isinstance(fitted, LibsvmModel):
+        tasks = dict.fromkeys(CLASSIFIERS, CLASSIFICATION) | {"one_class": ONE_CLASS}
+        task = tasks.get(fitted.svm_type, REGRESSION)
+        return Schema(task, Column("label"), width=fitted.vectors.shape[1], first_index=fitted.first_index)
+    task = CLASSIFICATION if is_classifier(fitted) else REGRESSION if is_regressor(fitted) else ONE_CLASS
+    target = Column("label", is_text=task == CLASSIFICATION and fitted.classes_.dtype.kind not in "iuf")
+    names = tuple(getattr(fitted, "feature_names_in_", ()))
+    return Schema(task, target, tuple(map(Column, names)), fitted.n_features_in_, all_names=names)

@@ -1,0 +1,87 @@
+"""Model files: a zip of JSON and NumPy arrays, sealed by a checksum. Nothing in one is ever run."""
+
+import codecs
+import hashlib
+import json
+import zipfile
+from io import BytesIO
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import svmopt
+from svmopt.estimators.base import KernelEstimator
+from svmopt.io.archives import opening_archive
+from svmopt.io.libsvm_model_file import read_libsvm_model
+from svmopt.io.writing import write_atomically
+from svmopt.training.model import Model
+from svmopt.training.state import Arrays, decode, encode
+from svmopt_solvers.errors import InputError
+
+FORMAT_VERSION = 1
+_MANIFEST = "svmopt-model.json"
+_SEAL_LENGTH = 64  # the zip's comment: SHA-256, in hexadecimal, of every byte before it
+
+
+def save(model: Any, path: str | Path) -> None:
+    """Write a `Model`, a fitted svmopt estimator, or a search's best one. The file appears whole or not at all."""
+    model = getattr(model, "best_estimator_", model)
+    if not isinstance(model, Model | KernelEstimator):
+        raise InputError(
+            f"save takes a Model from svmopt.train, or an svmopt estimator, not a {type(model).__name__}"
+        )
+    if isinstance(model, KernelEstimator) and not hasattr(model, "certificate_"):
+        raise InputError(f"this {type(model).__name__} is not fitted yet, so there is nothing to save")
+    arrays: Arrays = {}
+    manifest = {
+        "format_version": FORMAT_VERSION,
+        "written_by": svmopt.__version__,
+        "model": encode(model, arrays),
+    }
+    buffer = BytesIO()
+    with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+        with archive.open(_MANIFEST, "w") as member:
+            member.write(json.dumps(manifest, indent=1, allow_nan=False).encode())
+        for name, array in arrays.items():
+            with archive.open(name, "w", force_zip64=True) as member:
+                np.lib.format.write_array(member, array, allow_pickle=False)
+        archive.comment = b"0" * _SEAL_LENGTH
+    content = buffer.getvalue()[:-_SEAL_LENGTH]
+    write_atomically(path, content + _seal(content))
+
+
+def load(path: str | Path) -> Any:
+    """Read what `save` wrote, or a model file of LIBSVM's."""
+    path = Path(path)
+    kind = model_format(path)
+    if kind == "libsvm":
+        return read_libsvm_model(path)
+    if kind is None:
+        raise InputError(f"{path} is damaged, or is not a model file of svmopt or LIBSVM")
+    with opening_archive(path, "an svmopt model file") as archive:
+        manifest = json.loads(archive.read(_MANIFEST))
+        if manifest["format_version"] > FORMAT_VERSION:
+            raise InputError(
+                f"{path} has format version {manifest['format_version']}, and this svmopt reads up to "
+                f"{FORMAT_VERSION}. Upgrade svmopt"
+            )
+        content = path.read_bytes()
+        if _seal(content[:-_SEAL_LENGTH]) != content[-_SEAL_LENGTH:]:
+            raise InputError(f"{path} is damaged or was altered: its checksum does not match")
+        names = [name for name in archive.namelist() if name != _MANIFEST]
+        arrays = {name: np.lib.format.read_array(archive.open(name), allow_pickle=False) for name in names}
+        return decode(manifest["model"], arrays)
+
+
+def model_format(path: Path) -> str | None:
+    """Tell "svmopt" from "libsvm" by a file's first bytes. None means that it is no model."""
+    with path.open("rb") as file:
+        start = file.read(64)
+    if start.removeprefix(codecs.BOM_UTF8).lstrip().startswith(b"svm_type"):
+        return "libsvm"
+    return "svmopt" if start.startswith(b"PK") and _MANIFEST.encode() in start else None
+
+
+def _seal(content: bytes) -> bytes:
+    return hashlib.sha256(content).hexdigest().encode()

@@ -1,0 +1,207 @@
+"""Auditing a finished model: is it the optimum of its problem on this data?"""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from sklearn.pipeline import Pipeline
+
+from svmopt.estimators.parts import Machine, combined_certificate
+from svmopt.io.examples import ONE_CLASS, Examples
+from svmopt.io.libsvm_model import LibsvmModel
+from svmopt.io.table import ReadOptions, listed
+from svmopt.kernels import Linear, Precomputed
+from svmopt.problems.validation import check_matrix, check_positive, check_weights
+from svmopt.training.audit import Function, audit
+from svmopt.training.claims import Claim, claim_of
+from svmopt.training.fitting import rows_to_fit, targets_to_fit
+from svmopt.training.matching import assign, identities
+from svmopt.training.model import Model
+from svmopt.training.model_file import load
+from svmopt_solvers.arrays import FloatArray, IntArray, Matrix, dense
+from svmopt_solvers.errors import InputError
+from svmopt_solvers.gram.expansion import Expansion
+from svmopt_solvers.results import Certificate, html_table, text_table
+
+
+@dataclass(frozen=True, repr=False)
+class Verification:
+    """True, in an `if`, when the model's relative gap on the data is within `tol`."""
+
+    passed: bool
+    message: str
+    tol: float
+    certificate: Certificate
+    """With several problems, the bounds are summed, and the gap and the residuals are the worst ones."""
+    certificates: tuple[Certificate, ...]
+
+    def __bool__(self) -> bool:
+        return self.passed
+
+    def _rows(self) -> list[tuple[str, str]]:
+        return [*self.certificate.rows(), ("verified" if self.passed else "FAILED", self.message)]
+
+    def __repr__(self) -> str:
+        return text_table(self._rows())
+
+    def _repr_html_(self) -> str:
+        return html_table(self._rows())
+
+
+def verify(
+    model: Any,
+    data: Any,
+    y: Any = None,
+    sample_weight: Any = None,
+    *,
+    tol: float | None = None,
+    target: str | None = None,
+    options: ReadOptions | None = None,
+    **parameters: Any,
+) -> Verification:
+    """Recompute the duality gap and the KKT residuals of a model on its training data.
+
+    Args:
+        model: A `Model`, a fitted SVM of svmopt or scikit-learn (alone, in a Pipeline or in a search), or the
+            path of a model file, ours or LIBSVM's.
+        data: X, with `y` beside it; or a path or DataFrame that holds the target too. Rows may be in any order.
+        tol: The largest relative gap that passes. By default it is the model's own, and 1e-3 for LIBSVM's
+            and scikit-learn's.
+        parameters: C, nu, epsilon or class_weight. A LIBSVM model file does not store them.
+    """
+    fitted, X, y = _training_data(model, data, y, target, options)
+    claim = claim_of(fitted, {name: value for name, value in parameters.items() if value is not None})
+    tol = claim.tol if tol is None else check_positive("tol", tol)
+    X, claim = _in_the_same_columns(check_matrix(X), claim, fitted)
+    weights = check_weights(sample_weight, X.shape[0])
+    _check_classes(claim, y, weights)
+    if isinstance(claim.estimator.kernel, Precomputed):
+        row_ids, vector_ids = np.arange(X.shape[0]), np.asarray(claim.rows)
+    else:
+        row_ids, vector_ids = identities(X, claim.vectors)
+    if claim.rows is not None and not np.array_equal(row_ids.take(claim.rows, mode="clip"), vector_ids):
+        claim = replace(claim, rows=None)
+
+    certificates, is_convex = [], True
+    problems = claim.estimator.training_problems(X, y, weights)
+    for (problem, rows), machine in zip(problems, claim.machines, strict=True):
+        places = _places(claim, machine, problem, rows, row_ids, vector_ids, weights)
+        certificates.append(audit(problem, _function(claim, machine, X, rows, places)))
+        is_convex &= problem.form.gram.matrix.semidefinite
+    return _verdict(certificates, tol, is_convex, vector_ids)
+
+
+def _training_data(
+    model: Any, data: Any, y: Any, target: str | None, options: ReadOptions | None
+) -> tuple[Any, Any, Any]:
+    """Return the bare estimator, with the X and y that it was fitted to."""
+    model = load(model) if isinstance(model, str | Path) else getattr(model, "best_estimator_", model)
+    if isinstance(model, Pipeline):
+        return _training_data(
+            model[-1], model[:-1].transform(data) if len(model) > 1 else data, y, target, options
+        )
+    if not isinstance(model, Model) and not isinstance(data, str | Path | Examples) and target is None:
+        return model, data, y
+    model = Model.of(model, target)
+    examples = model.read(data, options)
+    if y is not None:
+        return model.estimator, model.prepare(examples), y
+    if examples.y is None and examples.task != ONE_CLASS:
+        raise InputError(
+            f"{examples.table.source} lacks the target {examples.target!r}. Name it with --target"
+        )
+    examples = rows_to_fit(examples, is_transductive=hasattr(model.estimator, "transduction_"))
+    return model.estimator, model.prepare(examples), targets_to_fit(examples)
+
+
+def _in_the_same_columns(X: Matrix, claim: Claim, fitted: Any) -> tuple[Matrix, Claim]:
+    if not isinstance(fitted, LibsvmModel):
+        if X.shape[1] != fitted.n_features_in_:
+            raise InputError(f"the data has {X.shape[1]} features, and the model has {fitted.n_features_in_}")
+        return X, claim
+    X, vectors = fitted.aligned(X)
+    return X, replace(claim, vectors=vectors)
+
+
+def _check_classes(claim: Claim, y: Any, weights: FloatArray) -> None:
+    if claim.classes is None or y is None or np.size(y) != len(weights):
+        return  # the estimator refuses a y that is missing or has the wrong length
+    found = set(np.ravel(np.asarray(y, dtype=object))[weights > 0].tolist())
+    unlabelled = {None, -1} if hasattr(claim.estimator, "transduction_") else set()
+    if found - unlabelled != set(claim.classes.tolist()) - unlabelled:
+        raise InputError(
+            f"this is not the model's training data: its classes are {listed(sorted(map(str, found)))}, "
+            f"and the model's are {listed(sorted(map(str, claim.classes)))}"
+        )
+
+
+def _places(
+    claim: Claim,
+    machine: Machine,
+    problem: Any,
+    rows: IntArray,
+    row_ids: IntArray,
+    vector_ids: IntArray,
+    weights: FloatArray,
+) -> IntArray:
+    """Each of the machine's support vectors as a row of its problem, or −1."""
+    if claim.rows is not None:
+        place_of = np.full(max(len(row_ids), claim.rows.max(initial=0) + 1), -1)
+        place_of[rows] = np.arange(len(rows))
+        if (places := place_of[claim.rows[machine.support]]).min(initial=0) >= 0:
+            return np.asarray(places)
+    ids, own_ids, signed = row_ids[rows], vector_ids[machine.support], machine.coefficients
+    y = getattr(problem, "y", np.zeros(len(rows)))
+    if signed.ndim == 2:  # a joint model's vector has its one positive coefficient under its own class
+        k = signed.shape[1]
+        ids, own_ids, signed = k * ids + y, k * own_ids + signed.argmax(axis=1), signed.max(axis=1)
+    return assign(ids, y, weights[rows], own_ids, signed)
+
+
+def _function(claim: Claim, machine: Machine, X: Matrix, rows: IntArray, places: IntArray) -> Function:
+    """Evaluate a machine from its own support vectors, whether or not they were found among the rows."""
+    kernel, own = claim.estimator.kernel, machine.coefficients
+    coefficients = np.zeros((len(rows), *own.shape[1:]))
+    coefficients[places[places >= 0]] = own[places >= 0]
+    if isinstance(kernel, Precomputed):
+        support = np.asarray(claim.rows)[machine.support]
+        vectors = X[support]
+    else:
+        support, vectors = machine.support, claim.vectors[machine.support]
+        vectors = check_matrix(vectors) if len(support) else vectors
+    if isinstance(kernel, Linear):
+        w = vectors.T @ own if machine.w is None else dense(machine.w).T.reshape(-1, *own.shape[1:])
+        values, squared_norm = X[rows] @ w, np.vdot(w, w)
+    else:
+        expansion = Expansion(kernel, support, vectors, own)
+        w, values, squared_norm = None, expansion(X[rows]), np.vdot(own, expansion(vectors))
+    squared_radius = -claim.estimator.offset_[0] if hasattr(claim.estimator, "radius_") else None
+    return Function(
+        coefficients, values + machine.b, float(machine.b), float(squared_norm), w, squared_radius
+    )
+
+
+def _verdict(
+    certificates: list[Certificate], tol: float, is_convex: bool, vector_ids: IntArray
+) -> Verification:
+    whole = combined_certificate(certificates)
+    are_within = [
+        c.relative_gap <= tol or abs(c.primal - c.dual) <= c.allowance < tol * abs(c.dual)
+        for c in certificates
+    ]
+    which = (
+        "the relative gap"
+        if len(certificates) == 1
+        else f"the worst relative gap of {len(certificates)} problems"
+    )
+    message = f"{which} is {whole.relative_gap:.1e}, {'within' if all(are_within) else 'above'} tol {tol:g}"
+    if not is_convex:
+        message = "the kernel is not positive semidefinite on this data, so no gap proves anything"
+    elif not all(are_within) and (strangers := int((vector_ids < 0).sum())):
+        message += f"; {strangers} of the {len(vector_ids)} support vectors are not rows of this data"
+    elif not all(are_within) and whole.primal_feasibility > max(tol, 1e-6):
+        message += (
+            "; the coefficients break the constraints, so C, ν, the weights or the labels were different"
+        )
+    return Verification(is_convex and all(are_within), message, tol, whole, tuple(certificates))
