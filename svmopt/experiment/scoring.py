@@ -27,7 +27,8 @@ def assess(model: Any, split: Split) -> dict[str, Any]:
     rows = next(part for part in (split.X_test, split.X_hidden, split.X) if part is not None)
     probe = rows[np.linspace(0, rows.shape[0] - 1, min(PROBE_ROWS, rows.shape[0])).astype(int)]
     fields["probe"] = _values(model, probe).ravel()[: 10 * PROBE_ROWS].tolist()
-    if split.task != "regression":
+    # Some training rows lie exactly on a one-class boundary, where rounding alone picks the side.
+    if split.task == "classification" or (split.task == "one-class" and split.X_test is not None):
         fields["predictions"] = [str(label) for label in model.predict(probe).tolist()]
     if extent := split.extent():
         grid = np.stack(np.meshgrid(*surface_axes(extent)), axis=-1).reshape(-1, 2)

@@ -15,7 +15,10 @@ from svmopt.report.drawing import Styles, legend, logarithmic, title
 from svmopt.report.statistics import accuracy_levels
 from svmopt.report.trust import agreement
 
+Coordinates = dict[str, list[float]]
+
 _CURVE_POINTS = 60
+_DEPTH_BELOW_TOL = 1e-4
 _NAMED_ELSEWHERE = ("data", "problem", "kernel")
 
 
@@ -28,7 +31,8 @@ class CasePage:
     notes: list[tuple[str, str]]
     """Sentences on runs that fell short, each with its traceback if it has one."""
     tables: list[Table]
-    curves: dict[str, list[Point]]
+    curves: dict[str, Coordinates]
+    curves_caption: str
     chart: Chart | None
 
 
@@ -87,6 +91,13 @@ def _page(results: CaseResults, faults: list[Fault], styles: Styles, drawn: bool
         if row.result.message and not (row.succeeded and row.result.probe)
     ]
     curves = {row.solver: curve for row in results.solver_rows if (curve := _curve(row))}
+    # One exact answer would otherwise squeeze every other curve into the top of the figure.
+    floor = max(_DEPTH_BELOW_TOL * min(row.entry.tol for row in results.rows), plot.curves.FLOOR)
+    drawn_curves = {solver: _coordinates(curve, floor) for solver, curve in curves.items()}
+    caption = (
+        "The certified gap and the largest KKT residual, against time and iterations. "
+        f"Values under {gap_text(floor)} are drawn there."
+    )
     return CasePage(
         anchor,
         case.name,
@@ -94,8 +105,9 @@ def _page(results: CaseResults, faults: list[Fault], styles: Styles, drawn: bool
         facts,
         notes,
         [_certificates(results, anchor), _models(results, anchor)],
-        curves,
-        _convergence(anchor, case.name, curves, styles) if drawn and curves else None,
+        drawn_curves,
+        caption,
+        _convergence(anchor, case.name, caption, curves, drawn_curves, styles) if drawn and curves else None,
     )
 
 
@@ -144,7 +156,10 @@ def _models(case: CaseResults, anchor: str) -> Table:
         )
     columns = ["solver", *(f"to {gap_text(level)}" for level in levels), "support vectors", "difference"]
     columns += ["equal predictions", f"training {metric}", f"test {metric}", "unlabelled error"]
-    caption = "Seconds to each certified gap, and each model against the one of lowest objective."
+    caption = (
+        "Seconds to each certified gap, and each model against the one of lowest objective. "
+        "Every row with a non-zero coefficient, however small, counts as a support vector."
+    )
     return Table(f"{anchor}-models", caption, columns, rows).without_empty_columns()
 
 
@@ -161,20 +176,26 @@ def _curve(row: Row) -> list[Point]:
     return [trace[k - 1] for k in np.unique(picks)]
 
 
-def coordinates(curve: list[Point]) -> dict[str, list[float]]:
+def _coordinates(curve: list[Point], floor: float) -> Coordinates:
     """What the curves draw. A logarithmic axis has no zero, so a start is drawn as iteration 1."""
     return {
         "seconds": [max(point.seconds, 1e-6) for point in curve],
         "iterations": [max(point.iterations, 1) for point in curve],
-        "relative gap": [max(point.bounds.relative_gap, plot.curves.FLOOR) for point in curve],
-        "largest KKT residual": [max(point.bounds.residual, plot.curves.FLOOR) for point in curve],
+        "relative gap": [max(point.bounds.relative_gap, floor) for point in curve],
+        "largest KKT residual": [max(point.bounds.residual, floor) for point in curve],
     }
 
 
-def _convergence(anchor: str, name: str, curves: dict[str, list[Point]], styles: Styles) -> Chart:
+def _convergence(
+    anchor: str,
+    name: str,
+    caption: str,
+    curves: dict[str, list[Point]],
+    drawn: dict[str, Coordinates],
+    styles: Styles,
+) -> Chart:
     def draw(figure: Figure) -> None:
         panels = figure.subplots(2, 2, sharex="col", sharey="row")
-        drawn = {solver: coordinates(curve) for solver, curve in curves.items()}
         for row, y in zip(panels, ("relative gap", "largest KKT residual"), strict=True):
             for ax, x in zip(row, ("seconds", "iterations"), strict=True):
                 ax.set_xscale("log")
@@ -192,5 +213,4 @@ def _convergence(anchor: str, name: str, curves: dict[str, list[Point]], styles:
         for solver, curve in curves.items()
         for point in curve
     ]
-    caption = f"{name}: the certified gap and the largest KKT residual, against time and iterations."
     return Chart(anchor, caption, draw, (8, 5.4), ("solver", "seconds", "iterations", *measures), data)

@@ -14,7 +14,6 @@ from matplotlib.path import Path
 from matplotlib.transforms import Affine2D
 
 from svmopt.plot import SolverStyle
-from svmopt.report.cases import coordinates
 from svmopt.report.compose import CASES, FEW_CASES, Report
 
 _DASHES = {"-": "", "--": "6 3", ":": "1.5 3", "-.": "7 3 1.5 3"}
@@ -35,7 +34,7 @@ def html(report: Report, drawings: dict[str, bytes]) -> str:
     environment.filters["embedded"] = lambda name: b64encode(drawings[name]).decode()
     curves = {
         page.anchor: [
-            [solver, {axis: list(map(_rounded, values)) for axis, values in coordinates(curve).items()}]
+            [solver, {axis: list(map(_rounded, values)) for axis, values in curve.items()}]
             for solver, curve in page.curves.items()
         ]
         for page in report.pages

@@ -106,7 +106,9 @@ def _summary(runs: list[Row], measure: Callable[[Row], float | None], form: str,
         return Cell(NOTHING)
     mean = fmean(values)
     spread = f" ± {stdev(values):{form}}" if len(values) > 1 else ""
-    return Cell(f"{mean:{form}}{spread}", mean, strong=mean == best)
+    return Cell(
+        f"{mean:{form}}{spread}", mean, strong=best is not None and f"{mean:{form}}" == f"{best:{form}}"
+    )
 
 
 def _score_against_time(groups: Replicates, styles: Styles) -> Chart:

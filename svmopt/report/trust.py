@@ -82,10 +82,12 @@ def setup_section(results: Results) -> Section:
     manifest = results.manifest
     ran = [row.result for row in results.rows if row.result.machine]
     threads = " or ".join(map(str, sorted({result.threads for result in ran}))) or NOTHING
+    unit = "thread" if threads == "1" else "threads"
     repeats = f"the median of {manifest.repeats} runs" if manifest.repeats > 1 else "of one run"
     text = [
-        f"Each time is {repeats} in a worker process, after a warm-up, on {threads} thread(s). It includes "
-        "the final certificate. Certificates taken only for a trace stop the clock."
+        f"Each time is {repeats} in a worker process, after a warm-up, on {threads} {unit}. It includes the "
+        "final certificate. Certificates taken only for a trace stop the clock, so a time to a looser gap "
+        "than the run's own includes none."
     ]
     machines = Counter(result.machine.model_dump_json() for result in ran if result.machine)
     for machine in {m.model_dump_json(): m for result in ran if (m := result.machine)}.values():

@@ -14,7 +14,7 @@ _OUTCOMES = {
     "stalled": "stalled",
     "infeasible": "proved that there is no solution",
     "not_convex": "met a kernel that is not positive semidefinite",
-    "unsupported": "cannot take the problem",
+    "unsupported": "is not supported",
     "error": "failed",
     "optimal": "found a solution where none was expected",
 }
@@ -40,6 +40,9 @@ def _headline(results: Results, faults: list[Fault]) -> tuple[str, Tone]:
         return f"The experiment is not complete: {missing:,} of {count(total, 'run')} are missing.", "warn"
     if short == total:
         return "No run reached its goal.", "warn"
+    if short and all(row.succeeded or row.result.status == "unsupported" for row in results.rows):
+        head = "The solvers agree. " if _compared(results) else ""
+        return f"{head}Every run reached its goal, but for {short:,} that a solver does not support.", "good"
     goal = f"{short:,} of {count(total, 'run')} fell short" if short else "every run reached its goal"
     sentence = f"The solvers agree, {'but' if short else 'and'} {goal}." if _compared(results) else f"{goal}."
     return sentence[0].upper() + sentence[1:], "warn" if short else "good"
@@ -117,7 +120,9 @@ def _shortfalls(results: Results) -> list[tuple[str, str]]:
     for (solver, status), rows in list(groups.items())[:_LISTED]:
         first = rows[0]
         where = f"{count(len(rows), 'case')}, such as {first.case.name}" if rows[1:] else first.case.name
-        reasons = [first.result.message.rstrip(".")] if first.result.message else []
+        reasons = (
+            [first.result.message.removeprefix(f"{solver} ").rstrip(".")] if first.result.message else []
+        )
         if (
             first.gap is not None
             and status.endswith(("limit", "stalled"))
@@ -125,7 +130,8 @@ def _shortfalls(results: Results) -> list[tuple[str, str]]:
         ):
             reasons.append(f"the gap was {gap_text(first.gap)}, not {gap_text(first.entry.tol)}")
         why = f": {'; '.join(reasons)}" if reasons else ""
-        points.append(("Fell short", f"{solver} {_OUTCOMES.get(status, status)} on {where}{why}."))
+        lead = "Left out" if status == "unsupported" else "Fell short"
+        points.append((lead, f"{solver} {_OUTCOMES.get(status, status)} on {where}{why}."))
     if len(groups) > _LISTED:
         points.append(("Fell short", f"{len(groups) - _LISTED} more kinds are in the table of claims."))
     return points

@@ -1,7 +1,7 @@
 // A case's convergence curves, drawn on logarithmic axes when the case is first opened.
 const data = JSON.parse(document.getElementById("data").textContent);
 const styles = new Map(data.styles);
-const FRAME = { width: 290, height: 235, left: 50, right: 280, top: 8, bottom: 195 };
+const FRAME = { width: 290, height: 235, left: 50, right: 274, top: 8, bottom: 195 };
 
 function draw(parent, tag, attributes, text) {
   const node = document.createElementNS("http://www.w3.org/2000/svg", tag);
