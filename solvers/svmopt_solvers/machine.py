@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache
 from itertools import pairwise
+from numbers import Integral
 from threading import Lock
 from typing import Any
 
@@ -31,8 +32,8 @@ def thread_count() -> int:
 @contextmanager
 def limit_threads(n_jobs: int | None) -> Iterator[None]:
     """Limit our threads in this context: -1 is every core, -2 all but one, and None changes nothing."""
-    if n_jobs == 0:
-        raise InputError("n_jobs must not be 0: give a number of threads, or -1 for every core")
+    if n_jobs is not None and (not isinstance(n_jobs, Integral) or n_jobs == 0):
+        raise InputError(f"n_jobs must not be {n_jobs!r}: give a number of threads, or -1 for every core")
     if n_jobs is not None and n_jobs < 0:
         n_jobs = max(1, core_count() + 1 + n_jobs)
     token = _thread_limit.set(n_jobs or _thread_limit.get())

@@ -1,7 +1,7 @@
 """What all estimators share: data in, problems solved, scikit-learn's attributes out."""
 
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
 from copy import copy
 from numbers import Integral
@@ -24,7 +24,7 @@ from svmopt.problems.solution import Solution
 from svmopt.problems.validation import check_matrix, check_positive, check_weights
 from svmopt.solving import find_solver, solve
 from svmopt_solvers.arrays import FloatArray, IntArray, Matrix
-from svmopt_solvers.errors import InputError
+from svmopt_solvers.errors import InputError, NoModelError
 from svmopt_solvers.gram.kernels import Function, Kernel, Precomputed
 from svmopt_solvers.machine import limit_threads
 from svmopt_solvers.results import Progress, Status
@@ -40,7 +40,7 @@ _FUNCTIONS: WeakKeyDictionary[Any, Functions] = WeakKeyDictionary()
 
 
 class KernelEstimator(BaseEstimator):
-    """An estimator over `solve`. A subclass says how its data splits into parts, and states each part's problem.
+    """An estimator over `solve`. A subclass splits its data into parts, and states each part's problem.
 
     Beside scikit-learn's fitted attributes it has `certificate_`, `status_`, `solver_` and `kernel_`,
     and `certificates_` with one certificate for each problem.
@@ -164,12 +164,12 @@ class KernelEstimator(BaseEstimator):
                     listen(index, now)
 
             part = parts[index]
-            with _naming(part):
+            with part.named_in(NoModelError):
                 problem = self._problem(part)
                 start = self._path.start(index, problem) if self._path else None
                 if earlier:
                     start = start_from_machine(earlier[index], before.fitted_C_, part, problem)
-                solution = solve(problem, start=start, progress=on_progress, **options)
+                solution = self._solve(part, problem, start=start, progress=on_progress, **options)
                 if self._path:
                     self._path.remember(index, solution)
                 return self._machine(part, solution), Outcome.of(solution)
@@ -177,6 +177,9 @@ class KernelEstimator(BaseEstimator):
         with bar as listen:
             results = side_by_side(solve_part, len(parts), self._is_worth_threads(parts))
         return [machine for machine, _ in results], [outcome for _, outcome in results]
+
+    def _solve(self, part: Part, problem: Any, **options: Any) -> Solution:
+        return solve(problem, **options)
 
     def _is_worth_threads(self, parts: Sequence[Part]) -> bool:
         is_ours = self.solver not in ("libsvm", "onedal", "cvxpy", "osqp", "piqp", "cvxopt")
@@ -188,6 +191,11 @@ class KernelEstimator(BaseEstimator):
             raise InputError(
                 f"max_iter must be a positive whole number, or -1 for no limit, not {self.max_iter!r}"
             )
+        if not isinstance(self.solver_options, Mapping | None):
+            raise InputError(f"solver_options must be a dict or None, not {self.solver_options!r}")
+        for name in ("shrinking", "probability", "break_ties", "warm_start"):
+            if getattr(self, name, False) not in (False, True):
+                raise InputError(f"{name} must be True or False, not {getattr(self, name)!r}")
         solver = find_solver(self.solver)
         own = {name: getattr(self, name) for name in ("shrinking", "cache_size") if name in solver.options}
         return {
@@ -286,14 +294,3 @@ class KernelEstimator(BaseEstimator):
 
 def _worst(outcomes: Sequence[Outcome]) -> Outcome:
     return max(outcomes, key=lambda each: (each.status != Status.OPTIMAL, each.certificate.relative_gap))
-
-
-@contextmanager
-def _naming(part: Part) -> Iterator[None]:
-    """Say in an error which of several problems it is about."""
-    try:
-        yield
-    except InputError as error:
-        if part.name:
-            error.args = (f"{error} (for {part.name})",)
-        raise

@@ -50,7 +50,7 @@ class KernelClassifier(ClassifierMixin, KernelEstimator):
         """Solve, and certify. A row of weight w counts as w equal rows."""
         return super().fit(X, y, sample_weight)
 
-    def _parts(self, X: Matrix, y: Any, weights: FloatArray) -> Sequence[Part]:
+    def _parts(self, X: Matrix, y: Any, weights: FloatArray) -> "ClassParts":
         if self.multiclass not in self._schemes:
             raise unknown_name("multiclass scheme", self.multiclass, self._schemes)
         if self.decision_function_shape not in ("ovr", "ovo"):
@@ -86,7 +86,7 @@ class KernelClassifier(ClassifierMixin, KernelEstimator):
     def _sigmoids(
         self, X: Matrix, parts: Sequence[Part], machines: Sequence[Machine]
     ) -> list[tuple[float, float]]:
-        """Return each function's A and B, where 1 / (1 + exp(A·f + B)) is the probability of its positive side."""
+        """Return each function's A and B: its positive side has the probability 1 / (1 + exp(A·f + B))."""
         options = self._solve_options()
         keys = row_keys(X, options["seed"])
 
@@ -180,6 +180,14 @@ class ClassParts(Sequence[Part]):
 
     def __len__(self) -> int:
         return len(self._sides)
+
+    def most_unequal(self) -> Part:
+        """Return the part whose lighter side has the smallest share of its weight."""
+        totals = np.bincount(self.class_of[self._rows], self._weights[self._rows])
+        sides = np.array(self._sides)
+        shares = totals[sides[:, 0]] / (totals[sides].sum(axis=1) if sides.shape[1] == 2 else totals.sum())
+        part: Part = self[int(np.minimum(shares, 1 - shares).argmin())]
+        return part
 
     def __getitem__(self, index: Any) -> Any:
         positive, *negative = self._sides[index]

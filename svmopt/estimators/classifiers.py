@@ -1,10 +1,22 @@
 """The support vector classifiers."""
 
+import warnings
+from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+from sklearn.exceptions import ConvergenceWarning
+
 from svmopt import problems
-from svmopt.estimators.classification import KernelClassifier
-from svmopt.estimators.parts import Part
+from svmopt.estimators.classification import ClassParts, KernelClassifier
+from svmopt.estimators.parts import Outcome, Part
+from svmopt.problems.solution import Solution
+from svmopt.problems.validation import check_nu
+from svmopt.solving import solve
+from svmopt_solvers.arrays import FloatArray, Matrix
+from svmopt_solvers.errors import InputError, NoModelError
+from svmopt_solvers.gram.kernels import RBF
+from svmopt_solvers.results import Status
 
 
 class SVC(KernelClassifier):
@@ -62,7 +74,12 @@ class SVC(KernelClassifier):
 
 
 class NuSVC(KernelClassifier):
-    """Classification in which `nu` bounds the share of margin errors. The other parameters are `SVC`'s."""
+    """Classification in which `nu` bounds the share of margin errors. The other parameters are `SVC`'s.
+
+    A `nu` too small to leave a margin is an error. An RBF kernel separates any distinct rows, so there
+    only equal or nearly equal rows of different classes can take the margin away. Then `nu` is doubled
+    until it has room for them, with a warning, and `raised_nu_` holds the value for each such problem.
+    """
 
     nu: float
     _gamma_counts_class_weights = True
@@ -93,5 +110,42 @@ class NuSVC(KernelClassifier):
     ) -> None:
         self._set_parameters(locals())
 
+    def _parts(self, X: Matrix, y: Any, weights: FloatArray) -> ClassParts:
+        parts = super()._parts(X, y, weights)
+        if len(parts) > 1:  # Refuse before any work, with the bound on ν that holds for every part.
+            check_nu(self.nu)
+            hardest = parts.most_unequal()
+            with hardest.named_in(InputError):
+                self._problem(hardest)
+        return parts
+
     def _problem(self, part: Part) -> Any:
-        return problems.NuSVC(part.sample, part.y, self.nu, sample_weight=part.weights)
+        nu = getattr(self, "raised_nu_", {}).get(part.name, self.nu)
+        return problems.NuSVC(part.sample, part.y, nu, sample_weight=part.weights)
+
+    def _solve(self, part: Part, problem: Any, **options: Any) -> Solution:
+        solution = solve(problem, **options)
+        largest_nu = 2 * float(np.bincount(part.y > 0, part.weights).min() / part.weights.sum())
+        while isinstance(self.kernel_, RBF) and problem.nu < largest_nu and _has_no_margin(solution):
+            vars(self).setdefault("raised_nu_", {})[part.name] = min(2 * problem.nu, largest_nu)
+            problem = self._problem(part)
+            solution = solve(problem, **options | {"start": None})
+        return solution
+
+    def _warn_unless_optimal(self, outcomes: Sequence[Outcome]) -> None:
+        super()._warn_unless_optimal(outcomes)
+        if raised := getattr(self, "raised_nu_", None):
+            which = f" in {len(raised)} of {len(outcomes)} problems" if len(outcomes) > 1 else ""
+            warnings.warn(
+                f"nu = {self.nu:g} leaves no margin{which}, because rows of different classes coincide or "
+                f"nearly do. The model was fitted with nu up to {max(raised.values()):g} there: raise nu",
+                ConvergenceWarning,
+                stacklevel=3,
+            )
+
+
+def _has_no_margin(solution: Solution) -> bool:
+    try:
+        return solution.model is None
+    except NoModelError:
+        return solution.status not in (Status.ITERATION_LIMIT, Status.TIME_LIMIT)

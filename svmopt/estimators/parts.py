@@ -1,6 +1,7 @@
 """The problems behind one fit, and solving many of them side by side."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -27,6 +28,16 @@ class Part:
     def take(self, chosen: IntArray) -> "Part":
         y = None if self.y is None else self.y[chosen]
         return Part(self.rows[chosen], self.sample.take(chosen), y, self.weights[chosen], self.name)
+
+    @contextmanager
+    def named_in(self, kind: type[Exception]) -> Iterator[None]:
+        """Say in an error of this kind which of several problems it is about."""
+        try:
+            yield
+        except kind as error:
+            if self.name:
+                error.args = (f"{error} (for {self.name})",)
+            raise
 
 
 @dataclass(frozen=True)

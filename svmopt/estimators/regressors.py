@@ -31,7 +31,7 @@ class KernelRegressor(RegressorMixin, KernelEstimator):
 
 
 class SVR(KernelRegressor):
-    """Regression that ignores errors up to `epsilon`. It has the parameters of `sklearn.svm.SVR` and `SVC`'s extras."""
+    """Regression that ignores errors up to `epsilon`. Its parameters are scikit-learn's, with `SVC`'s extras."""
 
     epsilon: float
 
@@ -61,7 +61,7 @@ class SVR(KernelRegressor):
 
 
 class NuSVR(KernelRegressor):
-    """Regression with at most the share `nu` of the rows outside the tube, whose half-width becomes `epsilon_`."""
+    """Regression with at most the share `nu` of the rows outside the tube, of half-width `epsilon_`."""
 
     nu: float
 

@@ -43,6 +43,6 @@ class PathPoint:
 
 
 def _ratio(old_C: float | None, problem: Any) -> float:
-    """Multiplying β by the ratio of two values of C keeps it feasible, and its bounded entries at their bounds."""
+    """Multiplying β by the ratio of two values of C keeps it feasible, and bounded entries at bounds."""
     new_C = getattr(problem, "C", None)
     return new_C / old_C if old_C and new_C and isfinite(old_C) and isfinite(new_C) else 1.0

@@ -98,7 +98,7 @@ def check_nu(nu: Any) -> float:
 
 def _as_floats(values: Any, name: str) -> FloatArray:
     try:
-        if not np.iscomplexobj(values):
+        if not np.iscomplexobj(np.asarray(values)):
             return np.asarray(values, dtype=np.float64, order="C")
     except (TypeError, ValueError) as error:
         raise InputError(f"{name} must hold numbers: {error}") from None

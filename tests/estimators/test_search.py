@@ -1,0 +1,99 @@
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import sparse
+from sklearn.datasets import make_classification
+from sklearn.exceptions import FitFailedWarning
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import GridSearchCV, GroupKFold
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import MinMaxScaler, StandardScaler
+
+from svmopt import SVC, SVR, NuSVC, OneClassSVM, PathSearchCV
+from svmopt_solvers.gram.stored import StoredMatrix
+
+X, y = make_classification(90, 6, n_informative=4, n_classes=3, random_state=0)
+GRID = {"C": [10, 0.1, 1], "gamma": [0.1, "scale"]}
+PIPELINE = make_pipeline(StandardScaler(), SVC())
+SEARCHES = {
+    "three classes": (SVC(), GRID, X, y, {}),
+    "sparse": (SVC(), GRID, sparse.csr_matrix(X), y == 0, {"scoring": "roc_auc", "return_train_score": True}),
+    "frame": (SVC(), GRID, pd.DataFrame(X, columns=list("abcdef")), pd.Series(y).astype(str), {}),
+    "grids": (
+        SVC(),
+        [{"kernel": ["linear"], "C": [1, 0.1]}, {"kernel": ["poly"], "degree": [2, 3]}],
+        X,
+        y,
+        {},
+    ),
+    "class weights": (SVC(gamma=0.1), {"C": [1, 3], "class_weight": [None, {0: 5}]}, X, y, {}),
+    "precomputed": (SVC(kernel="precomputed"), {"C": [0.01, 1]}, X @ X.T, y, {}),
+    "regression": (SVR(), {"C": [1, 10], "epsilon": [0.3, 0.1], "gamma": [0.2]}, X, X[:, 0] ** 2, {}),
+    "nu": (NuSVC(gamma=0.1), {"nu": [0.3, 0.6]}, X, y, {}),
+    "no target": (
+        OneClassSVM(gamma=0.1),
+        {"nu": [0.1, 0.5]},
+        X,
+        None,
+        {"scoring": lambda e, X: e.predict(X).mean()},
+    ),
+    "metrics": (SVC(), GRID, X, y, {"scoring": ["accuracy", "f1_macro"], "refit": "f1_macro"}),
+    "probabilities": (SVC(probability=True), {"C": [1, 3]}, X, y == 0, {"scoring": "neg_log_loss"}),
+    "pipeline": (PIPELINE, {"svc__C": [10, 1], "standardscaler": [MinMaxScaler(), "passthrough"]}, X, y, {}),
+    "swapped step": (PIPELINE, {"svc": [SVC(), LogisticRegression()], "svc__C": [0.1, 1]}, X, y, {}),
+    "foreign": (LogisticRegression(), {"C": [0.01, 1]}, X, y, {}),
+}
+
+
+def assert_same_results(ours, theirs):
+    assert ours.cv_results_.keys() == theirs.cv_results_.keys()
+    assert ours.cv_results_["params"] == theirs.cv_results_["params"]
+    for key in ours.cv_results_:
+        if "_test_" in key or "_train_" in key:
+            np.testing.assert_allclose(ours.cv_results_[key], theirs.cv_results_[key], atol=1e-6, err_msg=key)
+    assert ours.best_params_ == theirs.best_params_
+    assert {key for key in vars(theirs) if key[0] != "_"} == {key for key in vars(ours) if key[0] != "_"}
+
+
+@pytest.mark.parametrize("name", SEARCHES)
+def test_the_results_are_grid_searchs(name):
+    estimator, grid, rows, target, options = SEARCHES[name]
+    ours, theirs = (
+        kind(estimator, grid, cv=3, **options).fit(rows, target) for kind in (PathSearchCV, GridSearchCV)
+    )
+    assert_same_results(ours, theirs)
+    np.testing.assert_array_equal(ours.predict(rows), theirs.predict(rows))
+
+
+def test_weights_and_groups_are_split_with_the_rows():
+    given = {"sample_weight": np.arange(90) % 4, "groups": np.arange(90) // 9}
+    ours, theirs = (
+        kind(SVC(), GRID, cv=GroupKFold(3)).fit(X, y, **given) for kind in (PathSearchCV, GridSearchCV)
+    )
+    assert_same_results(ours, theirs)
+
+
+@pytest.mark.filterwarnings("ignore:One or more of the test scores")
+def test_a_cell_that_fails_scores_nan_or_raises():
+    with pytest.warns(FitFailedWarning):
+        search = PathSearchCV(NuSVC(), {"nu": [0.5, 0.99]}, cv=3).fit(X, y == 0)
+    assert np.isnan(search.cv_results_["mean_test_score"]).tolist() == [False, True]
+    with pytest.raises(ValueError, match="infeasible"):
+        PathSearchCV(NuSVC(), {"nu": [0.5, 0.99]}, cv=3, error_score="raise").fit(X, y == 0)
+
+
+def test_each_kernel_is_computed_once_and_steps_are_saved(monkeypatch):
+    computed, store = [], StoredMatrix.of
+    monkeypatch.setattr(
+        StoredMatrix, "of", lambda matrix: computed.append(matrix.kernel.gamma) or store(matrix)
+    )
+    grid = {"C": [1, 1.01, 1.02], "gamma": [0.1, 0.2]}
+    ours, theirs = (
+        kind(SVC(solver="smo"), grid, cv=3, n_jobs=1, scoring=lambda e, X, y: e.n_iter_.sum()).fit(X, y)
+        for kind in (PathSearchCV, GridSearchCV)
+    )
+    assert computed == [0.1, 0.2]
+    assert (ours.cv_results_["mean_test_score"][2:] < 0.8 * theirs.cv_results_["mean_test_score"][2:]).all()
+    assert len(pickle.dumps(ours.best_estimator_)) < 8 * 90**2
