@@ -1,0 +1,1 @@
+"""svmopt against its peers: `python -m experiments.benchmark --help`."""
