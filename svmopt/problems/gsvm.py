@@ -19,6 +19,7 @@ from svmopt.problems.validation import check_matrix, check_vector, check_weights
 from svmopt_solvers.arrays import FloatArray, IntArray, dense
 from svmopt_solvers.driver import Settings
 from svmopt_solvers.errors import InputError
+from svmopt_solvers.gram.expansion import Expansion
 from svmopt_solvers.gram.kernels import KernelLike, Linear
 from svmopt_solvers.results import Certificate, Point, Run, Status, TracePoint
 from svmopt_solvers.solver import Iterate, Solver
@@ -67,6 +68,24 @@ class ControlFunction:
         """The training rows that support any component."""
         return np.unique(np.concatenate([function.support for function in self.functions]))
 
+    def component(self, j: int) -> Classifier:
+        """Return F_j as a classifier of its own."""
+        function, sign = self.functions[self.source[j]], float(self.signs[j])
+        expansion, w, b, norm = function.expansion, function.w, function.b, function.norm
+        terms = slice(None)
+        if self.source[j] < 0:
+            terms, w, b, norm = slice(0), None if w is None else 0 * w, 1.0, 0.0
+        expansion = Expansion(
+            expansion.kernel,
+            expansion.support[terms],
+            expansion.vectors[terms],
+            sign * expansion.coefficients[terms],
+        )
+        w = None if w is None else sign * w
+        return Classifier(
+            expansion, function.support[terms], w, sign * b, norm, function.n_features, self.labels
+        )
+
     def control(self, X: Any) -> FloatArray:
         """Return F(x) for each row, with a column per component."""
         values = [function.decision_function(X) for function in self.functions]
@@ -100,14 +119,14 @@ class GSVM(Problem):
         self, X: Any, y: Any, C: float = inf, *, kernel: KernelLike = None, sample_weight: Any = None
     ) -> None:
         sample = Sample.of(X, kernel)
-        self._one_label = not sparse.issparse(y) and (np.ndim(y) != 2 or np.shape(y)[1] == 1)
+        self._one_label = not is_label_matrix(y)
         if self._one_label:
             self.parts = [CSVC(sample, y, C, sample_weight=sample_weight)]
             components = sample.matrix.X.shape[1] if isinstance(sample.matrix.kernel, Linear) else 1
             self._source, self._signs = np.zeros(components, dtype=np.intp), np.ones(components)
             self.classes, self.y = self.parts[0].classes, self.parts[0].y
         else:
-            self.classes, Y = _label_matrix(y, len(sample))
+            self.classes, Y = signs_of(y, len(sample), "y")
             self.y = Y[check_weights(sample_weight, len(sample)) > 0]
             firsts, self._source, self._signs = _distinct_columns(self.y)
             sample = for_many_solves(sample) if len(firsts) > 2 else sample
@@ -192,15 +211,19 @@ class GSVM(Problem):
         )
 
 
-def _label_matrix(y: Any, size: int) -> tuple[IntArray, FloatArray]:
-    """Return the two labels that the caller uses, and the matrix as ±1."""
-    Y = dense(check_matrix(y, "y"))
+def is_label_matrix(y: Any) -> bool:
+    return sparse.issparse(y) or (np.ndim(y) == 2 and np.shape(y)[1] > 1)
+
+
+def signs_of(matrix: Any, size: int, name: str) -> tuple[IntArray, FloatArray]:
+    """Return the two labels that a label matrix uses, and the matrix as ±1."""
+    Y = dense(check_matrix(matrix, name))
     if len(Y) != size:
-        raise InputError(f"y must have a row of labels for each of the {size} rows, but has {len(Y)}")
+        raise InputError(f"{name} must have {size} rows, but has {len(Y)}")
     labels = np.array([-1 if (Y < 0).any() else 0, 1])
     for row, column in np.argwhere(~np.isin(Y, labels))[:1]:
         raise InputError(
-            f"a label matrix must hold −1 and 1, or 0 and 1, but has {Y[row, column]:g} "
+            f"the matrix {name} must hold −1 and 1, or 0 and 1, but has {Y[row, column]:g} "
             f"in row {row}, column {column}"
         )
     return labels, np.where(Y > 0, 1.0, -1.0)

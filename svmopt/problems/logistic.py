@@ -1,12 +1,14 @@
 """Kernel logistic regression."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from itertools import islice
 from typing import Any
 
 import numpy as np
 from scipy.special import expit
 
-from svmopt.problems.base import ConvexProblem
+from svmopt.problems.base import FINISHED_SIZE, ConvexProblem
 from svmopt.problems.classification import CSVC
 from svmopt.problems.models import Classifier
 from svmopt.problems.solution import Solution
@@ -18,7 +20,7 @@ from svmopt_solvers.gram.kernels import KernelLike
 from svmopt_solvers.logistic import LogisticForm, LogisticPoint, certify
 from svmopt_solvers.methods.newton import newton
 from svmopt_solvers.results import Point, Run, Status
-from svmopt_solvers.solver import Iterate, Solver
+from svmopt_solvers.solver import Hints, Iterate, Solver, WarmStart
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -59,7 +61,18 @@ class KernelLogistic(ConvexProblem):
         return LogisticClassifier(**vars(self._hinge.model(point)))
 
     def solved_by(self, solver: Solver, settings: Settings) -> Solution:
-        return super().solved_by(newton if solver.name == "auto" else solver, settings)
+        if solver.name == "auto":
+            finish = self.form.size <= FINISHED_SIZE if settings.finish is None else settings.finish
+            solver, settings = newton, replace(settings, finish=finish)
+        return super().solved_by(solver, settings)
+
+    def _finish(self, solver: Solver, settings: Settings) -> Callable[[Point], Iterate | None] | None:
+        def polished(point: Point) -> Iterate:
+            """Near the optimum each Newton step doubles the digits, so three reach rounding."""
+            *_, last = islice(newton(self.form, Hints(seed=settings.seed, start=WarmStart(point.beta))), 4)
+            return last
+
+        return polished if settings.finish else None
 
     def _reviewed(self, run: Run, solver: Solver) -> Run:
         size = largest(self.form.gram.diagonal)

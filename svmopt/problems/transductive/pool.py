@@ -34,6 +34,14 @@ class Pool:
         wanted = self.positive_fraction * float(self.weights.sum())
         return wanted if (self.weights % 1).any() else float(round(wanted))
 
+    @cached_property
+    def spreads(self) -> FloatArray:
+        """‖φ − φ̄‖² for each unlabelled row, where φ̄ is their mean."""
+        matrix, rows = self.sample.matrix, self.sample.rows[len(self.y) :]
+        shares = self.weights / self.weights.sum()
+        to_mean = matrix.product(rows, rows, shares)
+        return np.asarray(matrix.diagonal[rows] - 2 * to_mean + dot(shares, to_mean))
+
     def best_labelling(self, f: FloatArray) -> FloatArray:
         """Return the balanced labelling with the least loss at these decision values: the highest are positive."""
         order = np.argsort(-f, kind="stable")

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import chain, islice
 from numbers import Integral, Real
 from typing import Any
 
@@ -14,13 +15,12 @@ from svmopt.problems.composite import CompositeRun, for_many_solves
 from svmopt.problems.models import Classifier
 from svmopt.problems.sample import Sample
 from svmopt.problems.solution import Solution
-from svmopt.problems.transductive import search as S
 from svmopt.problems.transductive.concave_convex import concave_convex
-from svmopt.problems.transductive.pool import Fit, Pool
-from svmopt.problems.transductive.propagation import propagate
+from svmopt.problems.transductive.pool import Fit, Labelled, Pool
 from svmopt.problems.transductive.search import BudgetSpentError, Search
+from svmopt.problems.transductive.starts import Start, starts
 from svmopt.problems.validation import check_matrix, check_positive, check_weights
-from svmopt_solvers.arrays import IntArray
+from svmopt_solvers.arrays import FloatArray, IntArray
 from svmopt_solvers.driver import Settings
 from svmopt_solvers.errors import InputError, unknown_name
 from svmopt_solvers.gram.kernels import KernelLike, Precomputed, as_kernel
@@ -36,6 +36,8 @@ class TransductiveClassifier(Classifier):
 
     transduction: np.ndarray[Any, Any]
     """The label y* of each unlabelled row. One that took no part has the model's prediction."""
+    labelling: FloatArray
+    """The share of each unlabelled row's weight that is positive, or NaN if it took no part."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -71,7 +73,7 @@ class Transductive(Problem):
         positive_fraction: float | None = None,
         *,
         method: str = "switching",
-        starts: int = 3,
+        starts: int = 2,
         max_unlabeled: int | None = None,
         kernel: KernelLike = None,
         sample_weight: Any = None,
@@ -113,7 +115,10 @@ class Transductive(Problem):
         if not (settings.start is None or isinstance(settings.start, Solution)):
             raise InputError("a transductive problem's start must be an earlier solution")
         taking_part = self._taking_part(random)
-        search = Search(self._pool(taking_part), run, partial(_whole_point, taking_part))
+        pool = self._pool(taking_part)
+        if len(taking_part):
+            pool = replace(pool, sample=for_many_solves(pool.sample, renumber=True))
+        search = Search(pool, run, partial(_whole_point, taking_part))
         try:
             self._try_starts(search, taking_part, random)
         except BudgetSpentError as spent:
@@ -121,7 +126,7 @@ class Transductive(Problem):
             best = min([*search.optima, search.unfinished()], key=lambda fit: fit.objective)
             message, claimed = f"{cause}, with {len(search.optima)} of {self.starts} starts finished", False
         else:
-            best = min(search.optima, key=lambda fit: fit.objective)
+            best = search.best
             last = search.solutions[search.optima.index(best)]
             status, message, claimed = last.status, last.message, last.claimed
             if status == Status.OPTIMAL and len(taking_part):
@@ -135,14 +140,14 @@ class Transductive(Problem):
         rows = np.flatnonzero(self.C_unlabeled * self._weights[len(self.inductive.given) :])
         return np.sort(random.permutation(rows)[: self.max_unlabeled])
 
+    def _rows(self, taking_part: IntArray) -> IntArray:
+        """Number the pool's rows among the labelled rows followed by the unlabelled ones."""
+        return np.concatenate([self.inductive.kept, len(self.inductive.given) + taking_part])
+
     def _pool(self, taking_part: IntArray) -> Pool:
-        inductive = self.inductive
-        rows = len(inductive.given) + taking_part
-        sample = self._sample.take(np.concatenate([inductive.kept, rows]))
-        if len(rows):
-            sample = for_many_solves(sample, renumber=True)
-        costs = (self.C, self.C_unlabeled, self.positive_fraction)
-        return Pool(sample, self.y, inductive.weights, self._weights[rows], *costs)
+        rows, n = self._rows(taking_part), len(self.y)
+        weights, costs = self._weights[rows], (self.C, self.C_unlabeled, self.positive_fraction)
+        return Pool(self._sample.take(rows), self.y, weights[:n], weights[n:], *costs)
 
     def _try_starts(self, search: Search, taking_part: IntArray, random: np.random.Generator) -> None:
         pool, earlier = search.pool, search.run.settings.start
@@ -151,41 +156,39 @@ class Transductive(Problem):
             search.keep(search.refit(no_labels, 0.0, None, rough=False))
             return
         inductive = search.refit(no_labels, 0.0, None, rough=True)
-        # At this C* all the unlabelled rows together pull as hard as the labelled ones.
-        even_C = float(np.abs(inductive.point.beta).sum() / pool.weights.sum())
-        for number in range(self.starts):
-            if number == 0 and earlier:
-                f = earlier.model.decision_function(self._unlabelled.take(taking_part).X)
-                search.start, first_C = "given", pool.C_unlabeled
-            elif number == 0:
-                search.start, f, first_C = "inductive", inductive.f, S.FIRST * even_C
-            elif number == 1:  # Raising C* in stages would undo the clusters that it found.
-                f = 2 * pool.best_labelling(propagate(pool, search.check_budget)) - 1
-                search.start, first_C = "propagation", pool.C_unlabeled
-            else:
-                best = min(search.optima, key=lambda fit: fit.objective)
-                f, first_C = S.random_start(random, best, inductive, even_C)
-                search.start = f"random {number - 1}"
+        given = []
+        if earlier:
+            f = earlier.model.decision_function(self._unlabelled.take(taking_part).X)
+            given = [Start("given", f, pool.C_unlabeled)]
+        for start in islice(chain(given, starts(search, inductive, random)), self.starts):
+            search.start = start.name
             if self.method == "cccp":
-                f, first_C = concave_convex(search, f), pool.C_unlabeled
-            search.keep(search.anneal(f, inductive, first_C))
+                search.keep(search.settle(pool.best_labelling(concave_convex(search, start.f)), inductive))
+            else:
+                search.keep(search.anneal(start.f, inductive, start.first_C))
+
+    def at_labels(self, labelling: FloatArray) -> tuple[CSVC, IntArray]:
+        """Return the convex problem at a model's `labelling`, and the numbers of its rows."""
+        taking_part = np.flatnonzero(~np.isnan(labelling))
+        problem = Labelled(self._pool(taking_part), labelling[taking_part], self.C_unlabeled)
+        return problem, self._rows(taking_part)[problem.pool_rows]
 
     def model(self, point: Point) -> TransductiveClassifier:
         assert isinstance(point, _LabelledPoint)
-        n, labelling = len(self.inductive.given), point.fit.problem.labelling
-        rows = np.concatenate([self.inductive.kept, n + point.taking_part])
         y, weights = np.ones(len(self._sample)), np.zeros(len(self._sample))
-        y[self.inductive.kept], weights[rows] = self.y, 1
-        # On the caller's own rows, so that the support is in the caller's numbering.
+        y[self.inductive.kept], weights[self._rows(point.taking_part)] = self.y, 1
+        # Built on the caller's own rows, so that the support has the caller's numbering.
         model = CSVC(self._sample, y, sample_weight=weights).model(
             replace(point, beta=point.fit.coefficients)
         )
-        positive = np.zeros(len(self._unlabelled), dtype=np.intp)
-        positive[point.taking_part] = labelling >= 0.5
-        if len(left_out := np.setdiff1d(np.arange(len(positive)), point.taking_part)):
+        labelling = np.full(len(self._unlabelled), np.nan)
+        labelling[point.taking_part] = point.fit.problem.labelling
+        positive, left_out = labelling >= 0.5, np.flatnonzero(np.isnan(labelling))
+        if len(left_out):
             positive[left_out] = model.decision_function(self._unlabelled.take(left_out).X) > 0
+        fields = vars(model) | {"classes": self.classes}
         return TransductiveClassifier(
-            **vars(model) | {"classes": self.classes}, transduction=self.classes[positive]
+            **fields, transduction=self.classes[positive.astype(int)], labelling=labelling
         )
 
 

@@ -9,7 +9,6 @@ from scipy.sparse.linalg import cg
 from svmopt.problems.transductive.pool import Pool
 from svmopt_solvers.arrays import FloatArray
 
-_NEIGHBOURS = 10
 _REACH = 0.99
 _ENTRIES_AT_ONCE = 2**22
 
@@ -30,14 +29,22 @@ def propagate(pool: Pool, check_budget: Callable[[], None]) -> FloatArray:
 
 
 def _neighbour_graph(pool: Pool, check_budget: Callable[[], None]) -> sparse.csr_array:
+    """Join each row to its nearest twentieth of the rows: from 5 to 50 of them. Long edges count for little."""
     matrix, rows = pool.sample.matrix, pool.sample.rows
-    size, count = len(rows), 1 + min(_NEIGHBOURS, len(rows) // 5)  # A row is its own nearest neighbour.
-    halves = (matrix.diagonal[rows] - matrix.diagonal[rows].min()) / 2
-    nearest = []
-    for piece in np.array_split(rows, 1 + size**2 // _ENTRIES_AT_ONCE):
+    size, count = len(rows), min(len(rows), 1 + int(np.clip(len(rows) // 20, 5, 50)))  # Itself among them.
+    diagonal = matrix.diagonal[rows]
+    nearest, lengths = [], []
+    for piece in np.array_split(np.arange(size), 1 + size**2 // _ENTRIES_AT_ONCE):
         check_budget()
-        distances = halves - matrix.block(piece, rows)  # ½‖φ − φ′‖², less a constant for each row.
+        distances = matrix.block(rows[piece], rows)
+        distances *= -2
+        distances += diagonal - diagonal.min()  # ‖φ − φ′‖², less a constant for each row.
         nearest.append(np.argpartition(distances, count - 1, axis=1)[:, :count].copy())
-    edges = (np.ones(size * count), np.concatenate(nearest).ravel(), count * np.arange(size + 1))
+        lengths.append(
+            np.take_along_axis(distances, nearest[-1], 1) + (diagonal[piece] + diagonal.min())[:, None]
+        )
+    squares = np.abs(np.concatenate(lengths)).ravel()
+    strengths = np.exp(-np.minimum(squares / (squares.mean() or 1.0), 30))
+    edges = (strengths, np.concatenate(nearest).ravel(), count * np.arange(size + 1))
     graph = sparse.csr_array(edges, shape=(size, size))
     return graph + graph.T

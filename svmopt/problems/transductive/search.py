@@ -17,7 +17,10 @@ ROUGH_TOL = 1e-3
 """The gap asked of a fit that only guides the search."""
 
 GROWTH = 2.0
-FIRST = 0.1
+"""The ratio of C* from one stage to the next."""
+
+OWN_PULL = 0.1
+"""The share of a row's pull on its own f that is discounted between stages."""
 
 
 class BudgetSpentError(Exception):
@@ -33,7 +36,13 @@ class Search:
         """Where each finished start ended."""
         self.solutions: list[Solution] = []
         """The solve behind each of `optima`."""
+        self.tried: set[int] = set()
+        """A hash of each labelling that has been fitted at the full C*."""
         self._latest: tuple[Fit, Solution]
+
+    @property
+    def best(self) -> Fit:
+        return min(self.optima, key=lambda fit: fit.objective)
 
     def check_budget(self) -> None:
         if spent := self.run.spent:
@@ -50,6 +59,8 @@ class Search:
         solution = self.solve(problem, before.start_for(problem) if before else None, rough=rough)
         fit = Fit(problem, solution.point)
         self._latest = fit, solution
+        if C_unlabeled == self.pool.C_unlabeled:
+            self.tried.add(hash(labelling.tobytes()))
         self.run.record(self._as_whole(fit), {"start": self.start, "C_unlabeled": C_unlabeled})
         if solution.status in (Status.TIME_LIMIT, Status.ITERATION_LIMIT):
             self.check_budget()
@@ -90,30 +101,17 @@ class Search:
         return self.switch(self.refit(fit.problem.labelling, C_unlabeled, fit, rough=False), rough=False)
 
     def anneal(self, f: FloatArray, before: Fit, first_C: float) -> Fit:
-        """Raise C* in stages from `first_C`, switching labels at each (Joachims, ICML 1999)."""
-        full = self.pool.C_unlabeled
+        """Label by f, then raise C* in stages from `first_C` and switch labels at each (Joachims, ICML 1999).
+
+        Every row pulls its own f towards the label that it has, which in many dimensions is enough to keep
+        a wrong one. So each stage starts from labels that discount this pull. Only a share of it is taken,
+        because many rows move at once.
+        """
+        pool, full = self.pool, self.pool.C_unlabeled
         stages = max(0, ceil(log(full / max(first_C, 1e-12 * full), GROWTH)))
         for C_unlabeled in full / GROWTH ** np.arange(stages, 0, -1):
-            fit = self.refit(self.pool.best_labelling(f), C_unlabeled, before, rough=True)
-            before = self.switch(fit, rough=True)
-            f = before.f
-        return self.settle(self.pool.best_labelling(f), before)
-
-
-def random_start(random, best, inductive, even_C):
-    pool = best.problem.pool
-    u = len(best.f)
-    if MODE == 0:
-        return random.normal(size=u), FIRST * even_C
-    if MODE == 1:
-        f = best.f / best.f.std() + random.normal(size=u) * np.exp(random.uniform(log(0.3), log(3)))
-        lo = min(FIRST * even_C, pool.C_unlabeled)
-        return f, np.exp(random.uniform(log(lo), log(pool.C_unlabeled)))
-    if MODE == 2:
-        f = best.f / best.f.std() + random.normal(size=u) * np.exp(random.uniform(log(0.3), log(3)))
-        return f, min(even_C, pool.C_unlabeled) * np.exp(random.uniform(log(0.3), log(10)))
-    if MODE == 3:
-        return random.normal(size=u), pool.C_unlabeled
-
-
-MODE = 1
+            before = self.switch(
+                self.refit(pool.best_labelling(f), C_unlabeled, before, rough=True), rough=True
+            )
+            f = before.f - OWN_PULL * before.coefficients[len(pool.y) :] * pool.spreads / pool.weights
+        return self.settle(pool.best_labelling(f), before)
