@@ -3,6 +3,7 @@
 from typing import Any, TypeAlias
 
 import numpy as np
+from numba import njit
 from numpy.typing import NDArray
 from scipy import sparse
 
@@ -33,15 +34,40 @@ def dense(X: Matrix) -> FloatArray:
 def squared_norms(X: Matrix) -> FloatArray:
     """Return ‖x‖² for each row."""
     if sparse.issparse(X):
-        squares = sparse.csr_array((X.data**2, X.indices, X.indptr), shape=X.shape)
-        return np.asarray(squares @ np.ones(X.shape[1]))
+        return _sparse_squared_norms(X.indptr, X.data)
     return np.asarray(np.einsum("ij,ij->i", X, X))
 
 
 def column_magnitudes(X: Matrix) -> FloatArray:
     """Return the largest absolute entry of each column."""
+    magnitudes = np.zeros(X.shape[1])
     if sparse.issparse(X):
-        magnitudes = np.zeros(X.shape[1])
-        np.maximum.at(magnitudes, X.indices, np.abs(X.data))
-        return magnitudes
-    return np.asarray(np.maximum(X.max(axis=0), -X.min(axis=0)))
+        _raise_to_sparse_magnitudes(magnitudes, X.indices, X.data)
+    else:
+        _raise_to_magnitudes(magnitudes, X)
+    return magnitudes
+
+
+@njit(cache=True, nogil=True, fastmath={"reassoc"})
+def _sparse_squared_norms(starts: IntArray, values: FloatArray) -> FloatArray:
+    norms = np.empty(len(starts) - 1)
+    for row in range(len(norms)):
+        total = 0.0
+        for k in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
+            total += values[k] * values[k]
+        norms[row] = total
+    return norms
+
+
+@njit(cache=True, nogil=True)
+def _raise_to_sparse_magnitudes(magnitudes: FloatArray, columns: IntArray, values: FloatArray) -> None:
+    for k in range(len(values)):
+        column = np.uint64(columns[k])
+        magnitudes[column] = max(magnitudes[column], abs(values[k]))
+
+
+@njit(cache=True, nogil=True)
+def _raise_to_magnitudes(magnitudes: FloatArray, X: FloatArray) -> None:
+    for row in range(X.shape[0]):
+        for column in range(X.shape[1]):
+            magnitudes[column] = max(magnitudes[column], abs(X[row, column]))

@@ -14,7 +14,7 @@ import numpy as np
 from svmopt_solvers.errors import InputError
 from svmopt_solvers.results import Point, Progress, Run, Status, TracePoint
 from svmopt_solvers.solver import Hints, Iterate, Solver, WarmStart
-from svmopt_solvers.stall import StallWatch
+from svmopt_solvers.stall import Stalled, StallWatch
 
 _TRACE_SPACING = 1.15
 
@@ -66,12 +66,13 @@ def drive(task: Task, solver: Solver, settings: Settings) -> Run:
     stall = StallWatch(solver.patience)
     status: Status | None = None
     point: Point | None = None
+    has_stalled = False
     with closing(solver(task.subject, hints, **settings.options)) as iterates:
         while status is None:
             clock.mark_resumption()
             try:
-                iterate = iterates.send(point)
-            except StopIteration:
+                iterate = iterates.throw(Stalled()) if has_stalled else iterates.send(point)
+            except (StopIteration, Stalled):
                 break
             if not record.accept(iterate):
                 break
@@ -80,9 +81,8 @@ def drive(task: Task, solver: Solver, settings: Settings) -> Run:
             point = record.certify() if status or checkpoint or _is_promising(iterate, settings.tol) else None
             if point and (point.verdict or point.error <= settings.tol):
                 break
-            if status is None and point and stall.has_stalled(point, checkpoint):
-                status = Status.STALLED
-            elif status is None:
+            has_stalled = point is not None and stall.has_stalled(point, checkpoint)
+            if status is None:
                 record.report(point)
     return record.close(status or _spent_budget(record.iterations, budget, clock) or Status.STALLED)
 

@@ -58,6 +58,8 @@ class _Twins:
         if not isinstance(gram, RowGram) or form.lower.max() > 0 or form.upper.min() < 0:
             return None
         rows = gram.distinct_rows
+        if rows is gram.rows:
+            return None
         leader, unmatched = np.arange(form.size), np.arange(form.size)
         first_on_row = np.empty(gram.matrix.size, dtype=np.intp)
         for _ in range(_KINDS_PER_ROW):

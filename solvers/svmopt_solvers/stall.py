@@ -8,6 +8,10 @@ from svmopt_solvers.solver import Iterate
 _PROGRESS = 0.98
 
 
+class Stalled(Exception):
+    """Thrown into a solver that has stalled. One that can change its method may catch it and go on."""
+
+
 class StallWatch:
     """A run has stalled when doubling its length has improved nothing by 2%.
 

@@ -31,9 +31,11 @@ def check_matrix(X: Any, name: str = "X") -> Matrix:
 def _as_canonical_csr(X: Any, name: str) -> Matrix:
     X = X.tocsr()
     index = np.int32 if max(X.nnz, *X.shape) < 2**31 else np.int64
-    parts = (np.array(_as_floats(X.data, name)), X.indices.astype(index), X.indptr.astype(index))
+    parts = (_as_floats(X.data, name), np.require(X.indices, index, "CW"), np.require(X.indptr, index, "CW"))
     X = sparse.csr_array(parts, shape=X.shape)
-    X.sum_duplicates()
+    if not (X.has_canonical_format and X.data.flags.writeable):
+        X = X.copy()
+        X.sum_duplicates()
     return X
 
 

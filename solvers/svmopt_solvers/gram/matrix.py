@@ -67,6 +67,10 @@ class KernelMatrix:
         return np.arange(self.size)
 
     @cached_property
+    def has_equal_rows(self) -> bool:
+        return bool((self.first_equal_row != np.arange(self.size)).any())
+
+    @cached_property
     def semidefinite(self) -> bool:
         """Whether K is positive semidefinite: by theory, or else by a Cholesky factorisation of a sample."""
         if self.kernel.known_semidefinite:

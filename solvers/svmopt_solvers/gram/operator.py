@@ -10,6 +10,8 @@ from svmopt_solvers.gram.cholesky import pivoted_cholesky
 from svmopt_solvers.gram.linear import LinearMatrix
 from svmopt_solvers.gram.matrix import KernelMatrix
 
+_WORTH_COMPARING = 500
+
 
 class Gram(ABC):
     """G_ts = ⟨φ_t, φ_s⟩ over a problem's variables, built on a kernel matrix over its rows."""
@@ -77,7 +79,9 @@ class RowGram(Gram):
 
     @cached_property
     def distinct_rows(self) -> IntArray:
-        """Each variable's row, with equal rows of data under one number."""
+        """Each variable's row, with equal rows of data under one number. It is `rows` itself if none are."""
+        if self.matrix.size < _WORTH_COMPARING or not self.matrix.has_equal_rows:
+            return self.rows
         return self.matrix.first_equal_row[self.rows]
 
     @cached_property

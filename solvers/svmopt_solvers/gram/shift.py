@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import sparse
 
-from svmopt_solvers.arrays import FloatArray, Matrix, dense
+from svmopt_solvers.arrays import FloatArray, Matrix, dense, dot
 
 _SAMPLE = 127
 
@@ -14,14 +14,23 @@ def typical_row(X: Matrix) -> FloatArray:
     Unlike the mean, it is 0 in a mostly empty column, so that sparse data stay sparse, and it is one of
     the column's values, so that subtracting it from nearby values is exact.
     """
-    sample = X[:: -(-X.shape[0] // _SAMPLE)]
-    middle = sample.shape[0] // 2
+    rows = np.arange(0, X.shape[0], -(-X.shape[0] // _SAMPLE))
+    middle = len(rows) // 2
     if not sparse.issparse(X):
-        return np.asarray(np.sort(sample, axis=0)[middle])
+        return np.asarray(np.sort(X[rows], axis=0)[middle])
+    lengths = X.indptr[rows + 1] - X.indptr[rows]
+    entries = np.repeat(X.indptr[rows + 1] - np.cumsum(lengths), lengths) + np.arange(lengths.sum())
+    columns, values = X.indices[entries], X.data[entries]
+    is_filled = np.bincount(columns, minlength=X.shape[1]) >= max(middle, 1)
+    filled, kept = np.flatnonzero(is_filled), is_filled[columns]
+    sample = np.zeros((len(rows), len(filled)))
+    sample[np.repeat(np.arange(len(rows)), lengths)[kept], np.searchsorted(filled, columns[kept])] = values[
+        kept
+    ]
     shift = np.zeros(X.shape[1])
-    filled = np.flatnonzero(np.bincount(sample.indices, minlength=X.shape[1]) >= max(middle, 1))
-    shift[filled] = np.sort(dense(sample[:, filled]), axis=0)[middle]
-    return shift
+    shift[filled] = np.sort(sample, axis=0)[middle]
+    # Common words in text are no offset, and subtracting them would only add non-zeros.
+    return shift if len(rows) * dot(shift, shift) > 0.1 * dot(values, values) else np.zeros(X.shape[1])
 
 
 def shifted(X: Matrix, shift: FloatArray) -> Matrix:

@@ -1,16 +1,117 @@
-"""`auto` picks a method from the problem, and hands over to another when progress stalls."""
+"""`auto` picks a method from the problem, and hands over to another when that one makes too little progress.
 
+Costs are counted in predicted seconds and never read from a clock, so the same input takes the same route.
+"""
+
+from collections.abc import Callable
+from contextlib import closing
+from dataclasses import dataclass, replace
+from functools import partial
+from math import inf
+
+import numpy as np
+from scipy import sparse
+
+from svmopt_solvers.arrays import dot
 from svmopt_solvers.merging import with_twins_merged
+from svmopt_solvers.methods.cd import cd
+from svmopt_solvers.methods.ipm import ipm
 from svmopt_solvers.methods.smo import smo
-from svmopt_solvers.qp import StandardForm
-from svmopt_solvers.solver import Hints, Iterates, solver
+from svmopt_solvers.qp import GeneralQP, StandardForm
+from svmopt_solvers.solver import Hints, Iterates, WarmStart, solver
+from svmopt_solvers.stall import Stalled
+
+_SMALL = 600
+"""Up to this many variables, `smo` on one stored block is quickest whatever the kernel."""
+
+_STIFF = 30.0
+"""`cd` slows down in proportion to C·‖φ‖², and beyond this it is not worth trying where `ipm` is cheap."""
+
+
+@dataclass(frozen=True)
+class _Stage:
+    name: str
+    method: Callable[[StandardForm, Hints], Iterates]
+    most_iterations: float
+    most_iterates: float = inf
 
 
 @solver(
+    takes=(StandardForm, GeneralQP),
     takes_indefinite=True,
     max_iter=smo.max_iter,
     max_iter_per_variable=smo.max_iter_per_variable,
-    patience=128,
+    patience=smo.patience,
 )
-def auto(form: StandardForm, hints: Hints) -> Iterates:
-    yield from with_twins_merged(smo, form, hints) if form.size > 1000 else smo(form, hints)
+def auto(form: StandardForm | GeneralQP, hints: Hints) -> Iterates:
+    """Run the stages of `_plan` in turn. The driver stops pulling as soon as one of them is certified."""
+    stages = _plan(form, hints) if isinstance(form, StandardForm) else [_Stage("ipm", ipm, ipm.max_iter)]
+    done, best, start = 0, inf, hints.start
+    for stage in stages:
+        own = count = 0
+        point = None
+        with closing(
+            stage.method(form, replace(hints, start=start, max_iter=hints.max_iter - done))
+        ) as iterates:  # type: ignore[arg-type]
+            try:
+                while own < stage.most_iterations and count < stage.most_iterates:
+                    iterate, count = iterates.send(point), count + 1
+                    own = count if iterate.iterations is None else iterate.iterations
+                    iterate.iterations, iterate.solver = done + own, stage.name
+                    if own >= stage.most_iterations or count >= stage.most_iterates:
+                        iterate.estimate = None  # Have it certified, so that its work is not lost.
+                    point = yield iterate
+                    if point and point.error < best:
+                        best, start = point.error, WarmStart(point.beta)
+            except (StopIteration, Stalled):
+                pass
+        done += own
+
+
+def _plan(form: StandardForm, hints: Hints) -> list[_Stage]:
+    """Try the method that is quick on easy problems for as long as `ipm`, which is sure, would take."""
+    pair_steps = partial(with_twins_merged, partial(smo, newton=True))
+    last_resort = _Stage("smo", pair_steps, inf)
+    if not form.gram.matrix.semidefinite:
+        return [last_resort]
+    seconds = _ipm_seconds(form)
+    interior = _Stage("ipm", partial(_if_it_fits, partial(with_twins_merged, ipm)), ipm.max_iter)
+    if not form.gram.linear or form.size <= _SMALL:
+        step_seconds = 1.5e-9 * (100 + min(form.size, 3000))
+        first = _Stage("smo", pair_steps, seconds / step_seconds, 40 + seconds / 2e-4)
+        return [first, interior, last_resort]
+
+    if _stiffness(form) > _STIFF and seconds < 300 * _epoch_seconds(form):
+        return [interior, _Stage("cd", cd, 2000), last_resort]
+    epochs = max(seconds / 2 / _epoch_seconds(form), 10)
+    return [_Stage("cd", cd, min(epochs, cd.max_iter)), interior, last_resort]
+
+
+def _if_it_fits(
+    method: Callable[[StandardForm, Hints], Iterates], form: StandardForm, hints: Hints
+) -> Iterates:
+    if ipm.mismatch(form, None) is None:
+        yield from method(form, hints)
+
+
+def _stiffness(form: StandardForm) -> float:
+    """The mean of C·‖φ‖² in units of the margin. Where p gives no margin, the box sets its own scale."""
+    if form.hard_margin:
+        return inf
+    margin = float(np.abs(form.p).mean())
+    return dot(form.upper - form.lower, form.gram.diagonal) / form.size / margin if margin else 1.0
+
+
+def _epoch_seconds(form: StandardForm) -> float:
+    Z = form.gram.factor
+    return 2e-8 * form.size + float(Z.size) * (2e-9 if sparse.issparse(Z) else 5e-10)
+
+
+def _ipm_seconds(form: StandardForm) -> float:
+    n = float(form.size)
+    dense = 3e-3 + 6e-8 * n**2 + 6e-11 * n**3
+    if not form.gram.linear:
+        return dense
+    Z = form.gram.factor
+    update = 1e-9 * Z.size**2 / n if sparse.issparse(Z) else 3e-11 * Z.size * Z.shape[1]
+    return min(dense, 3e-3 + 15 * float(1e-7 * n + update + 1e-11 * Z.shape[1] ** 3))

@@ -1,23 +1,22 @@
 """SMO's outer loop."""
 
-from math import inf
+from numbers import Integral
 from typing import Literal, get_args
 
 import numpy as np
 
-from svmopt_solvers.methods.smo.active import ActiveSet, Survey
+from svmopt_solvers.errors import InputError
+from svmopt_solvers.methods.smo.active import ActiveSet
 from svmopt_solvers.methods.smo.blocks import BlockSolver
-from svmopt_solvers.methods.smo.precision import PrecisionPlan
+from svmopt_solvers.methods.smo.selection import LARGEST_BLOCK, BlockChooser
 from svmopt_solvers.methods.smo.start import sparse_start
 from svmopt_solvers.qp import StandardForm
 from svmopt_solvers.solver import Hints, Iterate, Iterates, solver
 
 Rule = Literal["second_order", "max_violation", "platt", "random"]
 
-import os
-
-T = dict(size=1024, margin=0.5, share=0.15, unshrink=10, red=0.1, steps=10, whole=1500)
-T.update(eval(os.environ.get("SMO_T", "{}")))
+_FEWEST_ACTIVE = 400
+_REDUCTION = 0.15
 
 
 @solver(takes_indefinite=True, max_iter=20_000_000, max_iter_per_variable=5000, patience=128)
@@ -27,86 +26,63 @@ def smo(
     *,
     rule: Rule = "second_order",
     shrinking: bool = True,
+    newton: bool = False,
     block_size: int | None = None,
 ) -> Iterates:
     """Sequential minimal optimisation. Each round:
 
-    1. choose a block of variables that violate the KKT conditions most;
-    2. take pair steps inside it until its violation has fallen tenfold (`pairs`);
-    3. update the gradient, for the variables that changed and over the rows still active;
-    4. shrink: set aside the variables that are pressed firmly against a bound.
+    1. shrink: set aside the variables that are pressed firmly against a bound (`active`);
+    2. choose a block of variables that violate the KKT conditions (`selection`);
+    3. take pair steps inside it until its violation has fallen severalfold (`pairs`);
+    4. update the gradient, for the variables that changed and over those still active.
 
     A small problem is one block, which makes this the textbook method. Only a block's part of G is ever
-    held in memory. Blocks follow Joachims, Advances in Kernel Methods, 1999.
+    held in memory. Blocks and shrinking follow Joachims, Advances in Kernel Methods, 1999.
+    `newton` adds a Newton step on the free variables whenever pair steps zigzag.
     """
-    beta = hints.start.beta if hints.start else sparse_start(form, hints.seed)
-    plan = PrecisionPlan(form, np.zeros(form.size))
-    product = hints.start.product if hints.start else None
-    if product is None:
-        support = np.flatnonzero(beta)
-        product = form.gram.block_product(np.arange(form.size), support, beta[support], plan.precision)
-    active = ActiveSet(form, beta, product + form.p)
-    blocks = BlockSolver(form, get_args(Rule).index(rule), hints.seed)
-    steps, has_moved, was_checked, is_fresh = 0, True, False, False
+    if block_size is not None and not (
+        isinstance(block_size, Integral) and 2 <= block_size <= 4 * LARGEST_BLOCK
+    ):
+        raise InputError(
+            f"block_size must be a whole number from 2 to {4 * LARGEST_BLOCK}, not {block_size!r}"
+        )
+    start = hints.start
+    active = (
+        ActiveSet(form, start.beta, start.product)
+        if start
+        else ActiveSet(form, sparse_start(form, hints.seed), None)
+    )
+    chooser = BlockChooser(form.size, block_size, hints.seed)
+    blocks = BlockSolver(form, get_args(Rule).index(rule), newton, hints.seed)
+    has_moved, was_certified, is_one_block = True, False, False
 
     while True:
-        survey = active.survey()
-        estimate = _relative_gap(form, active, survey)
-        if active.is_shrunk and not was_checked and estimate <= T["unshrink"] * hints.tol:
-            active.unshrink(plan.precision)
-            was_checked = True
-            continue
-        is_stuck = not has_moved or survey.violation <= 0
-        wants_check = is_stuck or plan.needs_refinement(active.whole_beta, survey.violation)
-        info = (
-            {"pair": blocks.last_pair if steps else (), "active": active.variables}
-            if hints.every_step
-            else {}
-        )
+        gap = active.relative_gap()
+        if active.is_shrunk and not active.has_unshrunk and gap <= max(30 * hints.tol, 3e-4):
+            active.unshrink()  # The early guesses are checked once, before the last digits are earned.
+            gap, is_one_block = active.relative_gap(), False
+        info = {"pair": blocks.last_pair, "active": active.variables} if hints.every_step else {}
+        # With no estimate the driver certifies, and so hands back an exact gradient.
         point = yield Iterate(
-            active.whole_beta, estimate=None if wants_check else estimate, iterations=steps, info=info
+            active.whole_beta, estimate=1.1 * gap if has_moved else None, iterations=blocks.steps, info=info
         )
         if point:
-            if is_stuck and is_fresh and plan.precision is np.float64:
+            if not has_moved and was_certified and active.precision is np.float64:
                 return
-            plan.refined(point)
-            active = ActiveSet(form, point.beta, point.gradient)
-            survey, estimate = active.survey(), point.error
-        is_fresh = point is not None
-        if survey.violation <= 0:
+            active.adopt(point)
+            gap, is_one_block = point.error, False
+        was_certified = point is not None
+        if active.survey.violation <= 0:
             has_moved = False
             continue
 
-        if shrinking and (hints.every_step or len(active.variables) > 256):
-            if active.shrink(survey, T["margin"] * survey.violation, T["share"]):
-                pass
-        size = block_size or (T["whole"] if len(active.variables) <= T["whole"] else T["size"])
-        chosen = active.choose_block(survey, size - 1)
-        most_steps = (
-            1
-            if hints.every_step
-            else (100 if len(chosen) == len(active.variables) else T["steps"]) * len(chosen)
-        )
-        reduction = min(max(0.5 * hints.tol / estimate, T["red"]), 0.5) if estimate > 0 else T["red"]
-        beta, taken = blocks.solve(
-            active, chosen, survey, reduction, min(most_steps, hints.max_iter - steps), plan.precision
-        )
-        steps += taken
-        has_moved = active.move(chosen, beta, plan.precision)
-        if T.get("log"):
-            print(
-                f"{steps:8d} active {len(active.variables):6d} block {len(chosen):5d} taken {taken:6d} viol {survey.violation:.1e} est {estimate:.1e} {plan.precision.__name__} {'CERT' if point else ''}"
+        if shrinking:  # Shrinking a single block means computing it again, so it must be worth more.
+            active.shrink(
+                2 if hints.every_step else _FEWEST_ACTIVE, least_share=0.4 if is_one_block else 0.15
             )
-
-
-def _relative_gap(form: StandardForm, active: ActiveSet, survey: Survey) -> float:
-    """Estimate what the certificate would say, if the variables that were set aside are still settled."""
-    gap, dual = survey.gap, -active.objective
-    if form.margin_signs is not None and gap > survey.violation * abs(dual):
-        mass = np.abs(active.whole_beta)
-        if (
-            mass.any() and not (2 * mass > form.upper - form.lower).any()
-        ):  # Rescaling w would remove the loss.
-            gap = min(gap, survey.violation * float(mass.sum()))
-    scale = max(abs(dual), abs(dual + gap))
-    return gap / scale if 0 < scale < inf else 0.0 if gap == 0 else inf
+        chosen = chooser.choose(active, gap)
+        is_one_block = len(chosen) == len(active.variables)
+        reduction = min(max(0.5 * hints.tol / max(gap, hints.tol), _REDUCTION), 0.5)
+        has_moved = blocks.improve(
+            active, chosen, reduction, 1 if hints.every_step else hints.max_iter - blocks.steps
+        )

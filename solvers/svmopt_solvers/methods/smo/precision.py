@@ -6,33 +6,38 @@ import numpy as np
 
 from svmopt_solvers.arrays import FloatArray, Precision, dot, largest
 from svmopt_solvers.qp import StandardForm
-from svmopt_solvers.results import Point
 
-_FLOAT32_ROUNDING = 3e-8
+_FLOAT32_ROUNDING = 6e-8
 
 
 class PrecisionPlan:
-    """Use float32 entries, with the certificate's float64 gradient as iterative refinement, while that works."""
+    """Use float32 entries, with a float64 gradient now and then as iterative refinement, while that works."""
 
-    def __init__(self, form: StandardForm, beta: FloatArray) -> None:
-        kernel_size = largest(form.gram.diagonal)
-        self._noise_per_step = _FLOAT32_ROUNDING * kernel_size * sqrt(form.gram.matrix.entry_rounding)
+    def __init__(self, form: StandardForm) -> None:
+        gram = form.gram
+        typical_length = float(gram.lengths.sum()) / form.size
+        in_range = 1e-6 < typical_length and gram.lengths.max() < 1e6 and gram.matrix.entry_rounding < 1e3
+        self.precision: Precision = np.float32 if in_range and not gram.linear else np.float64
+        self._noise_per_step = (
+            _FLOAT32_ROUNDING * sqrt(gram.matrix.entry_rounding) * typical_length * gram.lengths
+        )
         self._margin = largest(form.p) or inf
-        self._refined_at, self._last_gap = beta.copy(), inf
-        in_range = 1e-12 < kernel_size < 1e12 and form.gram.matrix.entry_rounding < 1e3
-        self.precision: Precision = np.float32 if in_range and not form.gram.linear else np.float64
+        self._refined_at: FloatArray | float = 0.0
+        self._gap_then, self._failures = inf, 0
 
-    def needs_refinement(self, beta: FloatArray, violation: float) -> bool:
-        """Whether the error that the gradient has gathered could hide the remaining violation."""
+    def needs_refinement(self, beta: FloatArray, resolution: float) -> bool:
+        """Whether the error that the gradient has gathered is beyond `resolution`."""
         if self.precision is np.float64:
             return False
-        moved = beta - self._refined_at
-        noise = self._noise_per_step * sqrt(dot(moved, moved))
-        if noise > 0.02 * self._margin:
+        errors = (beta - self._refined_at) * self._noise_per_step
+        noise = sqrt(dot(errors, errors))
+        if noise > 0.1 * self._margin:
             self.precision = np.float64
-        return noise > violation or self.precision is np.float64
+        return noise > resolution or self.precision is np.float64
 
-    def refined(self, point: Point) -> None:
-        if not point.error < 0.5 * self._last_gap:
+    def refined(self, beta: FloatArray, gap: float) -> None:
+        """Note a float64 gradient. If the true gap has twice failed to fall, float32 is at its end."""
+        self._failures += gap >= self._gap_then and gap < inf
+        if self._failures == 2:
             self.precision = np.float64
-        self._refined_at, self._last_gap = point.beta, point.error
+        self._refined_at, self._gap_then = beta.copy(), gap

@@ -1,0 +1,72 @@
+"""Choosing the next block."""
+
+from functools import cached_property
+
+import numpy as np
+
+from svmopt_solvers.arrays import FloatArray, IntArray
+from svmopt_solvers.methods.smo.active import ActiveSet
+
+SMALLEST_BLOCK, LARGEST_BLOCK = 1024, 4096
+_ROOM = 1.3
+_ONE_BLOCK_UP_TO = 1.8
+_KEPT_SHARE = 0.7
+_SCATTERED_ABOVE = 0.05
+_POWER = 4
+
+
+class BlockChooser:
+    """A block is the last one's free variables, and the worst violators from each end.
+
+    The very worst are neighbours, and a few steps would settle them all. So while the gap is large,
+    violations are weighted at random, which spreads a block over the data and takes far fewer rounds.
+    """
+
+    def __init__(self, variable_count: int, block_size: int | None, seed: int) -> None:
+        self._variable_count, self._block_size, self._seed = variable_count, block_size, seed
+        self._joined_in = np.full(variable_count, -1)  # The round since which a variable is in the block.
+        self._round = 0
+
+    def choose(self, active: ActiveSet, gap: float) -> IntArray:
+        """Return the block's places in the active set, in order."""
+        count, free = len(active.variables), active.survey.free
+        # A block that holds the free variables with room to spare converges in far fewer rounds.
+        size = self._block_size or min(max(SMALLEST_BLOCK, int(_ROOM * free)), LARGEST_BLOCK) - 1
+        if count <= (self._block_size or min(_ONE_BLOCK_UP_TO * size, LARGEST_BLOCK)):
+            return np.arange(count)
+
+        kept = active.free
+        joined = self._joined_in[active.variables[kept]]
+        kept = kept[
+            np.argsort(-joined, kind="stable")[: min(np.count_nonzero(joined >= 0), int(_KEPT_SHARE * size))]
+        ]
+        g = active.gradient + active.survey.multipliers[active.group]
+        ends = [
+            np.where(active.beta < active.upper, g, np.inf),
+            np.where(active.beta > active.lower, -g, np.inf),
+        ]
+        if len(active.survey.multipliers) == 2:
+            ends = [np.where(active.group == k, end, np.inf) for end in ends for k in range(2)]
+        each = max((size - len(kept)) // len(ends), 1)
+        self._round += 1
+        picks = [kept]
+        for end in ends:
+            picks.append(
+                np.array([end.argmin()])
+            )  # With the maximal violating pair, every block makes progress.
+            end[kept] = np.inf
+            if gap > _SCATTERED_ABOVE:
+                end *= self._weights[self._round * 7919 % self._variable_count :][:count]
+            worst = np.argpartition(end, each - 1)[: each - 1]
+            picks.append(worst[end[worst] < np.inf])
+        chosen = np.unique(np.concatenate(picks))
+
+        kept_since = self._joined_in[active.variables[kept]]
+        self._joined_in[:] = -1
+        self._joined_in[active.variables[chosen]] = self._round
+        self._joined_in[active.variables[kept]] = kept_since
+        return chosen
+
+    @cached_property
+    def _weights(self) -> FloatArray:
+        return (1 - np.random.default_rng(self._seed).random(2 * self._variable_count)) ** -_POWER
