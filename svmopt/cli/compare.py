@@ -6,6 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from svmopt.cli._experiment import DEFAULT_FIGURES, Jobs, carry_out, figure_limit
+from svmopt.cli.file_options import Decimal, Encoding, Header, Missing, Sheet
 
 
 def compare(
@@ -24,6 +25,11 @@ def compare(
     time_limit: Annotated[float, typer.Option(help="Seconds for each run.")] = 30,
     repeats: Annotated[int, typer.Option(help="A time is the median of this many runs.")] = 1,
     jobs: Jobs = 1,
+    header: Header = None,
+    decimal: Decimal = None,
+    encoding: Encoding = None,
+    sheet: Sheet = None,
+    missing: Missing = None,
 ) -> None:
     """Compare the solvers on one data set, with no config.
 
@@ -31,12 +37,13 @@ def compare(
     """
     from svmopt.experiment.compare import comparison
     from svmopt.experiment.plan import Plan
-    from svmopt.experiment.sampling import Library
+    from svmopt.experiment.sources import Library
     from svmopt.experiment.store import Store
 
     out = out or Path("out", Path(data).name.partition(".")[0] or "comparison")
     Store(out).check_writable()
-    case = {"data": data, "target": target, "drop": drop, "rows": rows}
+    case: dict[str, Any] = {"data": data, "target": target, "drop": drop, "rows": rows, "header": header}
+    case |= {"decimal": decimal, "encoding": encoding, "sheet": sheet, "missing": missing}
     top: dict[str, Any] = {"tol": tol, "time_limit": time_limit, "repeats": repeats}
     top |= {"solvers": [name.strip() for name in solvers.split(",")]} if solvers else {}
     library = Library(Path())

@@ -32,7 +32,7 @@ def run(
 
     A second run does only what is missing or changed. Exits with 1 if the cross-check fails.
     """
-    from svmopt.experiment.config import located, read_config
+    from svmopt.experiment.config import read_config
     from svmopt.experiment.store import Store
 
     if scheduler and jobs > 1:
@@ -44,8 +44,13 @@ def run(
 
     from svmopt.experiment.plan import Plan
 
-    with located(str(config)):
+    try:
         plan = Plan(settings, config.parent)
+    except InputError as error:
+        hint = '. In a config, such an option is a key of the case, as in decimal = ","' * (
+            " --" in str(error)
+        )
+        raise InputError(f"{config}: {error}{hint}") from None
     if dry_run:
         _list_runs(plan, out, retry)
     else:

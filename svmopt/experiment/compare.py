@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from svmopt.experiment.config import Config, Sampling, validated
-from svmopt.experiment.sampling import Library
+from svmopt.experiment.sources import Library
 from svmopt_solvers.errors import unknown_name
 
 _PROBLEMS = {"classification": "CSVC", "regression": "EpsilonSVR", "one-class": "OneClass"}

@@ -55,12 +55,24 @@ class Config(Budget):
     cases: Annotated[list[dict[str, Any]], Field(min_length=1)]
 
 
-class Sampling(Table):
+class Reading(Table):
+    """The keys of a case that say how to read its file. They are the options of `svmopt train`."""
+
+    target: str | int | None = None
+    drop: list[str | int] = []
+    keep: list[str | int] = []
+    categorical: list[str | int] = []
+    header: bool | None = None
+    decimal: str | None = None
+    encoding: str | None = None
+    sheet: str | None = None
+    missing: list[str | int | float] = []
+
+
+class Sampling(Reading):
     """The keys of a case that decide its rows, at one point of its grid."""
 
     data: str | dict[str, Any]
-    target: str | int | None = None
-    drop: list[str] = []
     rows: Annotated[int, Field(ge=2, le=MAX_ROWS)] | None = None
     noise: Annotated[float, Field(ge=0, allow_inf_nan=False)] | None = None
     seed: Seed = 0

@@ -5,25 +5,22 @@ import json
 from collections.abc import Container, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from svmopt.experiment.classes import binary_parts
-from svmopt.experiment.config import Budget, CaseOptions, Config, Sampling, located, own_keys
-from svmopt.experiment.contenders import baseline_contenders, check_labels, solver_contenders
+from svmopt.experiment.config import Config, Sampling, located
 from svmopt.experiment.environment import versions
-from svmopt.experiment.formulation import Formulation, check_keys, formulate
-from svmopt.experiment.grid import axis, check_size, describe, expand
+from svmopt.experiment.formulation import Formulation
+from svmopt.experiment.grid import check_size, describe
 from svmopt.experiment.job import Contender, Job
-from svmopt.experiment.plugins import Plugin, find_plugins
+from svmopt.experiment.plugins import find_plugins
+from svmopt.experiment.points import GridPoint, grid_points
 from svmopt.experiment.records import Case, Entry, Manifest
-from svmopt.experiment.sampling import Library
+from svmopt.experiment.sampling import make_split
+from svmopt.experiment.sources import Library
 from svmopt.experiment.split import Split
 from svmopt_solvers.errors import InputError
 
 INDUCTIVE = "inductive SVM"
-
-_CASE_KEYS = (*CaseOptions.model_fields, *Sampling.model_fields, *Budget.model_fields)
-_NOT_GRIDS = ("solvers", "baselines", "positive", "drop")
 
 
 @dataclass(frozen=True)
@@ -37,7 +34,7 @@ class Draw:
 
     def split(self, library: Library) -> Split:
         problem = self.formulation
-        return library.split(self.sampling, problem.task, problem.transductive, self.fold, self.line)
+        return make_split(library, self.sampling, problem.task, problem.transductive, self.fold, self.line)
 
     @property
     def identity(self) -> object:
@@ -70,7 +67,7 @@ class Plan:
         tables = []
         for number, table in enumerate(config.cases, 1):
             with located(f"case {number}"):
-                tables.append(self._read_table(table, plugins))
+                tables.append(grid_points(config, table, plugins))
                 check_size(sum(len(point.contenders) for points in tables for point in points))
         for number, points in enumerate(tables, 1):
             for point in points:
@@ -95,31 +92,7 @@ class Plan:
                     memory_limit=config.memory_limit,
                 )
 
-    def _read_table(self, table: dict[str, Any], plugins: dict[str, list[Plugin]]) -> list["_GridPoint"]:
-        """The points of one [[cases]] table's grid."""
-        inherited = self.config.model_dump(include={*Budget.model_fields, "solvers", "baselines", "seed"})
-        table = table | {key: value for key, value in inherited.items() if key not in table}
-        for key in ("positive", "drop"):
-            table |= {key: axis(key, table[key])} if table.get(key, []) != [] else {}
-        check_keys(table, _CASE_KEYS)
-        varied = [key for key, value in table.items() if key not in _NOT_GRIDS and len(axis(key, value)) > 1]
-        # The keys that decide the rows vary slowest, so that consecutive cases share them.
-        table = dict(sorted(table.items(), key=lambda item: item[0] not in Sampling.model_fields))
-        points: dict[str, _GridPoint] = {}
-        entered: dict[str, list[Contender]] = {}
-        for values in expand(table, _NOT_GRIDS):
-            options, budget = own_keys(CaseOptions, values), own_keys(Budget, values)
-            sampling, formulation = own_keys(Sampling, values), formulate(options, values)
-            if sampling.labelled is not None and not formulation.transductive:
-                raise InputError("labelled hides labels, which only problem = 'Transductive' can use")
-            if repr(budget) not in entered:
-                entered[repr(budget)] = _contenders(options, budget, plugins)
-            point = _GridPoint(sampling, formulation, options, budget, entered[repr(budget)], varied)
-            # A grid over kernels or problems repeats the points whose parameters do not apply.
-            points.setdefault(repr((sampling, formulation, budget)), point)
-        return list(points.values())
-
-    def _add_point(self, table: int, point: "_GridPoint") -> None:
+    def _add_point(self, table: int, point: GridPoint) -> None:
         sampling = point.sampling
         listed = (
             self._library.labelled_splits(sampling.labelled) if isinstance(sampling.labelled, str) else []
@@ -133,7 +106,7 @@ class Plan:
                 replicate |= {"split": line + 1} if listed else {}
                 self._add_case(table, point, Draw(sampling, point.formulation, fold, line), group, replicate)
 
-    def _own_group(self, table: int, point: "_GridPoint") -> str:
+    def _own_group(self, table: int, point: GridPoint) -> str:
         """The point's name, numbered if another problem has it already."""
         identity = (table, point.sampling.model_dump(exclude={"seed"}), point.formulation, point.budget)
         name, number = point.name, 1
@@ -143,7 +116,7 @@ class Plan:
         return name
 
     def _add_case(
-        self, table: int, point: "_GridPoint", draw: Draw, group: str, replicate: dict[str, int]
+        self, table: int, point: GridPoint, draw: Draw, group: str, replicate: dict[str, int]
     ) -> None:
         split, data_hash = self._split(draw)
         formulation = point.formulation.fitted_to(split)
@@ -221,44 +194,3 @@ class Plan:
             split = draw.split(self._library)
             self._last = draw.identity, split, split.digest()
         return self._last[1:]
-
-
-@dataclass(frozen=True)
-class _GridPoint:
-    sampling: Sampling
-    formulation: Formulation
-    options: CaseOptions
-    budget: Budget
-    contenders: list[Contender]
-    varied: list[str]
-
-    @property
-    def settings(self) -> dict[str, Any]:
-        """The keys of the rows that are not at their defaults, with a file's name in place of its path."""
-        settings = self.sampling.model_dump(exclude_defaults=True)
-        for key in ("data", "test_data", "labelled"):
-            if isinstance(settings.get(key), str | dict):
-                settings[key] = Path(settings[key]).name if isinstance(settings[key], str) else "inline"
-        return settings
-
-    @property
-    def name(self) -> str:
-        """The config's name for the case, or its data, problem and parameters; then what the grid varies."""
-        settings = self.settings | self.formulation.settings | self.budget.model_dump()
-        everything = self.sampling.model_dump() | settings
-        shown = [key for key in self.varied if key in everything and key != "seed"]
-        head = self.options.name
-        if not head:
-            head = f"{settings['data']} {settings['problem']} {settings['kernel']}"
-            shown = [*self.formulation.given, *shown]
-            shown = [key for key in shown if key not in ("data", "problem", "kernel")]
-        return f"{head}, {describe({key: everything[key] for key in shown})}" if shown else head
-
-
-def _contenders(options: CaseOptions, budget: Budget, plugins: dict[str, list[Plugin]]) -> list[Contender]:
-    contenders = solver_contenders(options.solvers, budget, plugins)
-    contenders += baseline_contenders(options.baselines, budget)
-    if not contenders:
-        raise InputError("solvers is an empty list, so there is nothing to run")
-    check_labels(contenders)
-    return contenders

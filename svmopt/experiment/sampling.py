@@ -1,172 +1,66 @@
-"""From a case's `data` to its `Split`: read, sample, split, hide labels, and scale by the training rows."""
+"""From a case's data to its `Split`: sample, split, hide labels, and scale by the training rows."""
 
-import re
-from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from svmopt.experiment.config import Sampling
 from svmopt.experiment.records import Task
-from svmopt.experiment.split import Labels, Split, balanced_order, stack
-from svmopt.io import datasets
+from svmopt.experiment.sources import Library
+from svmopt.experiment.split import Labels, Rows, Split, balanced_order, stack
 from svmopt_solvers.errors import InputError, unknown_name
-
-Rows = NDArray[np.intp]
 
 MAX_CLASSES = 1000
 
 
-@dataclass(frozen=True)
-class Source:
-    """A data set as it was read. `unlabelled` holds the features of rows that have no target."""
+def make_split(
+    library: Library, sampling: Sampling, task: Task, transductive: bool, fold: int, line: int
+) -> Split:
+    """`fold` picks one of `folds`, and `line` one of the splits in the file that `labelled` names."""
+    source = library.source(sampling, task)
+    test_source = library.test_source(sampling, source) if sampling.test_data else None
+    y, classes = _encode(source.y, source.y, task, sampling.positive)
+    strata = y if classes and y is not None and y.ndim == 1 else None
+    train, test = _partition(sampling, source.features.shape[0], strata, fold)
+    hidden = train[:0]
+    if sampling.labelled is not None:
+        train, hidden = _hide(library, sampling, train, strata, line)
+    if task == "classification" and strata is not None and len(np.unique(strata[train])) < len(classes):
+        raise InputError("a class has no training row. Use more rows, or pick classes with positive")
 
-    features: Any
-    y: Labels
-    unlabelled: Any = None
-    notes: list[str] = field(default_factory=list)
-    examples: Any = None
+    def rows_of(rows: Rows) -> Any:
+        return _take(source.features, rows)
 
-
-class Library:
-    """Reads each data set once, so a file that changes during an experiment does not change it."""
-
-    def __init__(self, folder: Path) -> None:
-        self._folder = folder
-        self._sources: dict[object, Source] = {}
-        self._labelled: dict[str, list[Rows]] = {}
-
-    def source(self, sampling: Sampling, task: Task | None) -> Source:
-        name = sampling.data
-        generated = isinstance(name, str) and name in datasets.GENERATED
-        if sampling.noise is not None and not generated:
-            raise InputError(f"noise is for the generated sets: {', '.join(datasets.GENERATED)}")
-        if isinstance(name, dict):
-            return _inline(name)
-        if generated:
-            noise = () if sampling.noise is None else (sampling.noise,)
-            rows = sampling.rows or datasets.DEFAULT_ROWS
-            return Source(*datasets.GENERATED[name](rows, sampling.seed, *noise))
-        key = (name, sampling.target, tuple(sampling.drop), task)
-        if key not in self._sources:
-            source = self._sources[key] = self._read(name, sampling, task)
-            if source.examples:
-                self._sources[*key[:-1], source.examples.task] = source
-        return self._sources[key]
-
-    def test_source(self, name: str, train: Source) -> Source:
-        from svmopt.io.examples import read_examples_like
-
-        if train.examples is None:
-            raise InputError("test_data goes with a data file. Use test_size or folds here")
-        key = (name, id(train))
-        if key not in self._sources:
-            examples = read_examples_like(datasets.locate(name, self._folder), train.examples)
-            self._sources[key] = _from_examples(examples)
-            if examples.y is None and train.y is not None:
-                raise InputError(f"{name} has no target, so it cannot score a model")
-        return self._sources[key]
-
-    def labelled_splits(self, name: str) -> list[Rows]:
-        """The lines of a file, each the zero-based rows that keep their labels."""
-        if name not in self._labelled:
-            path = datasets.locate(name, self._folder)
-            lines = path.read_text(encoding="utf-8-sig", errors="replace").splitlines()
-            splits = []
-            for number, line in enumerate(lines, 1):
-                cells = re.findall(r'[^\s,;"]+', line)
-                if not all(re.fullmatch(r"[0-9]{1,12}", cell) for cell in cells):
-                    raise InputError(f"{path}, line {number}: expected row numbers, separated by commas")
-                splits += [np.unique([int(cell) for cell in cells])] if cells else []
-            if not splits:
-                raise InputError(f"{path} lists no rows")
-            self._labelled[name] = splits
-        return self._labelled[name]
-
-    def _read(self, name: str, sampling: Sampling, task: Task | None) -> Source:
-        if name in datasets.BUNDLED:
-            if sampling.target is not None or sampling.drop:
-                raise InputError(f"{name} is a built-in set, so it takes no target or drop")
-            return Source(*datasets.load_bundled(name))
-        from svmopt.io.examples import read_examples
-
-        path = datasets.locate(name, self._folder)
-        return _from_examples(read_examples(path, target=sampling.target, drop=sampling.drop, task=task))
-
-    def split(self, sampling: Sampling, task: Task, transductive: bool, fold: int, line: int) -> Split:
-        """`fold` picks one of `folds`, and `line` one of the splits in the file that `labelled` names."""
-        source = self.source(sampling, task)
-        test_source = self.test_source(sampling.test_data, source) if sampling.test_data else None
-        y, classes = _encode(source.y, source.y, task, sampling.positive)
-        strata = y if classes and y is not None and y.ndim == 1 else None
-        train, test = _partition(sampling, source.features.shape[0], strata, fold)
-        hidden = train[:0]
-        if sampling.labelled is not None:
-            train, hidden = self._hide(sampling, train, strata, line)
-        if task == "classification" and strata is not None and len(np.unique(strata[train])) < len(classes):
-            raise InputError("a class has no training row. Use more rows, or pick classes with positive")
-
-        def rows_of(rows: Rows) -> Any:
-            return _take(source.features, rows)
-
-        extra = [source.unlabelled] if transductive and source.unlabelled is not None else []
-        if transductive and not len(hidden) and not extra:
-            raise InputError("Transductive needs unlabelled rows: say how many keep their labels in labelled")
-        prepare = _fit_preparation(stack([rows_of(np.union1d(train, hidden)), *extra]), sampling.scale)
-        X_test, y_test = None, None
-        if test_source:
-            X_test = prepare(test_source.features)
-            y_test, _ = _encode(test_source.y, source.y, task, sampling.positive)
-        elif len(test):
-            X_test, y_test = prepare(rows_of(test)), None if y is None else y[test]
-        y_train = None if y is None else y[train]
-        if sampling.scale_target and task == "regression" and y_train is not None:
-            mean, spread = y_train.mean(), y_train.std() or 1.0
-            y_train, y_test = (y_train - mean) / spread, None if y_test is None else (y_test - mean) / spread
-        X_hidden = prepare(stack([rows_of(hidden), *extra])) if transductive else None
-        y_hidden = y[hidden] if transductive and y is not None else None
-        return Split(task, classes, prepare(rows_of(train)), y_train, X_test, y_test, X_hidden, y_hidden)
-
-    def _hide(self, sampling: Sampling, train: Rows, strata: Labels, line: int) -> tuple[Rows, Rows]:
-        if isinstance(sampling.labelled, str):
-            if sampling.rows or sampling.test_size or sampling.folds:
-                raise InputError("a file of labelled rows counts all rows: remove rows, test_size and folds")
-            kept = self.labelled_splits(sampling.labelled)[line]
-            if kept[-1] >= len(train):
-                raise InputError(f"{sampling.labelled} names row {kept[-1]}; the last is {len(train) - 1}")
-        else:
-            order = balanced_order(len(train), None if strata is None else strata[train], sampling.seed)
-            kept = np.sort(train[order[: sampling.labelled]])
-        return kept, np.setdiff1d(train, kept)
+    extra = [source.unlabelled] if transductive and source.unlabelled is not None else []
+    if transductive and not len(hidden) and not extra:
+        raise InputError("Transductive needs unlabelled rows: say how many keep their labels in labelled")
+    prepare = _fit_preparation(stack([rows_of(np.union1d(train, hidden)), *extra]), sampling.scale)
+    X_test, y_test = None, None
+    if test_source:
+        X_test = prepare(test_source.features)
+        y_test, _ = _encode(test_source.y, source.y, task, sampling.positive)
+    elif len(test):
+        X_test, y_test = prepare(rows_of(test)), None if y is None else y[test]
+    y_train = None if y is None else y[train]
+    if sampling.scale_target and task == "regression" and y_train is not None:
+        mean, spread = y_train.mean(), y_train.std() or 1.0
+        y_train, y_test = (y_train - mean) / spread, None if y_test is None else (y_test - mean) / spread
+    X_hidden = prepare(stack([rows_of(hidden), *extra])) if transductive else None
+    y_hidden = y[hidden] if transductive and y is not None else None
+    return Split(task, classes, prepare(rows_of(train)), y_train, X_test, y_test, X_hidden, y_hidden)
 
 
-def _from_examples(examples: Any) -> Source:
-    from svmopt.io.extremes import extreme_values
-
-    # The notes go into the report, which should not tell where its author keeps her files.
-    path = str(examples.table.source)
-    notes = [note.replace(path, Path(path).name) for note in (*examples.notes, *extreme_values(examples))]
-    if examples.y is None or examples.labelled.all():
-        return Source(examples.features, examples.y, None, notes, examples)
-    known, unknown = examples.take(examples.labelled), examples.take(~examples.labelled)
-    note = f"{len(unknown)} row(s) have no target. Only a transductive problem uses them."
-    return Source(known.features, known.y, unknown.features, [*notes, note], examples)
-
-
-def _inline(table: dict[str, Any]) -> Source:
-    for key in table.keys() - {"X", "y"}:
-        raise unknown_name("key of inline data", key, ("X", "y"))
-    try:
-        X, y = np.array(table.get("X"), dtype=float), np.array(table["y"]) if "y" in table else None
-    except (TypeError, ValueError):
-        raise InputError("inline data needs X = [[...], ...], with rows of numbers of one length") from None
-    if X.ndim != 2 or not X.size or not np.isfinite(X).all():
-        raise InputError("inline data needs X = [[...], ...], with one list of finite numbers for each row")
-    if y is not None and (y.ndim not in (1, 2) or len(y) != len(X) or y.dtype == object):
-        raise InputError(f"inline data needs one entry of y for each of the {len(X)} rows of X")
-    return Source(X, y)
+def _hide(library: Library, sampling: Sampling, train: Rows, strata: Labels, line: int) -> tuple[Rows, Rows]:
+    if isinstance(sampling.labelled, str):
+        if sampling.rows or sampling.test_size or sampling.folds:
+            raise InputError("a file of labelled rows counts all rows: remove rows, test_size and folds")
+        kept = library.labelled_splits(sampling.labelled)[line]
+        if kept[-1] >= len(train):
+            raise InputError(f"{sampling.labelled} names row {kept[-1]}; the last is {len(train) - 1}")
+    else:
+        order = balanced_order(len(train), None if strata is None else strata[train], sampling.seed)
+        kept = np.sort(train[order[: sampling.labelled]])
+    return kept, np.setdiff1d(train, kept)
 
 
 def _encode(y: Labels, known: Labels, task: Task, positive: Any) -> tuple[Labels, tuple[str, ...]]:

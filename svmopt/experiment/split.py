@@ -14,6 +14,7 @@ PLANE_ROWS = 300
 SURFACE_SIDE = 48
 
 Labels = NDArray[Any] | None
+Rows = NDArray[np.intp]
 
 
 @dataclass(frozen=True)
@@ -87,7 +88,7 @@ def surface_axes(extent: tuple[float, float, float, float], side: int = SURFACE_
     return np.array([np.linspace(*extent[:2], side), np.linspace(*extent[2:], side)])
 
 
-def balanced_order(rows: int, classes: Labels, seed: int) -> NDArray[np.intp]:
+def balanced_order(rows: int, classes: Labels, seed: int) -> Rows:
     """A random order that starts with one row of each class, and keeps their shares in every prefix.
 
     So a sample of n rows is stratified, and holds every smaller sample of the same seed.

@@ -111,6 +111,7 @@ class _Child:
         self._messages: SimpleQueue[Message | None] = SimpleQueue()
         self._output: deque[bytes] = deque(maxlen=40)
         self._next_look = 0.0
+        self._ended = False
         self._output_reader = Thread(target=self._read_output, args=[self._process.stderr], daemon=True)
         self._output_reader.start()
         Thread(target=self._read_messages, args=[self._process.stdout], daemon=True).start()
@@ -129,9 +130,13 @@ class _Child:
     def receive(self, deadline: float, memory_limit: float) -> Message:
         while True:
             self._check_memory(memory_limit)
+            was_dead = not self.alive()
             try:
-                message = self._messages.get(timeout=_POLL_SECONDS)
+                message = self._messages.get(timeout=1.0 if was_dead else _POLL_SECONDS)
             except Empty:
+                # A process that a solver forked can hold the pipe open after its parent's death.
+                if was_dead:
+                    raise _LostError("error", self._cause_of_death()) from None
                 if time.monotonic() > deadline:
                     raise _LostError("time_limit", "ended by force at its time limit") from None
                 continue
@@ -141,10 +146,11 @@ class _Child:
 
     def end(self) -> None:
         """End the process, and whatever a solver started from it."""
-        if self.alive():
-            for process in self._family():
-                with suppress(psutil.Error):
-                    process.kill()
+        if not self._ended and hasattr(os, "killpg"):
+            with suppress(ProcessLookupError, PermissionError):
+                os.killpg(self._process.pid, signal.SIGKILL)
+        self._ended = True
+        self._process.kill()
         self._process.wait()
         with suppress(OSError):
             assert self._process.stdin is not None
@@ -153,11 +159,6 @@ class _Child:
     def output(self) -> str:
         self._output_reader.join(timeout=1)
         return b"".join(self._output.copy()).decode(errors="replace")
-
-    def _family(self) -> list[psutil.Process]:
-        with suppress(psutil.Error):
-            return [self._watched, *self._watched.children(recursive=True)]
-        return []
 
     def _check_memory(self, limit: float) -> None:
         if time.monotonic() < self._next_look:

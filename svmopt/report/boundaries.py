@@ -1,5 +1,6 @@
 """Decision boundaries for data of two features, drawn from the grids of values that the runs stored."""
 
+from dataclasses import replace
 from math import isqrt
 
 import numpy as np
@@ -14,12 +15,15 @@ from svmopt.plot.style import GREY, class_style
 from svmopt.report.document import Chart, Section
 from svmopt.report.drawing import Styles, legend, title
 
+_SAME_PICTURE = ("seed", "rows")
+
 
 def boundary_section(results: Results, styles: Styles, most_charts: int) -> Section:
     drawable: dict[str, CaseResults] = {}
     for case in results.cases:
         if case.case.data_hash in results.manifest.planes and any(row.result.surface for row in case.rows):
-            drawable.setdefault(case.case.group, case)
+            varied = [case.case.settings.get(key) for key in case.case.varied if key not in _SAME_PICTURE]
+            drawable.setdefault(repr((case.case.table, varied)), case)
     charts = [
         _chart(case, results.manifest.planes[case.case.data_hash], styles)
         for case in list(drawable.values())[:most_charts]
@@ -52,7 +56,8 @@ def _chart(case: CaseResults, plane: Plane, styles: Styles) -> Chart:
             plot.contours(xs, ys, surface(best), plane.points, plane.labels, legend=False, ax=ax)
             for row in rows:
                 _zero_line(ax, xs, ys, surface(row), styles[row.solver])
-            legend(figure, (row.solver for row in rows), styles)
+            # Markers would be mistaken for the rows' own.
+            legend(figure, (row.solver for row in rows), {s: replace(styles[s], marker="") for s in styles})
         ax.set(title=title(case.case.name, 4), xlim=plane.extent[:2], ylim=plane.extent[2:])
 
     grid = np.stack(np.meshgrid(xs, ys), axis=-1).reshape(-1, 2)

@@ -27,6 +27,7 @@ _SETTINGS: Any = {
     "axes.spines.right": False,
     "grid.alpha": 0.25,
     "legend.frameon": False,
+    "legend.handlelength": 3,
     "lines.linewidth": 1.5,
     "lines.markersize": 4.5,
     "text.usetex": False,
@@ -64,7 +65,7 @@ def legend(figure: Figure, labels: Iterable[str], styles: Styles) -> None:
     names = list(dict.fromkeys(labels))
     width, height = figure.get_size_inches()
     shown = [name if len(name) <= 60 else name[:59] + "…" for name in names]
-    columns = max(1, min(len(names), int(width * _LETTERS_PER_INCH / (max(map(len, shown)) + 8))))
+    columns = max(1, min(len(names), int(width * _LETTERS_PER_INCH / (max(map(len, shown)) + 9))))
     lines = -(-len(names) // columns)
     handles = [Line2D([], [], **styles[name].line()) for name in names]
     figure.legend(handles, list(map(plain, shown)), loc="outside lower center", ncols=-(-len(names) // lines))
@@ -81,12 +82,14 @@ def logarithmic(ax: Axes, which: str) -> None:
         steps = (1,) if decades > 2.2 else (1, 2, 5) if decades > 0.7 else (1, 1.5, 2, 3, 4, 5, 6, 8)
         axis.set_major_locator(LogLocator(subs=steps, numticks=7))
         axis.set_minor_locator(NullLocator())
-        axis.set_major_formatter(FuncFormatter(_tick if decades < 5 else _power))
+        axis.set_major_formatter(
+            FuncFormatter(_decimal if low > 1e-4 and high < 1e5 and decades < 5 else _power)
+        )
     ax.grid(True)
 
 
-def _tick(value: float, _: object) -> str:
-    return f"{value:g}" if 1e-4 <= value < 1e5 else _power(value, None)
+def _decimal(value: float, _: object) -> str:
+    return f"{value:g}"
 
 
 def _power(value: float, _: object) -> str:

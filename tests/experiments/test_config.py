@@ -1,5 +1,6 @@
 """Configs: what is refused before any work, and what a sound one expands to."""
 
+import runpy
 from pathlib import Path
 
 import numpy as np
@@ -8,6 +9,7 @@ from sklearn.datasets import load_breast_cancer
 
 from svmopt.experiment import plan as planning
 from svmopt.experiment.config import read_config
+from svmopt.testing import check_solver
 
 CASE = '[[cases]]\ndata = "moons"\nproblem = "CSVC"\n'
 SMO = 'solvers = ["smo"]\n'
@@ -36,6 +38,7 @@ READY = sorted((Path(__file__).parents[2] / "experiments").glob("*.toml"))
         (SMO + CASE + "tol = nan", "tol = nan"),
         ('tol = "1e-6"\n' + CASE, "should be a valid number"),
         (SMO + CASE + "folds = 3\ntest_size = 0.2", "only one of"),
+        (SMO + CASE.replace('"moons"', '["a", "b"]') + 'test_data = ["a.t", "b.t"]', "pair every file"),
         (SMO + CASE + "labelled = 4", "Transductive"),
         (SMO + CASE + "positive = [7]", "unknown class '7'"),
         (SMO + CASE.replace("moons", "iris") + "rows = 151", "the data has 150"),
@@ -113,9 +116,15 @@ def test_a_larger_sample_holds_the_smaller_one(lab):
 
 def test_a_test_file_shares_the_training_files_columns_and_labels(lab):
     (lab.folder / "train").write_text("2 1:1 3:1\n4 2:1\n2 1:2\n")
-    (lab.folder / "test").write_text("4 2:5\n")
-    (split,) = splits(lab, 'data = "train"\ntest_data = "test"')
+    (lab.folder / "train.t").write_text("4 2:5\n")
+    (split,) = splits(lab, 'data = "train"\ntest_data = "{data}.t"')
     assert (split.X_test.tolist(), split.y_test.tolist()) == ([[0, 5, 0]], [1])
+
+
+def test_a_case_takes_the_readers_options(lab):
+    (lab.folder / "t.csv").write_text("a;b;y\n1,500;7;u\n2,500;-999;v\n3,500;9;u\n")
+    (split,) = splits(lab, 'data = "t.csv"\ntarget = "y"\ndecimal = "."\nmissing = -999')
+    assert split.X.tolist() == [[1500, 7], [2500, 8], [3500, 9]]
 
 
 BASE = 'plugins = ["solvers.py"]\nsolvers = ["mine"]\n[[cases]]\ndata = "rows"\nproblem = "CSVC"\nC = 1\n'
@@ -166,3 +175,10 @@ def test_init_writes_a_sound_config_and_overwrites_nothing(lab):
     lab.config.write_text("mine")
     assert lab.command("init", lab.folder) == 2
     assert lab.config.read_text() == "mine"
+
+
+def test_the_starter_plugin_passes_the_battery(lab):
+    lab.command("init", lab.folder)
+    assert check_solver(
+        runpy.run_path(str(lab.folder / "my_solver.py"))["projected_gradient"], tol=1e-3
+    ).passed

@@ -11,8 +11,8 @@ def projected_gradient(form: StandardForm, hints: Hints, *, momentum: bool = Tru
     """Minimise ½βᵀGβ + pᵀβ over the feasible set, by steps β ← project(β − (Gβ + p) / L)."""
     direction = np.random.default_rng(hints.seed).normal(size=form.size)
     for _ in range(20):  # The power method finds L, the largest eigenvalue of G.
-        direction = form.gram.product(direction / np.linalg.norm(direction))
-    step = 1 / (1.1 * np.linalg.norm(direction))
+        direction = form.gram.product(direction / (np.linalg.norm(direction) or 1.0))
+    step = 1 / (1.1 * np.linalg.norm(direction) or 1.0)
 
     beta = ahead = project(form, np.zeros(form.size))
     age = 0
