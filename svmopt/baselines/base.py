@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from numbers import Integral, Real
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -12,9 +12,8 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from svmopt_solvers.arrays import FloatArray
 from svmopt_solvers.errors import InputError, unknown_name
-
-Array = NDArray[np.float64]
 
 MAX_DENSE_CELLS = 250_000_000
 """The networks are dense, so sparse input is expanded, up to this many cells (2 GB)."""
@@ -28,12 +27,12 @@ class Network(BaseEstimator):
         tags.input_tags.sparse = True
         return tags
 
-    def _training_rows(self, X: ArrayLike, y: ArrayLike, **checks: bool) -> tuple[Array, NDArray[Any]]:
+    def _training_rows(self, X: ArrayLike, y: ArrayLike, **checks: bool) -> tuple[FloatArray, NDArray[Any]]:
         with _as_input_error():
             rows, targets = validate_data(self, X, y, accept_sparse="csr", dtype=np.float64, **checks)
         return _dense(rows), targets
 
-    def _new_rows(self, X: ArrayLike) -> Array:
+    def _new_rows(self, X: ArrayLike) -> FloatArray:
         check_is_fitted(self)
         with _as_input_error():
             return _dense(validate_data(self, X, accept_sparse="csr", dtype=np.float64, reset=False))
@@ -44,7 +43,7 @@ class NetworkClassifier(ClassifierMixin, Network):
 
     classes_: NDArray[Any]
 
-    def decision_function(self, X: ArrayLike) -> Array:
+    def decision_function(self, X: ArrayLike) -> FloatArray:
         """The outputs. With two classes, a positive value means `classes_[1]`."""
         outputs = self._outputs(self._new_rows(X))
         return outputs[:, 0] if outputs.shape[1] == 1 else outputs
@@ -55,12 +54,12 @@ class NetworkClassifier(ClassifierMixin, Network):
         index: NDArray[np.intp] = (values > 0).astype(np.intp) if values.ndim == 1 else values.argmax(axis=1)
         return self.classes_[index]
 
-    def _outputs(self, X: Array) -> Array:
+    def _outputs(self, X: FloatArray) -> FloatArray:
         raise NotImplementedError
 
     def _labelled_rows(
         self, X: ArrayLike, y: ArrayLike, classes: ArrayLike | None = None, *, reset: bool = True
-    ) -> tuple[Array, NDArray[np.intp]]:
+    ) -> tuple[FloatArray, NDArray[np.intp]]:
         """The rows, and each one's place in `classes_`."""
         rows, labels = self._training_rows(X, y, reset=reset)
         with _as_input_error():
@@ -73,13 +72,13 @@ class NetworkClassifier(ClassifierMixin, Network):
         self.classes_ = known
         return rows, np.searchsorted(known, labels)
 
-    def _signs(self, index: NDArray[np.intp]) -> Array:
+    def _signs(self, index: NDArray[np.intp]) -> FloatArray:
         """The wanted sign of each output: one class against the rest."""
         signs = np.where(index[:, None] == np.arange(len(self.classes_)), 1.0, -1.0)
         return np.ascontiguousarray(signs[:, 1:] if len(self.classes_) == 2 else signs)
 
 
-def with_bias(X: Array) -> Array:
+def with_bias(X: FloatArray) -> FloatArray:
     """Append the constant input 1, whose weight is a unit's bias."""
     return np.column_stack([X, np.ones(len(X))])
 
@@ -97,15 +96,7 @@ def check_counts(**values: object) -> None:
             raise InputError(f"{name} must be a whole number of at least 1, not {value!r}")
 
 
-def check_number(name: str, value: object, *, may_be_zero: bool = False) -> None:
-    """Refuse a value that is not a positive finite number."""
-    if not isinstance(value, Real) or not (0 < float(value) < np.inf or (may_be_zero and float(value) == 0)):
-        raise InputError(
-            f"{name} must be {'zero or ' if may_be_zero else ''}a positive number, not {value!r}"
-        )
-
-
-def _dense(X: Any) -> Array:
+def _dense(X: Any) -> FloatArray:
     if not sparse.issparse(X):
         return np.asarray(X)
     if X.shape[0] * X.shape[1] > MAX_DENSE_CELLS:

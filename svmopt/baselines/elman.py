@@ -10,14 +10,9 @@ from scipy.optimize import minimize
 from scipy.special import log_softmax, softmax
 from sklearn.utils import check_random_state
 
-from svmopt.baselines.base import (
-    Array,
-    NetworkClassifier,
-    check_choice,
-    check_counts,
-    check_number,
-    with_bias,
-)
+from svmopt.baselines.base import NetworkClassifier, check_choice, check_counts, with_bias
+from svmopt.problems.validation import check_positive
+from svmopt_solvers.arrays import FloatArray
 from svmopt_solvers.errors import InputError
 
 _SENSITIVITY_CELLS = 2**22
@@ -27,44 +22,44 @@ _SENSITIVITY_CELLS = 2**22
 class ElmanWeights:
     """The network h_t = tanh(`hidden` · [h_{t−1}, x_t, 1]) from h_0 = 0, with scores `output` · [h_T, 1]."""
 
-    hidden: Array
-    output: Array
+    hidden: FloatArray
+    output: FloatArray
 
     @property
-    def recurrent(self) -> Array:
+    def recurrent(self) -> FloatArray:
         """The weights on the previous state. Where they are zero, this is a multilayer perceptron."""
         return self.hidden[:, : len(self.hidden)]
 
-    def step(self, state: Array, x: Array) -> tuple[Array, Array]:
+    def step(self, state: FloatArray, x: FloatArray) -> tuple[FloatArray, FloatArray]:
         """What the hidden layer reads, and its new state."""
         read = with_bias(np.hstack([state, x]))
         return read, np.tanh(read @ self.hidden.T)
 
-    def scores(self, sequences: Array) -> Array:
+    def scores(self, sequences: FloatArray) -> FloatArray:
         """The class scores after the last step. `sequences` has the shape (rows, steps, features)."""
-        state = np.zeros((len(sequences), len(self.hidden)))
+        state: FloatArray = np.zeros((len(sequences), len(self.hidden)))
         for x in sequences.swapaxes(0, 1):
             _, state = self.step(state, x)
         return with_bias(state) @ self.output.T
 
-    def flat(self) -> Array:
+    def flat(self) -> FloatArray:
         """All weights as one vector."""
         return np.concatenate([self.hidden.ravel(), self.output.ravel()])
 
-    def shaped(self, flat: Array) -> "ElmanWeights":
+    def shaped(self, flat: FloatArray) -> "ElmanWeights":
         """Weights of this shape, from a vector."""
         hidden, output = np.split(flat, [self.hidden.size])
         return ElmanWeights(hidden.reshape(self.hidden.shape), output.reshape(self.output.shape))
 
 
 def through_time(
-    weights: ElmanWeights, sequences: Array, labels: NDArray[np.intp]
+    weights: ElmanWeights, sequences: FloatArray, labels: NDArray[np.intp]
 ) -> tuple[float, ElmanWeights]:
     """The summed cross-entropy and its gradient, by back-propagation through time.
 
     It stores every state, then carries the error ∂loss/∂h_t back from the last step to the first.
     """
-    state = np.zeros((len(sequences), len(weights.hidden)))
+    state: FloatArray = np.zeros((len(sequences), len(weights.hidden)))
     history = []
     for x in sequences.swapaxes(0, 1):
         read, state = weights.step(state, x)
@@ -79,7 +74,7 @@ def through_time(
 
 
 def real_time(
-    weights: ElmanWeights, sequences: Array, labels: NDArray[np.intp]
+    weights: ElmanWeights, sequences: FloatArray, labels: NDArray[np.intp]
 ) -> tuple[float, ElmanWeights]:
     """The same loss and gradient, by real-time recurrent learning (Williams and Zipser).
 
@@ -92,7 +87,7 @@ def real_time(
     block = max(1, _SENSITIVITY_CELLS // (len(units) * weights.hidden.size))
     for start in range(0, len(sequences), block):
         rows = sequences[start : start + block]
-        state = np.zeros((len(rows), len(units)))
+        state: FloatArray = np.zeros((len(rows), len(units)))
         sensitivity = np.zeros((len(units), len(rows), *weights.hidden.shape))
         for x in rows.swapaxes(0, 1):
             read, state = weights.step(state, x)
@@ -107,8 +102,8 @@ def real_time(
 
 
 def _output_layer(
-    weights: ElmanWeights, state: Array, labels: NDArray[np.intp]
-) -> tuple[float, Array, Array]:
+    weights: ElmanWeights, state: FloatArray, labels: NDArray[np.intp]
+) -> tuple[float, FloatArray, FloatArray]:
     """The loss, and its gradients in the output weights and in the last state."""
     read, right = with_bias(state), (np.arange(len(labels)), labels)
     log_probabilities = log_softmax(read @ weights.output.T, axis=1)
@@ -117,7 +112,7 @@ def _output_layer(
     return -float(log_probabilities[right].sum()), delta.T @ read, delta @ weights.output[:, :-1]
 
 
-_GRADIENTS: dict[str, Callable[[ElmanWeights, Array, NDArray[np.intp]], tuple[float, ElmanWeights]]] = {
+_GRADIENTS: dict[str, Callable[[ElmanWeights, FloatArray, NDArray[np.intp]], tuple[float, ElmanWeights]]] = {
     "bptt": through_time,
     "rtrl": real_time,
 }
@@ -158,11 +153,11 @@ class ElmanClassifier(NetworkClassifier):
         check_counts(
             hidden_units=self.hidden_units, features_per_step=self.features_per_step, max_iter=self.max_iter
         )
-        check_number("alpha", self.alpha, may_be_zero=True)
+        check_positive("alpha", self.alpha, zero=True)
         rows, labels = self._labelled_rows(X, y)
         sequences, start = self._as_sequences(rows), self._first_weights()
 
-        def objective(flat: Array) -> tuple[float, Array]:
+        def objective(flat: FloatArray) -> tuple[float, FloatArray]:
             loss, gradient = _GRADIENTS[self.gradient](start.shaped(flat), sequences, labels)
             if not self.recurrent:
                 gradient.recurrent[:] = 0
@@ -176,16 +171,16 @@ class ElmanClassifier(NetworkClassifier):
         self.loss_, self.n_iter_ = best.fun, best.nit
         return self
 
-    def predict_proba(self, X: ArrayLike) -> Array:
+    def predict_proba(self, X: ArrayLike) -> FloatArray:
         """The probability of each class."""
         sequences = self._as_sequences(self._new_rows(X))
         return np.asarray(softmax(self.weights_.scores(sequences), axis=1))
 
-    def _outputs(self, X: Array) -> Array:
+    def _outputs(self, X: FloatArray) -> FloatArray:
         scores = self.weights_.scores(self._as_sequences(X))
         return np.diff(scores, axis=1) if len(self.classes_) == 2 else scores
 
-    def _as_sequences(self, X: Array) -> Array:
+    def _as_sequences(self, X: FloatArray) -> FloatArray:
         if X.shape[1] % self.features_per_step:
             raise InputError(
                 f"features_per_step={self.features_per_step} does not divide the {X.shape[1]} columns of X"

@@ -7,7 +7,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.neural_network import MLPClassifier
 
-from svmopt.baselines.base import Array, NetworkClassifier, check_choice, check_counts, check_number
+from svmopt.baselines.base import NetworkClassifier, check_choice, check_counts
+from svmopt.problems.validation import check_positive
+from svmopt_solvers.arrays import FloatArray
 
 
 class MultilayerPerceptron(NetworkClassifier):
@@ -49,7 +51,7 @@ class MultilayerPerceptron(NetworkClassifier):
         batch_size, rate, passes = (len(rows), 0.1, 2000) if self.mode == "batch" else (1, 0.01, 200)
         rate = rate if self.learning_rate is None else self.learning_rate
         passes = passes if self.max_iter is None else self.max_iter
-        check_number("learning_rate", rate)
+        check_positive("learning_rate", rate)
         check_counts(max_iter=passes)
         self.network_ = MLPClassifier(
             self.hidden_layer_sizes,
@@ -66,11 +68,11 @@ class MultilayerPerceptron(NetworkClassifier):
         self.n_iter_ = self.network_.n_iter_
         return self
 
-    def predict_proba(self, X: ArrayLike) -> Array:
+    def predict_proba(self, X: ArrayLike) -> FloatArray:
         """The probability of each class."""
         rows = self._new_rows(X)
         return np.asarray(self.network_.predict_proba(rows))
 
-    def _outputs(self, X: Array) -> Array:
-        probabilities: Array = self.network_.predict_proba(X)
+    def _outputs(self, X: FloatArray) -> FloatArray:
+        probabilities: FloatArray = self.network_.predict_proba(X)
         return probabilities[:, 1:] - 0.5 if len(self.classes_) == 2 else probabilities

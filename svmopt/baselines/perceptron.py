@@ -7,14 +7,9 @@ from numba import njit
 from numpy.typing import ArrayLike, NDArray
 from sklearn.utils import check_random_state
 
-from svmopt.baselines.base import (
-    Array,
-    NetworkClassifier,
-    check_choice,
-    check_counts,
-    check_number,
-    with_bias,
-)
+from svmopt.baselines.base import NetworkClassifier, check_choice, check_counts, with_bias
+from svmopt.problems.validation import check_positive
+from svmopt_solvers.arrays import FloatArray
 
 ACTIVATIONS = ("step", "identity", "sigmoid", "tanh")
 _STEP, _IDENTITY, _SIGMOID, _TANH = range(4)
@@ -66,35 +61,35 @@ class Perceptron(NetworkClassifier):
         return self
 
     @property
-    def coef_(self) -> Array:
+    def coef_(self) -> FloatArray:
         """The weights w, a row for each unit."""
         return self.weights_[:, :-1]
 
     @property
-    def intercept_(self) -> Array:
+    def intercept_(self) -> FloatArray:
         """The bias b of each unit."""
         return self.weights_[:, -1]
 
     def _prepare(
         self, X: ArrayLike, y: ArrayLike, classes: ArrayLike | None, *, reset: bool
-    ) -> tuple[Array, Array]:
+    ) -> tuple[FloatArray, FloatArray]:
         check_choice("activation", self.activation, ACTIVATIONS)
-        check_number("learning_rate", self.learning_rate)
+        check_positive("learning_rate", self.learning_rate)
         rows, index = self._labelled_rows(X, y, classes, reset=reset)
         inputs, signs = np.ascontiguousarray(with_bias(rows)), self._signs(index)
         if reset:
-            self.weights_: Array = np.zeros((signs.shape[1], inputs.shape[1]))
+            self.weights_: FloatArray = np.zeros((signs.shape[1], inputs.shape[1]))
             self.n_iter_: int = 0
             self._longest_squared = 1.0
         self._longest_squared = max(self._longest_squared, np.einsum("ij,ij->i", inputs, inputs).max())
         return inputs, signs
 
-    def _learn(self, inputs: Array, signs: Array, order: NDArray[np.intp]) -> bool:
+    def _learn(self, inputs: FloatArray, signs: FloatArray, order: NDArray[np.intp]) -> bool:
         self.n_iter_ += 1
         rate = self.learning_rate / self._longest_squared
         return bool(_one_pass(self.weights_, inputs, signs, order, rate, ACTIVATIONS.index(self.activation)))
 
-    def _outputs(self, X: Array) -> Array:
+    def _outputs(self, X: FloatArray) -> FloatArray:
         return X @ self.coef_.T + self.intercept_
 
 
@@ -114,7 +109,12 @@ def _delta(net: float, sign: float, activation: int) -> float:
 
 @njit(cache=True)
 def _one_pass(
-    weights: Array, inputs: Array, signs: Array, order: NDArray[np.intp], rate: float, activation: int
+    weights: FloatArray,
+    inputs: FloatArray,
+    signs: FloatArray,
+    order: NDArray[np.intp],
+    rate: float,
+    activation: int,
 ) -> bool:
     changed = False
     for row in order:

@@ -10,7 +10,9 @@ from sklearn.cluster import KMeans
 from sklearn.linear_model import Ridge
 from sklearn.utils import check_random_state
 
-from svmopt.baselines.base import Array, Network, NetworkClassifier, check_choice, check_counts, check_number
+from svmopt.baselines.base import Network, NetworkClassifier, check_choice, check_counts
+from svmopt.problems.validation import check_positive
+from svmopt_solvers.arrays import FloatArray
 from svmopt_solvers.errors import InputError
 
 
@@ -30,15 +32,15 @@ class _RBFNetwork(Network):
         self.alpha = alpha
         self.random_state = random_state
 
-    def _fit_layers(self, X: Array, targets: Array) -> None:
+    def _fit_layers(self, X: FloatArray, targets: FloatArray) -> None:
         check_choice("centers", self.centers, ("kmeans", "random"))
         check_counts(n_centers=self.n_centers)
-        check_number("alpha", self.alpha, may_be_zero=True)
+        check_positive("alpha", self.alpha, zero=True)
         spread = np.atleast_1d(self.spread)
         if spread.shape not in ((1,), (X.shape[1],)):
             raise InputError(f"spread must be one number, or one for each of the {X.shape[1]} features")
         for factor in spread.tolist():
-            check_number("spread", factor)
+            check_positive("spread", factor)
 
         low, self.median_, high = np.percentile(X, [25, 50, 75], axis=0)
         # A column that is mostly one value has no interquartile range.
@@ -47,7 +49,7 @@ class _RBFNetwork(Network):
         self.spreads_ = spread * _spacing(self.centers_)
         self.output_layer_ = Ridge(alpha=self.alpha, solver="svd").fit(self._hidden(X), targets)
 
-    def _choose_centers(self, scaled: Array) -> Array:
+    def _choose_centers(self, scaled: FloatArray) -> FloatArray:
         distinct = np.unique(scaled, axis=0)
         if len(distinct) <= self.n_centers:
             return distinct
@@ -56,9 +58,9 @@ class _RBFNetwork(Network):
             return np.asarray(distinct[chosen])
         return np.asarray(KMeans(self.n_centers, random_state=self.random_state).fit(scaled).cluster_centers_)
 
-    def _hidden(self, X: Array) -> Array:
+    def _hidden(self, X: FloatArray) -> FloatArray:
         scaled = (X - self.median_) / self.scale_
-        distances: Array = cdist(scaled / self.spreads_, self.centers_ / self.spreads_, "sqeuclidean")
+        distances: FloatArray = cdist(scaled / self.spreads_, self.centers_ / self.spreads_, "sqeuclidean")
         return np.exp(-distances / 2)
 
 
@@ -79,7 +81,7 @@ class RBFNetworkClassifier(NetworkClassifier, _RBFNetwork):
         self._fit_layers(rows, self._signs(index))
         return self
 
-    def _outputs(self, X: Array) -> Array:
+    def _outputs(self, X: FloatArray) -> FloatArray:
         return np.asarray(self.output_layer_.predict(self._hidden(X))).reshape(len(X), -1)
 
 
@@ -91,18 +93,18 @@ class RBFNetworkRegressor(RegressorMixin, _RBFNetwork):
         self._fit_layers(*self._training_rows(X, y, y_numeric=True))
         return self
 
-    def predict(self, X: ArrayLike) -> Array:
+    def predict(self, X: ArrayLike) -> FloatArray:
         """The network's output for each row."""
         hidden = self._hidden(self._new_rows(X))
         return np.asarray(self.output_layer_.predict(hidden))
 
 
-def _spacing(centers: Array) -> Array:
+def _spacing(centers: FloatArray) -> FloatArray:
     """A length for each feature, in units of which neighbouring centres are about 1 apart."""
     count, features = centers.shape
     if count == 1:
         return np.ones(features)
     neighbours = np.argsort(cdist(centers, centers), axis=1)[:, 1:3]
-    squared: Array = np.mean((centers[:, None] - centers[neighbours]) ** 2, axis=(0, 1))
+    squared: FloatArray = np.mean((centers[:, None] - centers[neighbours]) ** 2, axis=(0, 1))
     # Half-way to the mean, because along some features the neighbours may not differ at all.
     return np.asarray(np.sqrt(features * (squared + squared.mean()) / 2))

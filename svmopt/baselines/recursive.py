@@ -9,8 +9,9 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils import check_random_state
 from sklearn.utils.metaestimators import available_if
 
-from svmopt.baselines.base import Array, NetworkClassifier, check_choice, with_bias
+from svmopt.baselines.base import NetworkClassifier, check_choice, with_bias
 from svmopt.baselines.separation import largest_cut, separate, thin_slab
+from svmopt_solvers.arrays import FloatArray
 from svmopt_solvers.errors import InputError
 
 MAX_ROWS = {"batch": 20_000, "incremental": 5_000}
@@ -24,10 +25,10 @@ _REFIT_UP_TO_UNITS = 40
 class Cascade:
     """Threshold units in a row. Each reads x, the constant 1, and the 0 or 1 of every unit before it."""
 
-    output: Array
-    units: list[Array] = field(default_factory=list)
+    output: FloatArray
+    units: list[FloatArray] = field(default_factory=list)
 
-    def features(self, X: Array) -> Array:
+    def features(self, X: FloatArray) -> FloatArray:
         """The rows, with the constant and every unit's output appended."""
         table = np.zeros((len(X), X.shape[1] + 1 + len(self.units)), order="F")
         table[:, : X.shape[1] + 1] = with_bias(X)
@@ -35,13 +36,13 @@ class Cascade:
             table[:, column] = table[:, : len(weights)] @ weights > 0
         return table
 
-    def __call__(self, X: Array) -> Array:
+    def __call__(self, X: FloatArray) -> FloatArray:
         """The output unit's net input, whose sign is the class."""
         blocks = np.array_split(X, len(X) // 4096 + 1)
         return np.concatenate([self.features(block) @ self.output for block in blocks])
 
 
-def grow_in_batch(X: Array, signs: Array, random: np.random.RandomState) -> Cascade:
+def grow_in_batch(X: FloatArray, signs: FloatArray, random: np.random.RandomState) -> Cascade:
     """While the rows that are left cannot be separated, add a unit that cuts some of one class off.
 
     A unit's output is 1 on its own rows and 0 on all others. That new feature lets every later unit
@@ -51,7 +52,7 @@ def grow_in_batch(X: Array, signs: Array, random: np.random.RandomState) -> Casc
     cuts: list[NDArray[np.intp]] = []
     units = []
 
-    def overruled(plane: Array, sides: list[float]) -> Array:
+    def overruled(plane: FloatArray, sides: list[float]) -> FloatArray:
         pulls = [
             side * (np.abs(inputs[cut] @ plane).max() + 1) for side, cut in zip(sides, cuts, strict=True)
         ]
@@ -69,7 +70,7 @@ def grow_in_batch(X: Array, signs: Array, random: np.random.RandomState) -> Casc
     return Cascade(overruled(last, [signs[cut[0]] for cut in cuts]), units)
 
 
-def learn_last_row(network: Cascade, X: Array, signs: Array, random: np.random.RandomState) -> None:
+def learn_last_row(network: Cascade, X: FloatArray, signs: FloatArray, random: np.random.RandomState) -> None:
     """Make the network right on the last row, and keep it right on the others. No unit is changed.
 
     If a new output unit is not enough, two more units are: their difference is 1 on that row alone.
@@ -136,14 +137,14 @@ class RecursiveDeterministicPerceptron(NetworkClassifier):
                 f"{self.mode} mode, not {rows:,}: train it on a sample"
             )
 
-    def _start(self, rows: Array) -> None:
+    def _start(self, rows: FloatArray) -> None:
         self.scaler_ = StandardScaler().set_output(transform="default").fit(rows)
         self._random = check_random_state(self.random_state)
         self._seen, self._seen_index = np.empty((0, rows.shape[1])), np.empty(0, dtype=np.intp)
         outputs = self._signs(self._seen_index).shape[1]
         self.networks_ = [Cascade(np.zeros(rows.shape[1] + 1)) for _ in range(outputs)]
 
-    def _take_in_turn(self, rows: Array, index: NDArray[np.intp]) -> Self:
+    def _take_in_turn(self, rows: FloatArray, index: NDArray[np.intp]) -> Self:
         for row, label in zip(self.scaler_.transform(rows), index, strict=True):
             if (self._seen == row).all(axis=1).any():
                 continue
@@ -152,12 +153,12 @@ class RecursiveDeterministicPerceptron(NetworkClassifier):
                 learn_last_row(network, self._seen, signs, self._random)
         return self
 
-    def _outputs(self, X: Array) -> Array:
+    def _outputs(self, X: FloatArray) -> FloatArray:
         scaled = self.scaler_.transform(X)
         return np.column_stack([network(scaled) for network in self.networks_])
 
 
-def _distinct(X: Array, index: NDArray[np.intp]) -> tuple[Array, NDArray[np.intp]]:
+def _distinct(X: FloatArray, index: NDArray[np.intp]) -> tuple[FloatArray, NDArray[np.intp]]:
     """Each row once, in the order given, with its most frequent class."""
     rows, first, inverse = np.unique(X, axis=0, return_index=True, return_inverse=True)
     votes = np.zeros((len(rows), index.max() + 1), dtype=np.intp)

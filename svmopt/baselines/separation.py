@@ -5,14 +5,15 @@ from numpy.typing import NDArray
 from scipy import sparse
 from scipy.optimize import linprog
 
-from svmopt.baselines.base import Array, with_bias
+from svmopt.baselines.base import with_bias
+from svmopt_solvers.arrays import FloatArray
 
 _SAMPLE = 400
 _RANDOM_DIRECTIONS = 32
 _RESOLUTION = 1e-12
 
 
-def separate(X: Array, signs: Array) -> Array | None:
+def separate(X: FloatArray, signs: FloatArray) -> FloatArray | None:
     """The (w, b) of least ‖w‖₁ with sign·(w·x + b) ≥ 1 on every row, or None if there is none."""
     signed = signs[:, None] * with_bias(X)
     # Few rows decide the answer, so start with some and add those that are on the wrong side.
@@ -28,7 +29,7 @@ def separate(X: Array, signs: Array) -> Array | None:
     return None
 
 
-def largest_cut(X: Array, signs: Array, random: np.random.RandomState) -> Array | None:
+def largest_cut(X: FloatArray, signs: FloatArray, random: np.random.RandomState) -> FloatArray | None:
     """A (w, b) whose positive side holds rows of only one class, as many as could be found.
 
     Along almost any direction one row lies furthest out, so there is always a cut, unless that row
@@ -52,7 +53,7 @@ def largest_cut(X: Array, signs: Array, random: np.random.RandomState) -> Array 
     return best
 
 
-def thin_slab(X: Array, random: np.random.RandomState) -> tuple[Array, Array] | None:
+def thin_slab(X: FloatArray, random: np.random.RandomState) -> tuple[FloatArray, FloatArray] | None:
     """Two parallel planes with only the last row between them, or None if it equals another row."""
     directions = random.normal(size=(_RANDOM_DIRECTIONS, X.shape[1]))
     heights = directions @ X.T
@@ -64,7 +65,7 @@ def thin_slab(X: Array, random: np.random.RandomState) -> tuple[Array, Array] | 
     return np.append(w, half - middle), np.append(w, -half - middle)
 
 
-def _least_plane(signed: Array, may_miss: NDArray[np.bool_]) -> Array | None:
+def _least_plane(signed: FloatArray, may_miss: NDArray[np.bool_]) -> FloatArray | None:
     """Minimise ‖w‖₁ + Σ slack with `signed`·(w, b) + slack ≥ 1. Only rows that may miss have slack."""
     width = signed.shape[1]
     slack = sparse.eye_array(len(signed), format="csc")[:, may_miss]

@@ -4,8 +4,9 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.datasets import make_circles, make_moons
 
-Array = NDArray[np.float64]
-Labelled = tuple[Array, NDArray[np.int64]]
+from svmopt_solvers.arrays import FloatArray
+
+Labelled = tuple[FloatArray, NDArray[np.int64]]
 
 
 def clusters(centres: ArrayLike, labels: ArrayLike, each: int, spread: ArrayLike, seed: int) -> Labelled:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from io import StringIO
+from typing import Any
 
 import numpy as np
 from matplotlib import style
@@ -16,7 +17,7 @@ Draw = Callable[..., object]
 """A function that draws on the axes that it is given as `ax=`."""
 
 # From Matplotlib's defaults, so that a user's own settings cannot break a page. The salt makes builds equal.
-_LOOK = [
+_LOOK: list[Any] = [
     "default",
     {"svg.fonttype": "none", "svg.hashsalt": "svmopt", "axes.titlesize": 10.5, "font.size": 9.5},
 ]

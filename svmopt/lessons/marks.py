@@ -3,13 +3,13 @@
 from matplotlib.axes import Axes
 
 from svmopt import plot
-from svmopt.lessons.datasets import Array
 from svmopt.plot.style import INK
+from svmopt_solvers.arrays import FloatArray
 
 _WIDTH_OVER_HEIGHT = 1.23
 
 
-def view(X: Array) -> tuple[float, float, float, float]:
+def view(X: FloatArray) -> tuple[float, float, float, float]:
     """The rows' bounding box, grown to fill a picture."""
     left, right, bottom, top = plot.bounding_box(X)
     half = max(top - bottom, (right - left) / _WIDTH_OVER_HEIGHT) / 2
@@ -17,13 +17,13 @@ def view(X: Array) -> tuple[float, float, float, float]:
     return x - half * _WIDTH_OVER_HEIGHT, x + half * _WIDTH_OVER_HEIGHT, y - half, y + half
 
 
-def star(ax: Axes, rows: Array) -> None:
+def star(ax: Axes, rows: FloatArray) -> None:
     """Put a star behind each of these rows."""
     ax.plot(
         *rows.T, "*", markersize=23, color="#F0E442", markeredgecolor=INK, markeredgewidth=0.6, zorder=2.5
     )
 
 
-def name(ax: Axes, row: Array, text: object) -> None:
+def name(ax: Axes, row: FloatArray, text: object) -> None:
     """Write a short name beside a row."""
     ax.annotate(str(text), (row[0], row[1]), xytext=(8, 6), textcoords="offset points", fontweight="bold")

@@ -57,7 +57,8 @@ def to_html(text: str, show: Callable[[str], str]) -> str:
 
 def code_style() -> str:
     """The style sheet for highlighted code."""
-    return "\n".join(HtmlFormatter(style="xcode").get_token_style_defs(".code"))
+    formatter: Any = HtmlFormatter(style="xcode")
+    return "\n".join(formatter.get_token_style_defs(".code"))
 
 
 def _mathml(latex: str, options: Mapping[str, bool]) -> str:

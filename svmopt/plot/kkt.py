@@ -23,11 +23,12 @@ class RowState(IntEnum):
     """Inside the margin, or outside the tube: the row pulls as hard as it may."""
 
 
+NEAR = 1e-4
 _STATE_LABELS = {RowState.ZERO: "α = 0", RowState.FREE: "α free", RowState.BOUND: "α at its bound"}
 
 
 def row_states(
-    beta: ArrayLike, lower: ArrayLike, upper: ArrayLike, *, rows: int | None = None, tol: float = 1e-4
+    beta: ArrayLike, lower: ArrayLike, upper: ArrayLike, *, rows: int | None = None, tol: ArrayLike = NEAR
 ) -> NDArray[np.intp]:
     """The `RowState` of each row, from its dual variables and their box.
 
@@ -39,7 +40,7 @@ def row_states(
     if rows is not None:
         signed, cap = signed.reshape(-1, rows).sum(axis=0), cap.reshape(-1, rows).max(axis=0)
     size = np.abs(signed)
-    near = tol * size.max()
+    near = np.minimum(np.asarray(tol) * size.max(), cap / 2)
     return np.select([size <= near, size >= cap - near], [RowState.ZERO, RowState.BOUND], RowState.FREE)
 
 

@@ -7,13 +7,14 @@ import numpy as np
 from matplotlib.axes import Axes
 from numpy.typing import NDArray
 
-from svmopt.plot.kkt import row_states
+from svmopt.plot.kkt import NEAR, row_states
 from svmopt.plot.plane import as_columns, boundary, regions
 from svmopt.plot.regression import tube
 from svmopt.problems import GSVM, MulticlassHinge, Transductive
 from svmopt.problems.base import StandardProblem
 from svmopt.problems.models import Boundary, Regressor
 from svmopt.problems.solution import Solution
+from svmopt_solvers.arrays import largest
 from svmopt_solvers.errors import InputError
 from svmopt_solvers.results import Point
 
@@ -51,8 +52,15 @@ def solution(
 
 
 def states_at(problem: StandardProblem, point: Point) -> NDArray[np.intp]:
-    """The `RowState` of each of the problem's rows at a certified point."""
-    return row_states(point.beta, problem.form.lower, problem.form.upper, rows=len(problem.sample))
+    """The `RowState` of each of the problem's rows at a certified point.
+
+    With a large C a free multiplier can be tiny beside the others. Its gradient is zero, which tells it
+    from one that is on its way to a bound.
+    """
+    form, rows = problem.form, len(problem.sample)
+    gradient = point.gradient + form.spread(point.multipliers)
+    pressure = np.abs(gradient).reshape(-1, rows).min(axis=0) / (largest(point.gradient - form.p) or 1.0)
+    return row_states(point.beta, form.lower, form.upper, rows=rows, tol=pressure.clip(1e-12, NEAR))
 
 
 def traced_point(solved: Solution, step: int) -> Point:

@@ -37,7 +37,7 @@ def smo_step(solved: Solution, step: int, *, ax: Axes | None = None) -> Axes:
     ax.add_patch(Rectangle(low, *(high - low), facecolor=(BLUE, 0.1), edgecolor=BLUE, linewidth=1.5))
 
     along = np.array([1.0, -1.0])
-    ax.axline(start, slope=-1, color=INK, linestyle="--", linewidth=0.9)
+    ax.axline(tuple(start), slope=-1, color=INK, linestyle="--", linewidth=0.9)
     if (bend := along @ curvature @ along) > 0:
         ax.plot(*(start - along * (gradient @ along) / bend), "x", color=INK, markersize=9, markeredgewidth=2)
     ax.plot(*np.transpose([start, end]), color=VERMILION, linewidth=3)

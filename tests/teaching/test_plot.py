@@ -146,3 +146,10 @@ def test_what_cannot_be_drawn_is_refused_with_the_cause(ax, smo_run):
     ]:
         with pytest.raises(InputError, match=cause):
             draw()
+
+
+def test_a_tiny_free_multiplier_is_not_taken_for_zero(ax):
+    rows = np.array([[-1.0, 0], [1, 0], [-3, 0], [0, 0], [0, 0]])
+    solved = solve(problems.CSVC(rows, [-1, 1, -1, 1, -1], C=1e5), tol=1e-12)
+    plot.solution(solved, ax=ax)
+    assert drawn_rows(ax, 9).tolist() == [[-1, 0], [1, 0]]

@@ -4,13 +4,13 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from svmopt import plot
-from svmopt.lessons.datasets import Array
 from svmopt.lessons.exhibit import Exhibit, Frame, Table, plane
 from svmopt.lessons.marks import name, view
 from svmopt.lessons.replay import certified, replay
 from svmopt.plot.solved import states_at, traced_point
 from svmopt.problems import HardMarginSVC
 from svmopt.solving import solve
+from svmopt_solvers.arrays import FloatArray
 
 X = np.array(
     [[3.4, 3.3], [1.0, 2.9], [2.0, 3.7], [3.3, 1.5], [0.0, 0.0], [-0.6, 1.3], [1.5, 0.7], [1.3, -0.5]]
@@ -25,7 +25,7 @@ def conditions() -> Exhibit:
         point = traced_point(run, step)
         model = run.problem.model(point)
 
-        def f(points: Array) -> Array:
+        def f(points: FloatArray) -> FloatArray:
             """The model of w = Σαyx itself, before the certificate rescales it to be feasible."""
             return np.asarray(model.decision_function(points) / point.scale)
 

@@ -24,7 +24,8 @@ def cutting_planes() -> Exhibit:
 
 
 def race() -> Exhibit:
-    problem = CSVC(*make_classification(1000, 10, random_state=0), C=0.1)
+    X, y = make_classification(1000, 10, random_state=0)
+    problem = CSVC(X, y, C=0.1)
     runs = {
         solver: solve(problem, solver, tol=1e-6, max_iter=300, trace="steps", finish=False)
         for solver in ("sgd", "cd", "cutting_plane")

@@ -9,7 +9,6 @@ from matplotlib.patches import Rectangle
 from svmopt import plot
 from svmopt.kernels import RBF
 from svmopt.lessons import datasets
-from svmopt.lessons.datasets import Array
 from svmopt.lessons.exhibit import Exhibit, Frame, Table, chart, number, plane, rounded, still
 from svmopt.lessons.marks import star, view
 from svmopt.lessons.replay import replay, step_frame
@@ -17,21 +16,22 @@ from svmopt.plot.style import BLUE, INK, VERMILION
 from svmopt.problems import CSVC, GSVM
 from svmopt.problems.gsvm_examples import EXAMPLES
 from svmopt.solving import solve
+from svmopt_solvers.arrays import FloatArray
 from svmopt_solvers.methods.gsvm.variational import solve_variational_inequality
 
 _STEPS = 25
 
 
 def contraction() -> Exhibit:
-    def pull_and_turn(x: Array) -> Array:
-        return (x - (0.45, 0.3)) @ np.array([[1.0, 1.0], [-1.0, 1.0]])
+    def pull_and_turn(x: FloatArray) -> FloatArray:
+        return np.asarray((x - (0.45, 0.3)) @ [[1.0, 1.0], [-1.0, 1.0]])
 
     iterate = partial(
         solve_variational_inequality, pull_and_turn, lambda x: x.clip(-1, 1), (-1, 0.8), L=np.sqrt(2), alpha=1
     )
     answer = iterate(tol=1e-14).x
 
-    def draw_path(path: Array, ax: Axes) -> None:
+    def draw_path(path: FloatArray, ax: Axes) -> None:
         grid = np.stack(np.meshgrid(np.linspace(-1.4, 1.4, 12), np.linspace(-1.1, 1.1, 10)), axis=-1)
         ax.quiver(*grid.T, *-pull_and_turn(grid).T, color="#bbbbbb")
         ax.add_patch(Rectangle((-1, -1), 2, 2, facecolor=(BLUE, 0.08), edgecolor=BLUE))
@@ -39,7 +39,7 @@ def contraction() -> Exhibit:
         star(ax, answer[None])
         ax.set(xlim=(-1.5, 1.5), ylim=(-1.22, 1.22))
 
-    def draw_distances(path: Array, theta: float, ax: Axes) -> None:
+    def draw_distances(path: FloatArray, theta: float, ax: Axes) -> None:
         distances, steps = np.linalg.norm(path - answer, axis=1), np.arange(len(path))
         ax.semilogy(steps, distances[0] * theta**steps, "--", color=INK, label="the guarantee θᵏ")
         ax.semilogy(steps, distances, "o", color=VERMILION, markersize=4, label="measured")
@@ -69,7 +69,8 @@ def iteration() -> Exhibit:
 
 
 def examples() -> Exhibit:
-    pictures, rows = [], []
+    pictures = []
+    rows: list[tuple[object, ...]] = []
     for example in EXAMPLES:
         X, y = example.X, example.y
         solved = solve(GSVM(X, y), "gsvm", tol=1e-10)
@@ -87,5 +88,5 @@ def examples() -> Exhibit:
     )
 
 
-def _f(w: Array, b: float, points: Array) -> Array:
+def _f(w: FloatArray, b: float, points: FloatArray) -> FloatArray:
     return points @ w + b

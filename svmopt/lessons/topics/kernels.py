@@ -8,7 +8,6 @@ from matplotlib.axes import Axes
 from svmopt import plot
 from svmopt.kernels import RBF, Polynomial
 from svmopt.lessons import datasets
-from svmopt.lessons.datasets import Array
 from svmopt.lessons.exhibit import Exhibit, Frame, Table, chart, number, plane, still
 from svmopt.lessons.marks import view
 from svmopt.lessons.replay import model_picture
@@ -16,6 +15,7 @@ from svmopt.plot.solved import states_at
 from svmopt.plot.style import BLUE, VERMILION
 from svmopt.problems import CSVC
 from svmopt.solving import solve
+from svmopt_solvers.arrays import FloatArray
 
 
 def feature_map() -> Exhibit:
@@ -69,5 +69,5 @@ def width() -> Exhibit:
     )
 
 
-def _features(X: Array) -> Array:
+def _features(X: FloatArray) -> FloatArray:
     return np.column_stack([X[:, 0] ** 2, np.sqrt(2) * X[:, 0] * X[:, 1], X[:, 1] ** 2])

@@ -9,18 +9,18 @@ from matplotlib.axes import Axes
 from svmopt import plot
 from svmopt.baselines import Perceptron
 from svmopt.lessons import datasets
-from svmopt.lessons.datasets import Array
 from svmopt.lessons.exhibit import Exhibit, Frame, Table, plane, rounded, still
 from svmopt.lessons.marks import star, view
 from svmopt.lessons.replay import model_picture
 from svmopt.problems import HardMarginSVC
 from svmopt.solving import solve
+from svmopt_solvers.arrays import FloatArray
 
 X, y = datasets.clusters([(-0.4, -0.3), (1.9, 1.4)], [-1, 1], 10, 0.62, seed=21)
 
 
 def perceptron() -> Exhibit:
-    def draw(line: Array, row: int, ax: Axes) -> None:
+    def draw(line: FloatArray, row: int, ax: Axes) -> None:
         plot.boundary(partial(_f, line), X, y, margins=False, legend=False, extent=view(X), ax=ax)
         star(ax, X[[row]])
 
@@ -50,7 +50,7 @@ def scaling() -> Exhibit:
     return still(table=Table(("Line", "(w₁, w₂, b)", "Functional margin", "Geometric margin"), rows))
 
 
-def _updates() -> Iterator[tuple[Array, int]]:
+def _updates() -> Iterator[tuple[FloatArray, int]]:
     """The perceptron's (w, b) after each mistake, and the row that it was made on."""
     unit, line = Perceptron(), np.zeros(3)
     order = np.random.default_rng(0).permutation(len(X))
@@ -62,10 +62,10 @@ def _updates() -> Iterator[tuple[Array, int]]:
                 yield line, int(row)
 
 
-def _f(line: Array, points: Array) -> Array:
+def _f(line: FloatArray, points: FloatArray) -> FloatArray:
     return np.asarray(points @ line[:2] + line[2])
 
 
-def _margins(line: Array) -> tuple[float, float]:
+def _margins(line: FloatArray) -> tuple[float, float]:
     functional = float(np.min(y * _f(line, X)))
     return functional, functional / float(np.linalg.norm(line[:2]))

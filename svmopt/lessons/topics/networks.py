@@ -1,6 +1,7 @@
 """Exhibits for the lesson on neural networks."""
 
 from functools import partial
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -22,7 +23,7 @@ from svmopt.lessons.marks import star, view
 
 def xor() -> Exhibit:
     X, y = datasets.clusters([(-1, -1), (-1, 1), (1, -1), (1, 1)], [-1, 1, 1, -1], 10, 0.3, seed=0)
-    classifiers = {
+    classifiers: dict[str, Any] = {
         "Perceptron": Perceptron("tanh"),
         "Multilayer perceptron": MultilayerPerceptron(),
         "RBF network": RBFNetworkClassifier(8),

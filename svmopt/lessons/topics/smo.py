@@ -29,7 +29,7 @@ def steps() -> Exhibit:
             star(ax, X[pair])
             for row in pair:
                 name(ax, X[row], row)
-            ax.plot(*set_aside.T, "o", color="white", alpha=0.7, markersize=10, markeredgewidth=0, zorder=4)
+            ax.plot(*set_aside.T, "o", color="white", alpha=0.5, markersize=10, markeredgewidth=0, zorder=4)
 
         if pair:
             moved = traced_point(run, step).beta[pair]

@@ -9,7 +9,6 @@ from matplotlib.axes import Axes
 from svmopt import plot
 from svmopt.kernels import RBF
 from svmopt.lessons import datasets
-from svmopt.lessons.datasets import Array
 from svmopt.lessons.exhibit import Exhibit, Frame, Picture, chart, plane, still
 from svmopt.lessons.marks import star, view
 from svmopt.lessons.replay import certified
@@ -17,6 +16,7 @@ from svmopt.plot.solved import traced_point
 from svmopt.plot.style import BLUE, INK, VERMILION, class_style
 from svmopt.problems import Transductive
 from svmopt.solving import solve
+from svmopt_solvers.arrays import FloatArray
 
 
 def switching() -> Exhibit:
@@ -42,7 +42,7 @@ def switching() -> Exhibit:
         for rate in np.unique(rates):
             stage = np.flatnonzero(np.equal(rates, rate))
             ax.plot(stage, values[stage], "o-", color=BLUE, markersize=4)
-        ax.set(xlabel="refit", ylabel="objective", yscale="log")
+        ax.set(xlabel="refit", ylabel="objective")
         ax.locator_params(axis="x", integer=True)
 
     def errors(ax: Axes) -> None:
@@ -51,7 +51,7 @@ def switching() -> Exhibit:
         ax.locator_params(integer=True)
 
     refits = range(len(steps))
-    charts = [chart("At each C*, swaps lower it", objective, refits), chart("Errors", errors, refits)]
+    charts = [chart("C* raises it, and swaps lower it", objective, refits), chart("Errors", errors, refits)]
     return Exhibit(frames, "refit", charts)
 
 
@@ -70,7 +70,9 @@ def starts() -> Exhibit:
     return still(picture(1, "Inductive start"), picture(2, "With the graph's start"))
 
 
-def _draw(problem: Transductive, model: Any, guesses: Array | None, switched: Array, ax: Axes) -> None:
+def _draw(
+    problem: Transductive, model: Any, guesses: FloatArray | None, switched: FloatArray, ax: Axes
+) -> None:
     hidden = problem.X_unlabeled
     plot.boundary(model, problem.X, problem.y, legend=False, extent=view(hidden), ax=ax)
     for index, label in enumerate((-1, 1)):
