@@ -124,6 +124,6 @@ def search(case: Case, bench: Bench) -> Row:
         "GridSearchCV": theirs,
         "PathSearchCV": mine,
         "× GridSearchCV": theirs["seconds"] / mine["seconds"],
-        "largest difference in accuracy": f"{np.abs(np.subtract(theirs['scores'], mine['scores'])).max():.5f}",
+        "largest score difference": f"{np.abs(np.subtract(theirs['scores'], mine['scores'])).max():.5f}",
         "same best cell": "yes" if np.argmax(theirs["scores"]) == np.argmax(mine["scores"]) else "no",
     }

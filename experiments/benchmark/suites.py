@@ -18,15 +18,13 @@ class Suite:
 
 _AT_THEIR_GAP = (
     "Each peer runs at its default tolerance, and svmopt is asked for the gap of that peer's model. "
-    "The time shown for svmopt is at the faster peer's gap. With several classes, both sides use their defaults."
+    "The time shown for svmopt is at the faster peer's gap. With several classes both use defaults."
 )
 _AGAINST_LIBLINEAR = (
     'svmopt is asked for a gap of 1e-4. LIBLINEAR is `LinearSVC(loss="hinge", tol=0.1, max_iter=100000)`, '
     "which penalises the bias; its gap is that of its weights in our problem."
 )
-_IN_A_FRESH_PROCESS = (
-    "One fit with default settings in a fresh process, on Linux. The peak includes the data."
-)
+_IN_A_FRESH_PROCESS = "One default fit in a fresh process, on Linux. The peak includes the data."
 
 SUITES = {
     "fit": Suite("Kernel fits", cases.KERNEL_FITS, kernel.fit, _AT_THEIR_GAP),

@@ -11,14 +11,14 @@ from sklearn.utils.metaestimators import available_if
 
 from svmopt.estimators.base import KernelEstimator
 from svmopt.estimators.calibration import row_keys, sigmoids
-from svmopt.estimators.inputs import Labels, are_fractional, checked_classes, checked_targets
+from svmopt.estimators.inputs import Labels, checked_classes, checked_targets
 from svmopt.estimators.layout import is_in_pairs
 from svmopt.estimators.parts import Machine, Part, side_by_side
 from svmopt.estimators.probability import coupled, led_by
 from svmopt.estimators.starts import start_from_machine
 from svmopt.estimators.voting import votes
 from svmopt.problems.sample import Sample
-from svmopt.problems.validation import check_positive, check_weights, one_per_row
+from svmopt.problems.validation import check_labels, check_positive, check_weights
 from svmopt.solving import solve
 from svmopt_solvers.arrays import FloatArray, IntArray, Matrix
 from svmopt_solvers.errors import InputError, unknown_name
@@ -131,11 +131,13 @@ class KernelClassifier(ClassifierMixin, KernelEstimator):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Return the accuracy."""
-        self._check_fitted()
-        if not are_fractional(self.classes_):
-            return float(super().score(X, y, sample_weight))
-        predicted = self.predict(X)  # scikit-learn's metrics refuse fractions as labels.
-        is_right = predicted == one_per_row(checked_targets(y), len(predicted), "y")
+        predicted = self.predict(X)  # scikit-learn's own metrics refuse fractions as labels.
+        labels = check_labels(checked_targets(y), len(predicted))
+        if isinstance(labels[0], str) != isinstance(predicted[0], str):
+            raise InputError(
+                f"y holds labels such as {labels.tolist()[0]!r}, but the classes are {self.classes_.tolist()}"
+            )
+        is_right = predicted == labels
         return float(np.average(is_right, weights=check_weights(sample_weight, len(predicted))))
 
     def _piecewise(self, X: Any, convert: Callable[[FloatArray], Any]) -> Any:

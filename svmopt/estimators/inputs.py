@@ -49,16 +49,13 @@ def checked_targets(y: Any) -> Labels:
 def checked_classes(y: Any, size: int) -> tuple[Labels, Labels]:
     """Return the classes, and each row's number among them. A few fractions may be labels too."""
     classes, numbers = np.unique(check_labels(checked_targets(y), size), return_inverse=True)
-    if are_fractional(classes) and len(classes) > max(2, min(size // 4, _MOST_FRACTIONAL_CLASSES)):
+    are_fractional = any(isinstance(label, float) and not label.is_integer() for label in classes.tolist())
+    if are_fractional and len(classes) > max(2, min(size // 4, _MOST_FRACTIONAL_CLASSES)):
         raise InputError(
             f"Unknown label type: y looks continuous, with {len(classes):,} different numbers "
             f"in {size:,} rows. Use a regressor such as SVR, or pass the labels as text"
         )
     return classes, numbers
-
-
-def are_fractional(classes: Labels) -> bool:
-    return any(isinstance(label, float) and not label.is_integer() for label in classes.tolist())
 
 
 def seed_of(random_state: Any) -> int:

@@ -5,7 +5,7 @@ as in LIBSVM: support vectors are grouped by class, and for the pair i < j, clas
 row j − 1 and class j's in row i. That takes k − 1 rows in place of k(k − 1)/2.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import combinations, pairwise
 from typing import Any
 
@@ -15,7 +15,6 @@ from scipy import sparse
 from svmopt.estimators.parts import Machine
 from svmopt_solvers.arrays import FloatArray, IntArray, Matrix, dense
 from svmopt_solvers.gram.expansion import Expansion
-from svmopt_solvers.gram.kernels import Precomputed
 
 
 def packed(machines: Sequence[Machine], class_of: IntArray, in_pairs: bool) -> tuple[IntArray, FloatArray]:
@@ -52,7 +51,7 @@ def unpacked(fitted: Any) -> list[Machine]:
         return [Machine(support, dual_coef.T, 0.0, coef)]
     terms = [(support, row) for row in dual_coef]
     if is_in_pairs(fitted):
-        spans = _class_spans(fitted)
+        spans = [slice(*ends) for ends in pairwise([0, *np.cumsum(fitted.n_support_).tolist()])]
         terms = [
             (
                 np.r_[support[spans[i]], support[spans[j]]],
@@ -75,8 +74,16 @@ def is_in_pairs(fitted: Any) -> bool:
     return getattr(fitted, "multiclass_", None) in ("ovo", "coupling")
 
 
-def _class_spans(fitted: Any) -> list[slice]:
-    return [slice(*ends) for ends in pairwise([0, *np.cumsum(fitted.n_support_).tolist()])]
+def _pair_coefficients(fitted: Any) -> Matrix:
+    """Unpack `dual_coef_` into a sparse matrix with a row for each support vector and a column for each pair."""
+    dual_coef, k = dense(fitted.dual_coef_), len(fitted.n_support_)
+    rows, vectors = np.nonzero(dual_coef)
+    own = np.repeat(np.arange(k), fitted.n_support_)[vectors]
+    other = rows + (rows >= own)
+    i, j = np.minimum(own, other), np.maximum(own, other)
+    pairs = i * k - i * (i + 1) // 2 + j - i - 1
+    shape = (dual_coef.shape[1], k * (k - 1) // 2)
+    return sparse.csc_array((dual_coef[rows, vectors], (vectors, pairs)), shape=shape)
 
 
 class Functions:
@@ -85,30 +92,17 @@ class Functions:
     def __init__(self, fitted: Any) -> None:
         self.source = fitted.dual_coef_
         self._intercept = fitted.intercept_
-        self._expansions: list[Expansion] = []
-        coef = getattr(fitted, "_coef", None)
-        self._weights = None if coef is None else coef.T.tocsr() if sparse.issparse(coef) else coef.T
-        if coef is not None:
+        if (coef := fitted._coef) is not None:
+            weights = coef.T.tocsr() if sparse.issparse(coef) else coef.T
+            self._evaluate: Callable[[Matrix], Matrix] = lambda X: dense(X @ weights)
             return
-        dual_coef, kernel = dense(fitted.dual_coef_), fitted.kernel_
-        spans = _class_spans(fitted) if is_in_pairs(fitted) else [slice(None)]
-        self._first, self._second = np.triu_indices(len(spans), 1)
-        for span in spans:
-            vectors = (
-                fitted.support_vectors_ if isinstance(kernel, Precomputed) else fitted.support_vectors_[span]
-            )
-            coefficients = dual_coef[0, span] if len(dual_coef) == 1 else dual_coef[:, span].T
-            self._expansions.append(
-                Expansion(kernel, fitted.support_[span], vectors, np.ascontiguousarray(coefficients))
-            )
+        if is_in_pairs(fitted):
+            coefficients = _pair_coefficients(fitted)
+        else:
+            dual_coef = dense(fitted.dual_coef_)
+            coefficients = dual_coef[0] if len(dual_coef) == 1 else np.ascontiguousarray(dual_coef.T)
+        self._evaluate = Expansion(fitted.kernel_, fitted.support_, fitted.support_vectors_, coefficients)
 
     def __call__(self, X: Matrix) -> FloatArray:
         """Return a column of values for each function."""
-        if self._weights is not None:
-            values = dense(X @ self._weights)
-        elif len(self._expansions) == 1:
-            values = self._expansions[0](X).reshape(X.shape[0], -1)
-        else:
-            by_class = np.stack([expansion(X) for expansion in self._expansions], axis=1)
-            values = by_class[:, self._first, self._second - 1] + by_class[:, self._second, self._first]
-        return np.asarray(values + self._intercept)
+        return np.asarray(self._evaluate(X).reshape(X.shape[0], -1) + self._intercept)

@@ -90,7 +90,8 @@ def side_by_side(
     With enough tasks, each gets one thread, which also overlaps their serial steps. Otherwise they
     run in turn, and each may use every thread.
     """
-    if not worth_threads or not 1 < thread_count() <= count // 2:
+    threads = thread_count()
+    if not worth_threads or threads == 1 or count < 4:
         return [task(index, lambda: None) for index in range(count)]
     results: dict[int, _Result] = {}
     failures: list[BaseException] = []
@@ -101,7 +102,7 @@ def side_by_side(
 
     def run(start: int, stop: int) -> None:
         try:
-            with limit_threads(1):
+            with limit_threads(max(1, threads // count)):
                 for index in range(count - stop, count - start):  # Pieces are handed out from the end.
                     check()
                     results[index] = task(index, check)

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from threading import Lock
 from typing import Any
+from weakref import WeakValueDictionary
 
 import numpy as np
 from scipy import sparse
@@ -10,28 +11,29 @@ from scipy import sparse
 from svmopt.estimators.starts import PathPoint
 from svmopt.problems.sample import Sample
 from svmopt.problems.solution import Solution
-from svmopt.problems.validation import check_matrix
 from svmopt_solvers.arrays import IntArray, Matrix
 from svmopt_solvers.gram.kernels import Kernel, Linear, Precomputed
+from svmopt_solvers.gram.matrix import KernelMatrix
 from svmopt_solvers.solver import WarmStart
 
 
 class SharedKernels:
     """Kernel matrices over all rows of a search's data, for every fold to take its own from.
 
-    Fits come in the order of their kernels, so only the latest is kept.
+    Fits come in the order of their kernels, so only the latest is kept, and those still in use.
     """
 
     def __init__(self, X: Any) -> None:
         self._X = X
         self._lock = Lock()
-        self._latest: Sample | None = None
+        self._latest: KernelMatrix | None = None
+        self._in_use: WeakValueDictionary[Kernel, KernelMatrix] = WeakValueDictionary()
 
-    def sample(self, kernel: Kernel, cache_bytes: float) -> Sample:
+    def matrix(self, kernel: Kernel, cache_bytes: float) -> KernelMatrix:
         with self._lock:
-            if self._latest is None or self._latest.matrix.kernel != kernel:
-                self._latest = None
-                self._latest = _prepared(check_matrix(self._X), kernel, True, cache_bytes)
+            self._latest = self._in_use.get(kernel)
+            if self._latest is None:
+                self._latest = self._in_use[kernel] = _prepared(self._X, kernel, True, cache_bytes).matrix
             return self._latest
 
 
@@ -50,7 +52,7 @@ class Path:
         """Return the fold's sample. A pipeline's earlier steps may hand over different rows each time."""
         if self._sample is None or self._sample.matrix.kernel != kernel or not _are_equal(X, self._X):
             if self._shared and not isinstance(kernel, Linear | Precomputed):
-                self._sample = self._shared.sample(kernel, cache_bytes).take(self._rows)
+                self._sample = Sample(self._shared.matrix(kernel, cache_bytes), self._rows)
             else:
                 self._sample = _prepared(X, kernel, centre, cache_bytes)
             self._X = X

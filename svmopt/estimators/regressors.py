@@ -31,7 +31,7 @@ class KernelRegressor(RegressorMixin, KernelEstimator):
 
 
 class SVR(KernelRegressor):
-    """Regression that ignores errors up to `epsilon`. Its parameters are scikit-learn's, with `SVC`'s extras."""
+    """Regression that ignores errors up to `epsilon`. It has scikit-learn's parameters and `SVC`'s extras."""
 
     epsilon: float
 

@@ -9,6 +9,7 @@ from svmopt.estimators.parts import Machine, Part
 from svmopt.peers.coefficients import dual_point
 from svmopt.problems.base import StandardProblem
 from svmopt.problems.solution import Solution
+from svmopt_solvers.arrays import dot
 from svmopt_solvers.solver import WarmStart
 
 
@@ -37,9 +38,13 @@ class PathPoint:
     def start(self, problem: StandardProblem) -> WarmStart | None:
         if problem.form.size != len(self._beta):
             return None
-        ratio = _ratio(self._C, problem)
-        is_known = self._product is not None and problem.sample.matrix is self._matrix
-        return WarmStart(ratio * self._beta, ratio * self._product if is_known else None)
+        ratio, form = _ratio(self._C, problem), problem.form
+        if self._product is None or problem.sample.matrix is not self._matrix:
+            return WarmStart(ratio * self._beta)
+        if not form.sums.any() and (curvature := dot(self._beta, self._product)) > 0:
+            # Every smaller multiple is feasible too. Where few rows are at a bound, the best is near 1.
+            ratio = min(ratio, max(-dot(form.p, self._beta) / curvature, 0.0))
+        return WarmStart(ratio * self._beta, ratio * self._product)
 
 
 def _ratio(old_C: float | None, problem: Any) -> float:

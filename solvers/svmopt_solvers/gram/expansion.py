@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from svmopt_solvers.arrays import FloatArray, IntArray, Matrix
+from svmopt_solvers.arrays import FloatArray, IntArray, Matrix, dense
 from svmopt_solvers.gram.build import kernel_matrix
 from svmopt_solvers.gram.kernels import Kernel, Precomputed
 from svmopt_solvers.gram.matrix import KernelMatrix
@@ -27,7 +27,7 @@ class Expansion:
         if len(self.support) == 0:
             return np.zeros((X.shape[0], *self.coefficients.shape[1:]))
         if isinstance(self.kernel, Precomputed):
-            return np.asarray(X[:, self.support] @ self.coefficients)
+            return dense(X[:, self.support] @ self.coefficients)
         return self._matrix.evaluate(X, self.coefficients)
 
     @cached_property

@@ -19,6 +19,7 @@ from svmopt_solvers.machine import serial_blas, split_across_threads
 TiledKernel = RBF | Polynomial | Sigmoid
 
 _TILE_ROWS, _TILE_COLUMNS = 256, 512
+_FEW_ROWS = 2
 _FAR = 1e5
 """Beyond this γ‖x‖², the expansion ‖a‖² + ‖b‖² − 2⟨a, b⟩ keeps too few digits for an RBF kernel."""
 
@@ -83,9 +84,38 @@ class TiledMatrix(KernelMatrix, ABC):
         return self._times(self._rows(precision), rows, columns, coefficients, precision)
 
     def evaluate(self, X_new: Matrix, coefficients: FloatArray) -> FloatArray:
+        if X_new.shape[0] <= _FEW_ROWS:
+            return self._evaluate_few(dense(X_new) - self._shift, coefficients)
         features = shifted(X_new, self._shift)
         new = self._prepare(features, self._terms(squared_norms(features)), np.float64)
+        if sparse.issparse(coefficients):
+            return self._times_sparse(new, X_new.shape[0], coefficients)
         return self._times(new, np.arange(X_new.shape[0]), np.arange(self.size), coefficients, np.float64)
+
+    def _evaluate_few(self, features: FloatArray, coefficients: Matrix) -> FloatArray:
+        """A row or two would leave most lanes of a tile empty, and are not worth preparing."""
+        tile = np.array([self._features @ row for row in features])
+        link_in_place(
+            tile, self._terms(squared_norms(features)), self._terms(self._norms), self._scale, self._link
+        )
+        return np.asarray(tile @ coefficients)
+
+    def _times_sparse(self, new: Any, size: int, coefficients: Matrix) -> FloatArray:
+        """Evaluate many functions that each use few of the rows, as class pairs do."""
+        own, everything, by_function = self._rows(np.float64), np.arange(self.size), coefficients.T
+        result = np.empty((size, coefficients.shape[1]))
+        step = 32 if isinstance(self, SparseTiles) or self.size > 2**14 else _TILE_ROWS
+
+        def work(start: int, stop: int) -> None:
+            buffer = np.empty(self.size * min(step, stop - start))
+            for first in range(start, stop, step):
+                some = np.arange(first, min(first + step, stop))
+                tile = buffer[: self.size * len(some)].reshape(self.size, -1)
+                self._fill(tile, own, everything, new, some)
+                result[some] = (by_function @ tile).T
+
+        self._in_threads(work, size, self.size)
+        return result
 
     def _times(
         self, A: Any, rows: IntArray, columns: IntArray, coefficients: FloatArray, precision: Precision
