@@ -1,50 +1,43 @@
-"""`ipm`, a primal-dual interior-point method. `mehrotra.py` is the method; the other files serve it."""
+"""`ipm`, a primal-dual interior-point method. Read `mehrotra.py` first: the other files serve it."""
 
-from collections.abc import Iterator
 from contextlib import nullcontext, suppress
 from typing import Literal
 
-import numpy as np
-
 from svmopt_solvers.certificate import certify
 from svmopt_solvers.general_certificate import GeneralJudge
-from svmopt_solvers.machine import serial_blas
+from svmopt_solvers.machine import serial_blas, thread_count
+from svmopt_solvers.methods.ipm.cost import choose_path, needed_bytes
 from svmopt_solvers.methods.ipm.dense import DenseSystem
-from svmopt_solvers.methods.ipm.features import gram_seconds
 from svmopt_solvers.methods.ipm.general_run import candidate_proofs, solve_general
-from svmopt_solvers.methods.ipm.low_rank import LowRankSystem
+from svmopt_solvers.methods.ipm.screening import solve_low_rank
 from svmopt_solvers.methods.ipm.standard import solve_standard
 from svmopt_solvers.qp import GeneralQP, StandardForm
 from svmopt_solvers.solver import Hints, Iterate, Iterates, solver
 
-Path = Literal["auto", "dense", "low_rank"]
+_THREADED_FROM = 1000
+"""Smaller factorisations do not repay waking BLAS's threads. The low-rank path has threads of its own."""
 
 
-def _is_low_rank(form: StandardForm) -> bool:
-    if not form.gram.linear:
-        return False
-    n, d = form.gram.factor.shape
-    return bool(d <= 300 or gram_seconds(form.gram.factor) + 1e-11 * d**3 < 1e-11 * n**3)
+@solver(takes=(StandardForm, GeneralQP), memory=needed_bytes, max_iter=500, patience=256)
+def ipm(
+    form: StandardForm | GeneralQP, hints: Hints, *, path: Literal["auto", "dense", "low_rank"] = "auto"
+) -> Iterates:
+    """Mehrotra's predictor-corrector method, which ends with an exact solve on the free variables.
 
-
-def _memory(form: StandardForm | GeneralQP) -> float:
-    if isinstance(form, GeneralQP):
-        return 0.0
-    if _is_low_rank(form):
-        return 8.0 * (2 * form.gram.factor.size + 4 * form.gram.factor.shape[1] ** 2 + 30 * form.size)
-    return 16.0 * form.size**2
-
-
-@solver(takes=(StandardForm, GeneralQP), memory=_memory, max_iter=500, patience=256)
-def ipm(form: StandardForm | GeneralQP, hints: Hints, *, path: Path = "auto") -> Iterates:
-    """Mehrotra's predictor-corrector method."""
-    with serial_blas, suppress(FloatingPointError):
+    Args:
+        path: How the standard form's Newton systems are solved. "low_rank" costs O(nd²) a step, and takes a
+            nonlinear kernel through its pivoted Cholesky factor. "dense" costs O(n³).
+    """
+    is_low_rank = isinstance(form, StandardForm) and choose_path(form, path) == "low_rank"
+    is_threaded = not is_low_rank and form.size >= _THREADED_FROM and thread_count() > 1
+    # A matrix that cannot be factored ends the run, and the driver reports how far it got.
+    with nullcontext() if is_threaded else serial_blas, suppress(FloatingPointError):
         if isinstance(form, GeneralQP):
-            for iterate in solve_general(form, hints.tol):
-                yield iterate
+            yield from solve_general(form, hints.tol)
+        elif is_low_rank:
+            yield from solve_low_rank(form, hints)
         else:
-            low_rank = path == "low_rank" or (path == "auto" and _is_low_rank(form))
-            yield from solve_standard(form, (LowRankSystem if low_rank else DenseSystem)(form), hints)
+            yield from solve_standard(form, DenseSystem(form), hints)
 
 
 def proof_of_no_optimum(form: StandardForm | GeneralQP, hints: Hints) -> Iterate | None:
@@ -53,8 +46,9 @@ def proof_of_no_optimum(form: StandardForm | GeneralQP, hints: Hints) -> Iterate
         judge = GeneralJudge(form)
         return next((proof for proof in candidate_proofs(form) if judge(proof).verdict), None)
     for iterate in ipm(form, Hints()) if form.hard_margin else ():
-        if iterate.ray is not None and certify(form, iterate).verdict:
-            return Iterate(iterate.ray.copy())
-        if iterate.claim or hints.time_left() <= 0:
+        point = certify(form, iterate)
+        if point.verdict:
+            return Iterate(point.beta)
+        if point.error < 1 or hints.time_left() <= 0:  # A finite gap comes with a model that separates.
             break
     return None

@@ -1,22 +1,23 @@
 """The Newton system when G is held in full, at well under one full factorisation a step."""
 
+from collections.abc import Callable
+
 import numpy as np
 from scipy.linalg import blas
 
 from svmopt_solvers.arrays import FloatArray, IntArray, dense, dot
 from svmopt_solvers.gram.operator import RowGram
 from svmopt_solvers.methods.ipm.cholesky import Cholesky
-from svmopt_solvers.methods.ipm.preconditioner import Preconditioner
+from svmopt_solvers.methods.ipm.partial import PartialFactor
 from svmopt_solvers.qp import StandardForm
 
-_ALWAYS_EXACT = 150
-_ACCURACY = 1e-3
-_MOST_ITERATIONS = 25
+_PROXIMAL = 1e-14
+_STRIP = 2**22
 _DOMINANT = 100
 
 
 class DenseSystem:
-    """Solves [[G + D, Bᵀ], [B, −H]] by its Schur complement, with a `Preconditioner` for G + D.
+    """Solves [[G + D, Bᵀ], [B, −H]] by its Schur complement, with a `PartialFactor` of G + D.
 
     B holds the groups' indicators, where H is 0. A linear kernel's few dominant columns, which would drown
     the others in G, also move into B: their part of w stays a variable as on the low-rank path, with H = 1.
@@ -24,11 +25,11 @@ class DenseSystem:
     G is never built for variables that share a row of data, as regression's do. It is K over distinct rows.
     """
 
-    correctors = 2
+    correctors = 3
 
     def __init__(self, form: StandardForm) -> None:
         self._form, gram = form, form.gram
-        self._row, leaders = rows_of(form)
+        self._row, leaders = _distinct_rows(form)
         self._shares_rows = len(leaders) < form.size
         self._dominant = _dominant_columns(form, len(leaders))
         self.rank = len(self._dominant)
@@ -36,13 +37,14 @@ class DenseSystem:
         if self.rank:
             self._B = np.vstack([dense(gram.factor[:, self._dominant]).T, self._B])
             rest = gram.factor[leaders][:, np.setdiff1d(np.arange(gram.factor.shape[1]), self._dominant)]
-            self._K = np.ascontiguousarray(dense(rest @ rest.T))
+            self._K = _in_strips(len(leaders), lambda rows: dense(rest[rows] @ rest.T))
         else:
-            self._K = gram.block(leaders, leaders)
+            self._K = _in_strips(len(leaders), lambda rows: gram.block(leaders[rows], leaders))
         self._H = np.concatenate([np.ones(self.rank), np.zeros(len(form.sums))])
         self._sums = np.concatenate([np.zeros(self.rank), form.sums])
-        self._preconditioner = Preconditioner(self._K)
-        self._must_be_exact = self.rank > 0 or len(leaders) <= _ALWAYS_EXACT
+        self._factor = PartialFactor(self._K, is_exact=self.rank > 0)
+        # Two free variables on one row have no curvature between them but this proximal term.
+        self._least_curvature = _PROXIMAL * self._shares_rows * self._K.diagonal()[self._row]
         self.step_flops = len(leaders) ** 3 / 6
 
     def weights(self, x: FloatArray, y: FloatArray) -> FloatArray | None:
@@ -62,46 +64,20 @@ class DenseSystem:
         return False
 
     def factor(self, D: FloatArray) -> None:
-        self._D = D = np.minimum(D, 1e200)
+        self._D = D = np.clip(D, self._least_curvature, 1e200)
         if self._shares_rows:  # Variables on one row act like springs in series.
             D = 1 / np.bincount(self._row, 1 / D)
             self._share = D[self._row] / self._D
-        self._preconditioner.factor(D, self._must_be_exact)
+        self._factor.factor(D)
         self._border = np.array([self._inverse(row) for row in self._B]).reshape(self._B.shape)
         self._schur = Cholesky((self._B @ self._border.T + np.diag(self._H)).copy)
 
     def solve(self, top: FloatArray, bottom: FloatArray) -> tuple[FloatArray, FloatArray]:
-        """Conjugate gradients, projected so that every iterate meets the second equation.
-
-        Gould, Hribar and Nocedal, SIAM J. Sci. Comput. 23, 2001.
-        """
-        dx, dy = self._estimate(top, bottom)
-        if self._preconditioner.is_accurate:
-            return dx, dy
-        product = self._G_times(dx) + self._D * dx
-        residual, enough = top - product - dy @ self._B, _ACCURACY**2 * dot(dx, product)
-        direction, before = np.zeros(len(dx)), np.inf
-        for _ in range(_MOST_ITERATIONS):
-            descent, shift = self._estimate(residual, np.zeros(len(dy)))
-            dy += shift
-            residual -= shift @ self._B
-            energy = dot(residual, descent)
-            if energy <= enough:
-                return dx, dy
-            direction, before = descent + energy / before * direction, energy
-            product = self._G_times(direction) + self._D * direction
-            if (curvature := dot(direction, product)) <= 0:
-                break
-            dx += energy / curvature * direction
-            residual -= energy / curvature * product
-        self._must_be_exact = True
-        self.factor(self._D)
-        return self._estimate(top, bottom)
-
-    def _estimate(self, top: FloatArray, bottom: FloatArray) -> tuple[FloatArray, FloatArray]:
-        dx = self._inverse(top)
-        dy = self._schur.solve(self._B @ dx - bottom)
-        return dx - dy @ self._border, dy
+        dx, dy = self._inverse(top), np.zeros(len(bottom))
+        for _ in range(3):  # The later passes refine, and cost only O(n).
+            change = self._schur.solve(self._B @ dx - self._H * dy - bottom)
+            dx, dy = dx - change @ self._border, dy + change
+        return dx, dy
 
     def _G_times(self, x: FloatArray) -> FloatArray:
         if self._shares_rows:
@@ -111,14 +87,25 @@ class DenseSystem:
     def _inverse(self, b: FloatArray) -> FloatArray:
         """Return about (G + D)⁻¹b. K moves each row's total, and D alone divides that among its variables."""
         if not self._shares_rows:
-            return self._preconditioner.solve(b)
+            return self._factor.solve(b)
         mean = np.bincount(self._row, self._share * b)
         apart = (b - mean[self._row]) / self._D
-        totals = self._preconditioner.solve(mean) - np.bincount(self._row, apart)
+        totals = self._factor.solve(mean) - np.bincount(self._row, apart)
         return np.asarray(apart + self._share * totals[self._row])
 
 
-def rows_of(form: StandardForm) -> tuple[IntArray, IntArray]:
+def _in_strips(size: int, strip: Callable[[slice], FloatArray]) -> FloatArray:
+    """Build a square matrix a few rows at a time, which bounds temporaries and lets Ctrl-C be heard."""
+    height = max(_STRIP // size, 64)
+    if height >= size:
+        return np.ascontiguousarray(strip(slice(None)))
+    K = np.empty((size, size))
+    for start in range(0, size, height):
+        K[start : start + height] = strip(slice(start, start + height))
+    return K
+
+
+def _distinct_rows(form: StandardForm) -> tuple[IntArray, IntArray]:
     """Number the distinct feature vectors. Return each variable's number, and a variable for each number."""
     variables = np.arange(form.size)
     if not isinstance(form.gram, RowGram):

@@ -10,17 +10,18 @@ from scipy import sparse
 from svmopt_solvers.arrays import FloatArray, IntArray, Matrix
 from svmopt_solvers.machine import split_across_threads
 
-_compiled = njit(cache=True, nogil=True, fastmath={"contract", "reassoc", "nsz"})
+_compiled = njit(cache=True, nogil=True, fastmath={"contract"})
 _PIECES = 8
+_TILE = 4096
 _TILE_BYTES = 2**18
 
 
 class Features(ABC):
     """Sums over rows are taken in fixed pieces, so that no result depends on the number of threads."""
 
-    def __init__(self, rows: int, columns: int, product_seconds: float, gram_seconds: float) -> None:
-        self.rows, self.columns = rows, columns
-        self.product_seconds, self.gram_seconds = product_seconds, gram_seconds
+    def __init__(self, Z: Matrix, groups: int) -> None:
+        self.rows, self.columns = Z.shape[0], Z.shape[1] + groups
+        self.product_seconds, self.gram_seconds = product_seconds(Z), gram_seconds(Z)
 
     @abstractmethod
     def _times(self, v: FloatArray, out: FloatArray, start: int, stop: int) -> None: ...
@@ -71,16 +72,21 @@ def features_of(Z: Matrix, group: IntArray, groups: int) -> Features:
     return (SparseFeatures if sparse.issparse(Z) else DenseFeatures)(Z, group, groups)
 
 
+def product_seconds(Z: Matrix) -> float:
+    """Guess the cost of one product with a vector."""
+    return float((5e-10 if sparse.issparse(Z) else 2e-10) * (Z.size + 4 * Z.shape[0]))
+
+
 def gram_seconds(Z: Matrix) -> float:
     """Guess the cost of one weighted Gram matrix."""
     if sparse.issparse(Z):
-        return 4e-10 * float(np.square(np.diff(Z.indptr) + 4.0).sum())
+        return 2.5e-10 * float(np.square(np.diff(Z.indptr) + 4.0).sum())
     return float(3e-11 * Z.shape[0] * (Z.shape[1] + 16) ** 2)
 
 
 class DenseFeatures(Features):
     def __init__(self, Z: FloatArray, group: IntArray, groups: int) -> None:
-        super().__init__(len(Z), Z.shape[1] + groups, 3e-10 * Z.size, gram_seconds(Z))
+        super().__init__(Z, groups)
         self._Z = np.hstack([Z, group[:, None] == np.arange(groups)])
         self._tile = max(_TILE_BYTES // (8 * self.columns), 512)
 
@@ -100,27 +106,40 @@ class DenseFeatures(Features):
 
 
 class SparseFeatures(Features):
+    """Within each tile the rows are stored by length, so that the processor can predict where they end."""
+
     def __init__(self, Z: Matrix, group: IntArray, groups: int) -> None:
         n, d = Z.shape
-        super().__init__(n, d + groups, 1e-9 * (Z.nnz + 4 * n), gram_seconds(Z))
-        if groups:
-            indicators = sparse.csr_array((np.ones(n), group, np.arange(n + 1)), shape=(n, groups))
-            Z = sparse.hstack([Z, indicators], format="csr")
+        super().__init__(Z, groups)
         Z.sort_indices()
-        self._starts, self._columns = Z.indptr.astype(np.uint64), Z.indices.astype(np.uint32)
-        self._values = Z.data
+        lengths = np.diff(Z.indptr)
+        keys = np.minimum(lengths, 255).astype(np.uint8)
+        order = np.concatenate(
+            [i + np.argsort(keys[i : i + _TILE], kind="stable") for i in range(0, n, _TILE)]
+        )
+        self._order = order.astype(np.uint32)
+        self._starts = np.concatenate([[0], np.cumsum(lengths[order] + (groups > 0))]).astype(np.uint64)
+        self._columns, self._values = np.empty(self._starts[-1], np.uint32), np.ones(self._starts[-1])
+        if groups:
+            self._columns[self._starts[1:] - 1] = d + group[order]
+        _copy_rows(
+            Z.indptr[order].astype(np.uint64), lengths[order], Z.indices, Z.data, *self._rows(0, n)[1:]
+        )
+
+    def _rows(self, start: int, stop: int) -> tuple[IntArray, IntArray, IntArray, FloatArray]:
+        return self._order[start:stop], self._starts[start : stop + 1], self._columns, self._values
 
     def _times(self, v: FloatArray, out: FloatArray, start: int, stop: int) -> None:
-        _sparse_times(self._starts[start : stop + 1], self._columns, self._values, v, out[start:stop])
+        _sparse_times(*self._rows(start, stop), v, out)
 
     def _transposed_times(self, beta: FloatArray, start: int, stop: int) -> FloatArray:
         total = np.zeros(self.columns)
-        _add_rows(self._starts[start : stop + 1], self._columns, self._values, beta[start:stop], total)
+        _add_rows(*self._rows(start, stop), beta, total)
         return total
 
     def _gram(self, weights: FloatArray, start: int, stop: int) -> FloatArray:
         total = np.zeros((self.columns, self.columns))
-        _add_squares(self._starts[start : stop + 1], self._columns, self._values, weights[start:stop], total)
+        _add_squares(*self._rows(start, stop), weights, total)
         return total
 
 
@@ -134,34 +153,74 @@ def _scaled_rows(Z: FloatArray, weights: FloatArray) -> FloatArray:
     return scaled
 
 
-@njit(cache=True, nogil=True, fastmath={"contract"})
-def _sparse_times(
-    starts: IntArray, columns: IntArray, values: FloatArray, v: FloatArray, out: FloatArray
+@_compiled
+def _copy_rows(
+    sources: IntArray,
+    lengths: IntArray,
+    from_columns: IntArray,
+    from_values: FloatArray,
+    starts: IntArray,
+    columns: IntArray,
+    values: FloatArray,
 ) -> None:
-    for t in range(len(out)):
+    for k in range(len(lengths)):
+        for i in range(np.uint64(lengths[k])):
+            columns[starts[k] + i] = from_columns[sources[k] + i]
+            values[starts[k] + i] = from_values[sources[k] + i]
+
+
+@_compiled
+def _sparse_times(
+    order: IntArray, starts: IntArray, columns: IntArray, values: FloatArray, v: FloatArray, out: FloatArray
+) -> None:
+    for k in range(len(order)):
         total = 0.0
-        for i in range(starts[t], starts[t + 1]):
+        for i in range(starts[k], starts[k + 1]):
             total += values[i] * v[columns[i]]
-        out[t] = total
+        out[order[k]] = total
 
 
 @_compiled
 def _add_rows(
-    starts: IntArray, columns: IntArray, values: FloatArray, weights: FloatArray, total: FloatArray
+    order: IntArray,
+    starts: IntArray,
+    columns: IntArray,
+    values: FloatArray,
+    weights: FloatArray,
+    total: FloatArray,
 ) -> None:
-    for t in range(len(weights)):
-        weight = weights[t]
-        for i in range(starts[t], starts[t + 1]):
+    for k in range(len(order)):
+        weight = weights[order[k]]
+        for i in range(starts[k], starts[k + 1]):
             total[columns[i]] += weight * values[i]
 
 
 @_compiled
 def _add_squares(
-    starts: IntArray, columns: IntArray, values: FloatArray, weights: FloatArray, total: FloatArray
+    order: IntArray,
+    starts: IntArray,
+    columns: IntArray,
+    values: FloatArray,
+    weights: FloatArray,
+    total: FloatArray,
 ) -> None:
-    for t in range(len(weights)):
-        stop = starts[t + 1]
-        for i in range(starts[t], stop if weights[t] else starts[t]):
-            row, weight = columns[i], weights[t] * values[i]
+    """Add to four rows of `total` for each entry that is read. This also scribbles below the diagonal."""
+    one, two, three, four = np.uint64(1), np.uint64(2), np.uint64(3), np.uint64(4)
+    for k in range(len(order)):
+        weight, i, stop = weights[order[k]], starts[k], starts[k + 1]
+        while weight and i + four < stop:
+            a, b, c, d = columns[i], columns[i + one], columns[i + two], columns[i + three]
+            wa, wb = weight * values[i], weight * values[i + one]
+            wc, wd = weight * values[i + two], weight * values[i + three]
             for j in range(i, stop):
-                total[row, columns[j]] += weight * values[j]
+                column, value = columns[j], values[j]
+                total[a, column] += wa * value
+                total[b, column] += wb * value
+                total[c, column] += wc * value
+                total[d, column] += wd * value
+            i += four
+        while weight and i < stop:
+            a, wa = columns[i], weight * values[i]
+            for j in range(i, stop):
+                total[a, columns[j]] += wa * values[j]
+            i += one

@@ -1,6 +1,7 @@
 """The interior-point method on a general QP: its start, its ending, and proofs that there is no optimum."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from math import inf
 
@@ -10,59 +11,58 @@ from scipy import sparse
 from svmopt_solvers.arrays import FloatArray, largest
 from svmopt_solvers.general_certificate import FEASIBLE, GeneralJudge
 from svmopt_solvers.methods.ipm.general import GeneralSystem
-from svmopt_solvers.methods.ipm.interior import FAR, InteriorPoint
+from svmopt_solvers.methods.ipm.interior import InteriorPoint
 from svmopt_solvers.methods.ipm.mehrotra import Step, mehrotra
 from svmopt_solvers.methods.ipm.scaling import ScaledQP
 from svmopt_solvers.qp import GeneralQP
-from svmopt_solvers.solver import Iterate
+from svmopt_solvers.solver import Iterate, Iterates
 
 _EXACT = 1e-12
+_NEAR = 1e-11
+_EXHAUSTED = 1e-40
+_DIVERGED = 1e50
 _FRUITLESS_STEPS = 25
 _FINAL_STEPS = 8
 
 
-def solve_general(qp: GeneralQP, tol: float) -> Iterator[Iterate]:
+def solve_general(qp: GeneralQP, tol: float) -> Iterates:
     """Follow the central path. If that leads nowhere, look for the reason."""
-    iterate = Iterate(iterations=0)
+    steps = None
     for iterate in _path(qp, tol):
+        steps = iterate.iterations
         yield iterate
     for proof in candidate_proofs(qp):
-        yield replace(proof, iterations=iterate.iterations)
+        yield replace(proof, iterations=steps)
 
 
 def _path(qp: GeneralQP, tol: float) -> Iterator[Iterate]:
     """Yield each step until one is within `tol`, and then the best of a few tries at the exact optimum."""
     judge, scaled = GeneralJudge(qp), ScaledQP(qp)
     if scaled.qp.size == 0:
-        yield replace(scaled.restore(np.zeros(0), np.zeros(len(qp.b)), np.zeros((2, 0))), iterations=0)
+        yield scaled.restore(np.zeros(0), np.zeros(len(qp.b)), np.zeros((2, 0)))
         return
     system = GeneralSystem(scaled.qp)
-    least, best, steps_left, record, before = inf, None, _FRUITLESS_STEPS, inf, None
-    for count, step in enumerate(mehrotra(system, _start(scaled.qp, system))):
-        point = step.point
-        iterate = scaled.restore(point.x, point.y, point.duals)
-        iterate.iterations, iterate.info = count, {"mu": step.mu, "sigma": step.sigma, "step": step.length}
-        if (before is not None and step.length < 0.9) or largest(point.x) + largest(point.y) > 1e6:
-            # Iterates that run away show their direction in their steps.
-            iterate.ray, iterate.dual_ray = (
-                before and (iterate.beta - before.beta, iterate.multipliers - before.multipliers)
-            ) or (None, None)
-        before = iterate
-        error = judge(replace(iterate, ray=None, dual_ray=None)).error
-        if error > tol and best is None:
-            yield replace(iterate, estimate=error)
-        for candidate in (_on_face(scaled, system, step), iterate) if error <= max(tol, 1e-9) else ():
-            if (candidate_error := judge(candidate).error) < min(least, tol):
-                steps_left = min(steps_left, _FINAL_STEPS)
-                least, best = candidate_error, candidate
-        distance = step.mu + largest(step.shortfall) + largest(step.g - point.duals[0] + point.duals[1])
-        if best is None and distance < record / 2 and step.mu > 1e-40:
-            record, steps_left = distance, _FRUITLESS_STEPS
-        steps_left -= 1
-        if least <= _EXACT or steps_left == 0 or not distance < FAR:
-            break
+    best, least_error, least_distance, steps_left = None, tol, inf, _FRUITLESS_STEPS
+    with suppress(FloatingPointError):
+        for count, step in enumerate(mehrotra(system, _start(scaled.qp, system))):
+            point = step.point
+            iterate = scaled.restore(point.x, point.y, point.duals)
+            iterate.iterations, iterate.info = count, step.info
+            error = judge(iterate).error
+            if error > tol and best is None:
+                yield replace(iterate, estimate=error)
+            if error <= tol or step.mu < _NEAR:
+                for candidate in (iterate, _on_face(scaled, system, step)):
+                    if (error := judge(candidate).error) <= least_error:
+                        best, least_error, steps_left = candidate, error, min(steps_left, _FINAL_STEPS)
+            distance = step.mu + largest(step.shortfall) + largest(step.g - point.duals[0] + point.duals[1])
+            if best is None and distance < least_distance / 2 and step.mu > _EXHAUSTED:
+                least_distance, steps_left = distance, _FRUITLESS_STEPS
+            steps_left -= 1
+            if (best and least_error <= _EXACT) or steps_left == 0 or not distance < _DIVERGED:
+                break
     if best:
-        yield replace(best, claim=True, iterations=count, info=iterate.info)
+        yield replace(best, claim=True, iterations=count, info=step.info)
 
 
 def _start(qp: GeneralQP, system: GeneralSystem) -> InteriorPoint:

@@ -9,8 +9,6 @@ from svmopt_solvers.qp import StandardForm
 
 _PROXIMAL = 1e-13
 _REFINEMENTS = 3
-SEPARATE = 1.0
-SEPARATE_STEPS = 300
 
 
 class LowRankSystem:
@@ -31,7 +29,7 @@ class LowRankSystem:
         self._Z = features_of(form.gram.factor, form.group, len(form.sums))
         self._H = np.concatenate([np.ones(self.rank), np.zeros(len(form.sums))])
         self._sums = np.concatenate([np.zeros(self.rank), form.sums])
-        self._least_curvature, self._steps, self._is_linear = 0.0, 0, form.gram.linear
+        self._least_curvature, self._is_linear = 0.0, form.gram.linear
         factoring = self._Z.gram_seconds + 1e-11 * self.rank**3
         self.step_flops = 3e10 * (factoring + 8 * self._Z.product_seconds + 5e-8 * form.size)
         self.correctors = 2 if factoring > 2 * self._Z.product_seconds + 5e-9 * form.size else 1
@@ -51,8 +49,7 @@ class LowRankSystem:
 
     def allows_separate_steps(self, dy: FloatArray, gap: float) -> bool:
         """They pull w and Zᵀβ apart by up to dw, which adds half its square to the gap."""
-        self._steps += 1
-        return self._steps < SEPARATE_STEPS and dot(dy, self._H * dy) < SEPARATE * gap
+        return dot(dy, self._H * dy) < gap
 
     def factor(self, D: FloatArray) -> None:
         self._weights = 1 / (D + self._least_curvature)

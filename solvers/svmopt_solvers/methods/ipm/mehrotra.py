@@ -19,9 +19,6 @@ from svmopt_solvers.arrays import FloatArray
 from svmopt_solvers.methods.ipm.interior import Direction, InteriorPoint
 from svmopt_solvers.methods.ipm.newton import NewtonSystem
 
-GZ = 0.9
-BACK = 0.05
-
 
 @dataclass(frozen=True)
 class Step:
@@ -35,6 +32,10 @@ class Step:
     mu: float
     sigma: float
     length: float
+
+    @property
+    def info(self) -> dict[str, float]:
+        return {"mu": self.mu, "sigma": self.sigma, "step": self.length}
 
 
 def mehrotra(system: NewtonSystem, point: InteriorPoint) -> Iterator[Step]:
@@ -66,7 +67,7 @@ def mehrotra(system: NewtonSystem, point: InteriorPoint) -> Iterator[Step]:
 
         # Gondzio: ask for a longer step, and move the products that would stop it back towards σμ.
         for _ in range(system.correctors):
-            if direction.step > GZ:
+            if direction.step > 0.9:
                 break
             targets = point.centred_targets(direction, targets, sigma * mu)
             centred = newton(targets)
@@ -75,7 +76,7 @@ def mehrotra(system: NewtonSystem, point: InteriorPoint) -> Iterator[Step]:
             direction = centred
 
         # Stop just short of the boundary, and ever less so as the predictor proves right.
-        direction = direction.shortened(1 - min(max(sigma, 1e-4), BACK))
+        direction = direction.shortened(1 - min(max(sigma, 1e-4), 0.1))
         if not (length := direction.step) > 1e-12:
             return
         point.move(direction)

@@ -1,21 +1,23 @@
 """The interior-point method on the standard form: its start, its estimate of the gap, and its ending."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from math import inf
 
 import numpy as np
 
-from svmopt_solvers.arrays import EPSILON, dot, largest
+from svmopt_solvers.arrays import EPSILON, FloatArray, dot, largest
 from svmopt_solvers.certificate import VANISHING, certify
 from svmopt_solvers.finish import exact_optimum, restore_sums, settled
 from svmopt_solvers.methods.ipm.dense import DenseSystem
 from svmopt_solvers.methods.ipm.interior import InteriorPoint
 from svmopt_solvers.methods.ipm.low_rank import LowRankSystem
 from svmopt_solvers.methods.ipm.mehrotra import Step, mehrotra
+from svmopt_solvers.projection import project
 from svmopt_solvers.qp import StandardForm
 from svmopt_solvers.results import Point
 from svmopt_solvers.solver import Hints, Iterate, Iterates
 
+_NEAR = 1e-10
 _STEPS_AT_ROUNDING = 4
 _FALL_BETWEEN_TRIES = 1e-8
 _FINISH_FLOPS = 4e7
@@ -23,31 +25,43 @@ _FINISH_FLOPS = 4e7
 System = DenseSystem | LowRankSystem
 
 
-def solve_standard(form: StandardForm, system: System, hints: Hints) -> Iterates:
-    """Yield interior points until the gap is within reach, and from then on points with exact zeros."""
+@dataclass(frozen=True)
+class Guess:
+    """Multipliers y near the optimum, and how far from right they may leave g."""
+
+    y: FloatArray
+    doubt: float
+
+
+def solve_standard(form: StandardForm, system: System, hints: Hints, guess: Guess | None = None) -> Iterates:
+    """Yield interior points until the gap is within reach, and from then on points with exact zeros.
+
+    An interior point is never offered once it would do, or every row would be a support vector. The best
+    of those that were held back is the last resort.
+    """
     if _is_optimal_at_zero(form):
         yield Iterate(np.zeros(form.size), claim=True, iterations=0)
-    best: Point | None = None
-    steps_left, next_try, count = _STEPS_AT_ROUNDING, None, 0
-    for count, step in enumerate(mehrotra(system, _start(form, system))):
+    start = _warm_start(form, system, guess) if guess else _start(form, system)
+    held_back: Point | None = None
+    next_try = start.mean_product() * _FALL_BETWEEN_TRIES**2
+    tries = steps_at_rounding = 0
+    for count, step in enumerate(mehrotra(system, start)):
         iterate, barrier_share = _as_iterate(form, system, step, count)
-        next_try = next_try or step.mu * _FALL_BETWEEN_TRIES**2
-        is_near = barrier_share < 1e-10 or (iterate.estimate is not None and iterate.estimate <= hints.tol)
+        is_near = barrier_share < _NEAR or (iterate.estimate is not None and iterate.estimate <= hints.tol)
         if is_near or step.mu < next_try:  # If the optimum is 0, no gap is ever relatively small.
-            next_try = min(next_try, step.mu * _FALL_BETWEEN_TRIES)
-            ending = exact_optimum(
-                form, step.point.x, step.g, max(count * system.step_flops / 5, _FINISH_FLOPS)
-            )
-            ending = ending or _with_exact_zeros(form, system, step)
+            flops = max(count * system.step_flops / 8, _FINISH_FLOPS * 4 ** min(tries, 3))
+            next_try, tries = min(next_try, step.mu * _FALL_BETWEEN_TRIES), tries + 1
+            ending = exact_optimum(form, step.point.x, step.g, flops) or _with_exact_zeros(form, system, step)
             yield replace(ending, iterations=count, info=iterate.info)
-            point = certify(form, iterate) if barrier_share < 1e-10 else None
-            best = point if point and (best is None or point.error < best.error) else best
+            point = certify(form, iterate)
+            held_back = point if held_back is None or point.error < held_back.error else held_back
         else:
             yield iterate
-        steps_left -= barrier_share < 100 * EPSILON
-        if steps_left == 0:
+        steps_at_rounding += barrier_share < 100 * EPSILON
+        if steps_at_rounding == _STEPS_AT_ROUNDING:
             break
-    yield Iterate(best.beta, best.w, iterations=count) if best else replace(iterate, estimate=None)
+    if held_back:
+        yield Iterate(held_back.beta, held_back.w, iterations=count)
 
 
 def _is_optimal_at_zero(form: StandardForm) -> bool:
@@ -58,13 +72,29 @@ def _is_optimal_at_zero(form: StandardForm) -> bool:
 
 
 def _start(form: StandardForm, system: System) -> InteriorPoint:
-    """Start in the middle of the box, with w = 0 and duals of the size of g."""
+    """Start amid the box with y = 0, and duals of the size that g will have."""
     y = np.zeros(system.rank + len(form.sums))
     curvature = float(form.gram.diagonal.mean()) or 1.0
     x = -form.p / curvature if form.hard_margin else (form.lower + form.upper) / 2
-    size = float(np.abs(x - np.where(np.abs(form.lower) < np.abs(form.upper), form.lower, form.upper)).mean())
-    slope = float(np.abs(system.residuals(x, y)[0]).mean()) or curvature * size
-    return InteriorPoint.centred(x, y, form.lower, form.upper, slope * size)
+    slope = float(np.abs(form.p).mean())
+    if isinstance(system, DenseSystem) and not form.hard_margin:
+        # Here g holds Gβ. Balance the groups to keep it small; even so, most of it is yet to cancel.
+        x += 0.9 * (project(form, x) - x)
+        slope += (0.003 if slope else 0.1) * float(np.abs(system.residuals(x, y)[0]).mean())
+    size = float(np.minimum(x - form.lower, form.upper - x).mean())
+    return InteriorPoint.centred(x, y, form.lower, form.upper, size * (slope or curvature * size))
+
+
+def _warm_start(form: StandardForm, system: System, guess: Guess) -> InteriorPoint:
+    """Put each variable where the central path would have it at the guess: s − t = g, both products μ."""
+    widths = form.upper - form.lower
+    g = system.residuals(widths, guess.y)[0]
+    mu = guess.doubt * float(np.median(widths))
+    pressure = np.abs(g) * widths / (2 * mu)
+    near = widths / (1 + pressure + np.hypot(1, pressure))
+    x = np.where(g > 0, form.lower + near, form.upper - near)
+    slacks = np.where(g > 0, [near, widths - near], [widths - near, near])
+    return InteriorPoint(x, guess.y.copy(), slacks, mu / slacks)
 
 
 def _as_iterate(form: StandardForm, system: System, step: Step, count: int) -> tuple[Iterate, float]:
@@ -81,12 +111,15 @@ def _as_iterate(form: StandardForm, system: System, step: Step, count: int) -> t
         *step.point.duals,
         estimate=estimate,
         iterations=count,
-        info={"mu": step.mu, "sigma": step.sigma, "step": step.length},
+        info=step.info,
     )
     if form.hard_margin and estimate > 0.01:
         iterate.ray = x
     # With p = 0 the optimum may be w = 0, where no gap is relatively small. Only the certificate can tell.
-    if not form.p.any() and objective <= (VANISHING * dot(np.abs(x), form.gram.lengths)) ** 2:
+    if (
+        not form.p.any()
+        and objective + dot(drift, drift) <= (VANISHING * dot(np.abs(x), form.gram.lengths)) ** 2
+    ):
         iterate.estimate = None
     return iterate, step.mu * form.size / objective if objective else inf
 

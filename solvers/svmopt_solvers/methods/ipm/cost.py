@@ -1,0 +1,56 @@
+"""What each path costs in time and memory, and so which to take. Times are for one core, and rough."""
+
+import numpy as np
+from scipy import sparse
+
+from svmopt_solvers.gram.operator import RowGram
+from svmopt_solvers.methods.ipm.features import gram_seconds, product_seconds
+from svmopt_solvers.methods.ipm.general import is_sparse
+from svmopt_solvers.methods.ipm.screening import rows_per_step
+from svmopt_solvers.qp import GeneralQP, StandardForm
+
+_NARROW = 300
+"""Up to this many features the low-rank path is always quick, and it is the more accurate."""
+
+
+def choose_path(form: StandardForm, path: str = "auto") -> str:
+    if path != "auto":
+        return path
+    if not form.gram.linear:
+        return "dense"
+    is_narrow = form.gram.factor.shape[1] <= _NARROW
+    return "low_rank" if is_narrow or _low_rank_seconds(form) < _dense_seconds(form) else "dense"
+
+
+def expected_seconds(form: StandardForm) -> float:
+    """Guess the time of a whole solve, to within a factor of two or three."""
+    return _low_rank_seconds(form) if choose_path(form) == "low_rank" else _dense_seconds(form)
+
+
+def needed_bytes(form: StandardForm | GeneralQP, path: str = "auto") -> float:
+    if isinstance(form, GeneralQP):
+        stored = 64.0 * (form.P.size + form.A.size) if sparse.issparse(form.P) else 24.0 * form.P.size
+        return stored + (0.0 if is_sparse(form) else 16.0 * (form.size + len(form.b)) ** 2)
+    if choose_path(form, path) == "dense":
+        return 16.0 * _rows(form) ** 2
+    if not form.gram.linear:
+        return 0.0  # The factor's rank is not known yet. It checks its own size as it grows.
+    Z = form.gram.factor
+    return 12.0 * Z.size + 40.0 * Z.shape[1] ** 2 + 240.0 * form.size
+
+
+def _rows(form: StandardForm) -> int:
+    """The size of the dense path's matrix, before equal rows are found."""
+    return np.count_nonzero(np.bincount(form.gram.rows)) if isinstance(form.gram, RowGram) else form.size
+
+
+def _dense_seconds(form: StandardForm) -> float:
+    n = float(_rows(form))
+    return 3e-3 + (3e-8 + form.gram.matrix.entry_seconds) * n**2 + 3.5e-11 * n**3
+
+
+def _low_rank_seconds(form: StandardForm) -> float:
+    Z = form.gram.factor
+    whole_step = gram_seconds(Z) + 10 * product_seconds(Z) + 3e-8 * form.size
+    steps = 12 + 20 * (form.size > 5000 and sparse.issparse(Z))
+    return steps * (whole_step * rows_per_step(form) / form.size + 1e-11 * Z.shape[1] ** 3 + 2e-4)
