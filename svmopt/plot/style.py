@@ -3,7 +3,7 @@
 import re
 import zlib
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import product
 from typing import Any
 
@@ -46,10 +46,11 @@ _BUILT_IN = {
     "piqp": SolverStyle(TEAL, "h"),
     "cvxopt": SolverStyle(PURPLE, "d"),
 }
-# Stroked markers, which no built-in solver has.
+_STROKED = "x+1234"
+"""Markers that no built-in solver has."""
 _PLUG_IN = [
     SolverStyle(color, marker)
-    for marker, color in product("x+1234", (FOREST, INK, WINE, INDIGO, OLIVE, PURPLE, TEAL))
+    for marker, color in product(_STROKED, (FOREST, INK, WINE, INDIGO, OLIVE, PURPLE, TEAL))
 ]
 _LINESTYLES = ("-", "--", ":", "-.")
 
@@ -59,21 +60,31 @@ def solver_style(label: str) -> SolverStyle:
 
     A plug-in's style follows from its name, so it is the same in every figure and every process.
     """
-    name = re.split(r"[\s(\[,]", label, maxsplit=1)[0]
+    name = _solver_of(label)
     return _BUILT_IN.get(name) or _PLUG_IN[zlib.crc32(name.encode()) % len(_PLUG_IN)]
 
 
 def solver_styles(labels: Iterable[str]) -> dict[str, SolverStyle]:
-    """Styles for labels that share a figure: variants of one solver keep its colour, and differ in line."""
+    """Styles for labels that share a figure, so that they differ as curves and as single points.
+
+    Variants of one solver keep its colour, and change the marker and the line. A plug-in whose colour
+    is taken gets a free one, while there are any.
+    """
+    names = {label: _solver_of(label) for label in labels}
+    colors = {name: _BUILT_IN[name].color for name in names.values() if name in _BUILT_IN}
     styles: dict[str, SolverStyle] = {}
-    for label in dict.fromkeys(labels):
+    for label, name in names.items():
         own = solver_style(label)
-        choices = (
-            replace(own, marker=marker, linestyle=linestyle)
-            for marker, linestyle in product((own.marker, *"x+1234"), _LINESTYLES)
-        )
-        styles[label] = next((style for style in choices if style not in styles.values()), own)
+        free = (color for color in (own.color, *CLASS_COLORS) if color not in colors.values())
+        color = colors.setdefault(name, next(free, own.color))
+        taken = [style.marker for style in styles.values() if style.color == color]
+        marker = next((marker for marker in (own.marker, *_STROKED) if marker not in taken), own.marker)
+        styles[label] = SolverStyle(color, marker, _LINESTYLES[len(taken) % len(_LINESTYLES)])
     return styles
+
+
+def _solver_of(label: str) -> str:
+    return re.split(r"[\s(\[,]", label, maxsplit=1)[0]
 
 
 def class_style(index: int) -> tuple[str, str]:

@@ -39,7 +39,8 @@ def test_each_solver_has_its_own_colour_and_marker():
 def test_labels_that_share_a_figure_all_differ():
     labels = ["smo", "smo (rule=platt)", "smo, no shrinking", *(f"mine_{k}" for k in range(20))]
     styles = plot.solver_styles(labels)
-    assert len(set(styles.values())) == len(labels)
+    assert len({(style.color, style.marker) for style in styles.values()}) == len(labels)
+    assert len({styles[label].color for label in labels[2:10]}) == 8
     assert styles["smo (rule=platt)"].color == plot.solver_style("smo").color
 
 
