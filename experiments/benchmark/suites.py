@@ -39,7 +39,7 @@ SUITES = {
         "Grid search",
         cases.SEARCHES,
         kernel.search,
-        "Five folds of C = 2^(−3, −1, …, 7) and γ = 2^(−7, −5, …, 1), with `n_jobs=2` and default tolerances. "
+        "Five folds of C = 2^(−3, −1, …, 7) and γ = 2^(−7, −5, …, 1), with `n_jobs=2` and defaults. "
         "`GridSearchCV` searches scikit-learn's `SVC`.",
     ),
     "memory": Suite("Memory of a kernel fit", cases.KERNEL_MEMORY, processes.memory, _IN_A_FRESH_PROCESS),

@@ -75,7 +75,7 @@ def is_in_pairs(fitted: Any) -> bool:
 
 
 def _pair_coefficients(fitted: Any) -> Matrix:
-    """Unpack `dual_coef_` into a sparse matrix with a row for each support vector and a column for each pair."""
+    """Unpack `dual_coef_` into a sparse matrix of support vectors by class pairs."""
     dual_coef, k = dense(fitted.dual_coef_), len(fitted.n_support_)
     rows, vectors = np.nonzero(dual_coef)
     own = np.repeat(np.arange(k), fitted.n_support_)[vectors]
