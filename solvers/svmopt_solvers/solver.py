@@ -91,8 +91,8 @@ class Solver:
     """It is handed the formulation itself in place of the form, as a peer library needs."""
     refusal: Callable[[Any], str | None] = lambda _: None
     """Given what the method would be handed, say why it cannot take it, or return None."""
-    memory: Callable[[Any], float] = lambda _: 0.0
-    """The bytes that it needs for this form."""
+    memory: Callable[..., float] = lambda _: 0.0
+    """The bytes that it needs for this form. It is also given any of the options that it names."""
     max_iter: int = 100_000
     """Its budget of steps, unless the user gives another."""
     max_iter_per_variable: int = 0
@@ -115,11 +115,13 @@ class Solver:
             if get_origin(annotation) is Literal and value not in get_args(annotation):
                 raise unknown_name(f"{self.name} {name}", value, map(str, get_args(annotation)))
 
-    def mismatch(self, form: object, problem: object) -> str | None:
+    def mismatch(self, form: object, problem: object, options: Mapping[str, Any] | None = None) -> str | None:
         """Say why this solver cannot take the problem, or return None if it can."""
         if not isinstance(form, self.takes):
             return "it does not solve this kind of problem"
-        reason = self.refusal(problem if self.takes_problem else form) or memory_shortage(self.memory(form))
+        named = {k: v for k, v in (options or {}).items() if k in inspect.signature(self.memory).parameters}
+        reason = self.refusal(problem if self.takes_problem else form)
+        reason = reason or memory_shortage(self.memory(form, **named))
         if reason or self.takes_indefinite or not isinstance(form, StandardForm):
             return reason
         return None if form.gram.matrix.semidefinite else "the kernel is not positive semidefinite"

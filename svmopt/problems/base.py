@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,7 @@ from svmopt_solvers.arrays import EPSILON, FloatArray, IntArray, Matrix, dot, la
 from svmopt_solvers.certificate import certify
 from svmopt_solvers.driver import Settings, Task, drive
 from svmopt_solvers.errors import InputError, UnsupportedError
-from svmopt_solvers.finish import finish
+from svmopt_solvers.finish import finish, finish_iterate
 from svmopt_solvers.gram.expansion import Expansion
 from svmopt_solvers.gram.kernels import KernelLike, Precomputed
 from svmopt_solvers.gram.linear import LinearMatrix
@@ -59,11 +60,14 @@ class ConvexProblem(Problem):
         """Build the model of any certified point."""
 
     def solved_by(self, solver: Solver, settings: Settings) -> Solution:
-        if reason := solver.mismatch(self.form, self):
+        if reason := solver.mismatch(self.form, self, settings.options):
             raise MismatchError(self, solver, reason)
         subject = self if solver.takes_problem else self.form
         start = None if settings.start is None else self._warm_start(settings.start)
-        task = Task(subject, self.certify, start, self._finish(solver, settings), self.form.size)
+        finisher = self._finish(solver, settings)
+        is_standard = finisher and isinstance(self.form, StandardForm) and not settings.trace
+        at_once = partial(finish_iterate, self.form) if is_standard else None
+        task = Task(subject, self.certify, start, finisher, self.form.size, at_once)
         run = drive(task, solver, settings)
         return Solution(**vars(self._reviewed(run, solver)), problem=self, build_model=self.model)
 
