@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from svmopt.experiment.records import Result
     from svmopt.experiment.store import Store
 
-DEFAULT_FIGURES = "8"
+DEFAULT_FIGURES = "6"
 
 Jobs = Annotated[int, typer.Option("--jobs", "-j", min=1, max=1024, help="Runs at once on this machine.")]
 Figures = Annotated[

@@ -1,5 +1,6 @@
 """Time one job fairly, inside a worker process: warm up, repeat, keep the median run, score its model."""
 
+import gc
 import time
 import traceback
 from collections.abc import Callable
@@ -112,6 +113,9 @@ class Bench:
         self._watch.begin("warm-up", min(contender.budget.time_limit, 60) if contender.source else PATIENCE)
         with suppress(Exception):
             fit(replace(small, contender=replace(contender, budget=budget)), threads, lambda *_: None)
+        # A full collection walks every imported module, which can take longer than a small run.
+        gc.collect()
+        gc.freeze()
 
     def _timed(self, job: Job, threads: int) -> Fit:
         """One run. One that spent time compiling, as a large problem can after a small warm-up, is void."""

@@ -105,7 +105,7 @@ class _Child:
             stderr=subprocess.PIPE,
             env=os.environ | limits | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))},
             # Ctrl-C is for the runner alone: it must not turn a run into a stored error.
-            start_new_session=True,
+            process_group=0,
         )
         self._watched = psutil.Process(self._process.pid)
         self._messages: SimpleQueue[Message | None] = SimpleQueue()

@@ -5,7 +5,7 @@ import unicodedata
 
 from svmopt.report.document import Cell, Table
 
-_ESCAPES = (
+_ESCAPES = str.maketrans(
     {letter: "\\" + letter for letter in "&%$#_{}"}
     # After \\ and \midrule, these would be read as the start of an argument.
     | {letter: "{" + letter + "}" for letter in "[]*("}
@@ -19,7 +19,7 @@ _SCIENTIFIC = re.compile(r"(-?[\d.]+)e([+-]\d+)")
 
 
 def escape(text: str) -> str:
-    return "".join(_ESCAPES.get(letter, letter) for letter in " ".join(text.split()))
+    return " ".join(text.split()).translate(_ESCAPES)
 
 
 def tabular(table: Table, heading: str = "") -> str:
