@@ -29,7 +29,7 @@ def predict(
     sheet: shared.Sheet = None,
     missing: shared.Missing = None,
 ) -> None:
-    """Write a model's predictions for a file, and score them if it has the target."""
+    """Write a model's predictions for a file, and score them."""
     from svmopt.training.model import Model
     from svmopt.training.model_file import load
     from svmopt.training.prediction import write_predictions

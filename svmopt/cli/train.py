@@ -7,6 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from svmopt.cli import file_options as shared
+from svmopt_solvers.errors import InputError
 
 
 def train(
@@ -34,8 +35,8 @@ def train(
     problem: Annotated[
         str | None,
         typer.Option(
-            help="CSVC, NuSVC, HardMarginSVC, MulticlassHinge, GSVM, KernelLogistic, Transductive, EpsilonSVR, "
-            "NuSVR, OneClass or SVDD."
+            help="CSVC, NuSVC, HardMarginSVC, MulticlassHinge, GSVM, KernelLogistic, Transductive, "
+            "EpsilonSVR, NuSVR, OneClass or SVDD."
         ),
     ] = None,
     kernel: Annotated[str, typer.Option(help="linear, poly, rbf or sigmoid.")] = "rbf",
@@ -77,6 +78,8 @@ def train(
     missing: shared.Missing = None,
 ) -> None:
     """Fit a certified model to a file, and save it."""
+    from inspect import signature
+
     from rich.console import Console
 
     from svmopt.training import fitting, model_file
@@ -96,7 +99,19 @@ def train(
         "tol": tol,
         "solver_options": shared.assignments(solver_option) or None,
     }
-    with Console(stderr=True).status("Training") as status, warnings.catch_warnings(record=True) as caught:
+    given = {name: value for name, value in given.items() if value is not None} | shared.assignments(
+        parameter
+    )
+    if clash := given.keys() & signature(fitting.train).parameters:
+        raise InputError(f"{clash.pop()} is no parameter of the estimator, so --set cannot set it")
+    spinner = Console(stderr=True).status("Training")
+
+    def say(line: str) -> None:
+        spinner.stop()
+        typer.echo(line)
+        spinner.start()
+
+    with spinner, warnings.catch_warnings(record=True) as caught:
         trained = fitting.train(
             data,
             target,
@@ -110,9 +125,8 @@ def train(
             folds=folds,
             seed=seed,
             options=shared.read_options(header, decimal, encoding, sheet, missing),
-            say=lambda line: (status.stop(), typer.echo(line), status.start())[0],
-            **{name: value for name, value in given.items() if value is not None}
-            | shared.assignments(parameter),
+            say=say,
+            **given,
         )
     for message in dict.fromkeys(str(warning.message) for warning in caught):
         typer.echo(f"Warning: {message}")
@@ -131,7 +145,7 @@ def _print_result(trained: Any) -> None:
     shown = ", ".join(f"{name} = {value:.6g}" for name, value in values.items() if value is not None)
     typer.echo(f"\nModel: {type(estimator).__name__}, {estimator.kernel} kernel, {shown}")
     typer.echo(
-        f"Status: {estimator.status_}, by {estimator.solver_}, with {len(estimator.support_):,} support vectors"
+        f"Status: {estimator.status_}, by {estimator.solver_}; {len(estimator.support_):,} support vectors"
     )
     parts = len(estimator.certificates_)
     typer.echo(

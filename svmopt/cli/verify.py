@@ -27,9 +27,9 @@ def verify(
     sheet: shared.Sheet = None,
     missing: shared.Missing = None,
 ) -> None:
-    """Recompute a saved model's gap and KKT residuals on its training data.
+    """Recompute a model's certificate on its training data.
 
-    A LIBSVM model needs the C, ν or ε that it was trained with. The exit code is 1 if the model is not optimal.
+    A LIBSVM model needs the C, ν or ε that it was trained with. The exit code is 1 if it is not optimal.
     """
     from svmopt.training import verification
 

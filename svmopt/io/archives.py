@@ -18,6 +18,11 @@ from svmopt.io.dialect import Text
 from svmopt.io.table import ReadOptions, Table
 from svmopt_solvers.errors import InputError, unknown_name
 
+# What zipfile, NumPy, openpyxl and the JSON and XML parsers raise on content that they do not expect.
+_DAMAGE = (
+    *(zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError),
+    *(LookupError, ValueError, TypeError, AttributeError, SyntaxError),
+)
 _FEATURE_NAMES = ("x", "data", "features")
 _TARGET_NAMES = ("y", "target", "labels", "label")
 
@@ -32,10 +37,7 @@ def opening_archive(path: Path, kind: str) -> Iterator[zipfile.ZipFile]:
                 yield archive
         except InputError:
             raise
-        except (
-            zipfile.BadZipFile, zlib.error, EOFError, OSError, LookupError, ValueError, TypeError, SyntaxError,
-            RuntimeError,
-        ) as error:  # fmt: skip
+        except _DAMAGE as error:
             raise InputError(f"{path} is damaged, or is not {kind}: {error}") from None
 
 

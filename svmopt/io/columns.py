@@ -19,7 +19,8 @@ _SAMPLE = 1000
 _MOST_COMPARED = 20_000
 _LARGEST = 1e150  # its square is still finite
 _ID = re.compile(
-    r"(.* )?(id|uuid|guid)|id .*|(sample|serial|row|record|case|customer|order|account|phone|ticket|patient|roll)"
+    r"(.* )?(id|uuid|guid)|id .*"
+    r"|(sample|serial|row|record|case|customer|order|account|phone|ticket|patient|roll)"
     r" ?(id|number|no|nr|code)"
 )
 _MAYBE_ID = re.compile(r"|index|idx|no|nr|number|row|key|s no|sl no|unnamed 0|column 1|.*id")
@@ -54,7 +55,8 @@ def classify(table: Table, name: str, missing: Collection[str]) -> Column:
         return Column(name, is_text=True)
     # Codes mix digits and letters: "A/5 21171" among ticket numbers, or "3+" after 0, 1 and 2.
     codes = Counter({cell: n for cell, n in words.items() if re.search(r"\d", cell)})
-    many_codes = len(codes) > 5 and codes.total() > 0.1 * cells.total() and not _measures(numbers)
+    serials = [n for cell, n in codes.items() if re.match("[A-Z]", cell) or cell.isupper()]
+    many_codes = len(serials) >= 3 and sum(serials) > 0.1 * cells.total() and not _measures(numbers)
     top_of_a_scale = len(numbers) <= 10 and codes == words and min(codes.values(), default=0) >= 3
     return Column(name, is_text=True) if many_codes or top_of_a_scale else Column(name, unit=unit)
 
@@ -156,9 +158,10 @@ def _parse_numbers(table: Table, column: Column, missing: Collection[str]) -> ND
         ]
     decimal = spelling.shown_decimal(cells) or table.decimal
     if decimal is None and (unclear := next(filter(spelling.is_ambiguous, cells), None)):
+        place = table.place(np.argmax(codes == cells.index(unclear)))
         raise InputError(
-            f"{table.place(int(np.argmax(codes == cells.index(unclear))))}: {unclear!r} in column {column.name!r} "
-            "can be a decimal or a number of thousands. Name the decimal mark: --decimal ',' or --decimal '.'"
+            f"{place}: {unclear!r} in column {column.name!r} can be a decimal or a number of thousands. "
+            "Name the decimal mark: --decimal ',' or --decimal '.'"
         )
     parsed = [
         np.nan if cell in EMPTY_NUMBER or cell in missing else spelling.to_number(cell, decimal or ".")
@@ -168,10 +171,10 @@ def _parse_numbers(table: Table, column: Column, missing: Collection[str]) -> ND
         rows = np.flatnonzero(np.isin(codes, strays))
         others = f" (more: {table.places(rows[1:])})" if len(rows) > 1 else ""
         raise InputError(
-            f"{table.place(rows[0])}: {cells[strays[0]][:60]!r} is not a number, and column {column.name!r} holds "
-            f"numbers{others}. Correct it, or pass --missing with that word if it stands for an empty cell"
+            f"{table.place(rows[0])}: {cells[strays[0]][:60]!r} is not a number, and column {column.name!r} "
+            f"holds numbers{others}. Correct it, or name it with --missing if it stands for an empty cell"
         )
-    return np.array([*parsed, np.nan])[codes]
+    return np.array([*parsed, np.nan]).take(codes)
 
 
 def categories(table: Table, column: Column, missing: Collection[str]) -> Any:

@@ -56,6 +56,6 @@ def _with_plain_lines(text: Text) -> Text:
         if re.search(rb"[\x01-\x08]", content[:4096]):
             raise InputError(f"{text.source} is not text. It can be CSV, TSV, xlsx, ARFF, NPZ or LIBSVM text")
         content = content.replace(b"\0", b"")
-    if b"\r" in content and re.search(rb"\r(?!\n)", content):
+    if re.search(rb"\r[^\n]", content[: 2**20]):
         content = b"\n".join(content.splitlines())
     return text if content is text.content else replace(text, content=content, path=None)

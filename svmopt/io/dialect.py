@@ -33,7 +33,9 @@ class Text:
             pass
         return stream
 
-    def split(self, lines: Iterable[bytes], first_line: int = 1) -> Iterator[tuple[int, Row]]:
+    def split(
+        self, lines: Iterable[bytes], first_line: int = 1, strict: bool = False
+    ) -> Iterator[tuple[int, Row]]:
         """Each row of these lines, with the line on which it starts."""
         reader = csv.reader(
             map(bytes.decode, lines),
@@ -41,6 +43,7 @@ class Text:
             quotechar=self.quotechar,
             escapechar=self.escapechar,
             skipinitialspace=True,
+            strict=strict,
         )
         start = first_line
         try:

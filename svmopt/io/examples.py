@@ -81,8 +81,8 @@ def read_examples(
 ) -> Examples:
     """Read training data from a path or a DataFrame.
 
-    ``keep`` names columns to use although they look like identifiers or dates, and ``categorical`` those whose
-    numbers are codes.
+    ``keep`` names columns to use although they look like identifiers or dates, and ``categorical``
+    those whose numbers are codes.
     """
     if task not in (None, *TASKS):
         raise unknown_name("task", task, TASKS)
@@ -149,7 +149,7 @@ def _choose_target(
     if column.is_text:
         return column, task or CLASSIFICATION
     values = columns.numbers(table, column, missing)
-    task = task or _task_of_numbers(values[~np.isnan(values)])
+    task = task or _task_of_numbers(values)
     cells = table.columns[name]
     # Class codes such as 007 keep their spelling.
     if task != REGRESSION and cells.dtype.kind == "O":
@@ -160,11 +160,11 @@ def _choose_target(
 
 def _task_of_numbers(values: NDArray[np.float64]) -> str:
     """Numbers are classes if there are two, up to ten whole ones that repeat, or evenly used codes 1 to k."""
-    counts = pd.Series(values).value_counts()
+    counts = pd.Series(values, copy=False).value_counts(sort=False)
     distinct = counts.index.to_numpy()
     if len(distinct) <= 2:
         return CLASSIFICATION
-    if (distinct % 1).any() or len(values) < 2 * len(distinct):
+    if (distinct % 1).any() or counts.sum() < 2 * len(distinct):
         return REGRESSION
     are_codes = distinct.min() in (0, 1) and np.ptp(distinct) + 1 == len(distinct)
     evenly_used = counts.min() >= max(5, counts.mean() / 10)
@@ -209,16 +209,12 @@ def _match_columns(table: Table, schema: Schema) -> None:
         if names is None:
             raise InputError(
                 f"{table.source} has {len(table.columns)} columns. The training file had no header and "
-                f"{len(schema.all_names)} columns, so give the same ones in the same order, with or without the target"
+                f"{len(schema.all_names)} columns. Give those in order, with or without the target"
             )
         table.columns = dict(zip(names, table.columns.values(), strict=True))
-    found = {name: table.find(name) for name in wanted + target}
+    found, in_training = table.find_each(wanted + target), set(schema.all_names)
     # A column that had its own name in training never stands in for one that is spelled alike.
-    found = {
-        name: match
-        for name, match in found.items()
-        if match and (match == name or match not in schema.all_names)
-    }
+    found = {name: match for name, match in found.items() if match == name or match not in in_training}
     if absent := [repr(name) for name in wanted if name not in found]:
         has = (
             f"It has {listed(list(map(repr, table.columns)), most=20)}" if table.named else "It has no header"
@@ -226,7 +222,7 @@ def _match_columns(table: Table, schema: Schema) -> None:
         raise InputError(
             f"{table.source} lacks the column{'s' * (len(absent) > 1)} {listed(absent, most=20)}. {has}"
         )
-    table.columns = {name: table.columns[str(match)] for name, match in found.items()}
+    table.columns = {name: table.columns[match] for name, match in found.items()}
 
 
 def _match_matrix(table: Table, schema: Schema) -> None:
@@ -235,7 +231,7 @@ def _match_matrix(table: Table, schema: Schema) -> None:
     if table.matrix is None:
         if len(table.columns) == schema.width:
             target = None
-        names = [name for name in table.columns if name != target]
+        names = [name for name in table.columns if name != target] or list(table.columns)
         table.matrix = np.column_stack(
             [columns.numbers(table, Column(name), schema.missing) for name in names]
         )
@@ -267,8 +263,9 @@ def _labels(y: Any, labelled: NDArray[np.bool_]) -> NDArray[Any]:
     """Whole numbers as integers, and other labels as text, so that 0.2 and 0.7 are two classes."""
     if isinstance(y, pd.Categorical):
         return np.array([*y.categories, ""], dtype=object)[y.codes]  # type: ignore[no-any-return]
-    y = np.where(labelled, y, 0)
-    if (y % 1).any() or np.abs(y).max() > 2**53:
+    y = y if labelled.all() else np.where(labelled, y, 0)
+    distinct = pd.unique(y)
+    if (distinct % 1).any() or np.abs(distinct).max() > 2**53:
         return np.array([columns.number_text(label) for label in y], dtype=object)
     return np.asarray(y, dtype=np.int64)
 

@@ -29,6 +29,6 @@ def _warning(examples: Examples, name: str, values: NDArray[np.float64]) -> str 
     rest = np.delete(values, rows)
     also = f" (also {examples.table.places(np.array(others))})" if others else ""
     return (
-        f"{examples.table.place(worst)}: {name} = {values[worst]:.10g} is extreme{also}; the other values lie between "
-        f"{np.nanmin(rest):g} and {np.nanmax(rest):g}. The row is kept. If it is a slip, correct it and train again."
+        f"{examples.table.place(worst)}: {name} = {values[worst]:.10g} is extreme{also}; the others lie "
+        f"between {np.nanmin(rest):g} and {np.nanmax(rest):g}. The row is kept. If it is a slip, correct it."
     )

@@ -80,7 +80,7 @@ class _Top:
 
     def row_of_words_over_numbers(self) -> int | None:
         """The row above the data with the most distinct names; group names and titles have fewer."""
-        scores = {}
+        scores: dict[int, tuple[int, bool, bool]] = {}
         for i, row in enumerate(self.rows[:_SEARCHED_ROWS]):
             cells = self.in_numeric_columns(row)
             if 2 * sum(map(is_number, cells)) > len(cells) and _filled(row) >= self.usual_filled and scores:

@@ -86,11 +86,11 @@ class LibsvmModel:
         for (i, j), wins in zip(self.pairs, values.reshape(len(values), -1).T > 0, strict=True):
             votes[:, i] += wins
             votes[:, j] += ~wins
-        return self.labels[votes.argmax(axis=1)]
+        return self.labels.take(votes.argmax(axis=1))
 
     @available_if(lambda model: model.sigmoids is not None)
     def predict_proba(self, X: Any) -> FloatArray:
-        """Couple the pairs' sigmoids as LIBSVM does. As there, the likeliest class may not be ``predict``'s."""
+        """Couple the pairs' sigmoids. As in LIBSVM, the likeliest class may not be ``predict``'s."""
         assert self.sigmoids is not None and self.labels is not None
         A, B = self.sigmoids
         return coupled(expit(-(A * self.decision_function(X).reshape(-1, len(A)) + B)), len(self.labels))

@@ -99,7 +99,7 @@ def _read_vectors(lines: list[bytes], start: int, n_columns: int, path: Path) ->
 
 
 def write_libsvm_model(model: LibsvmModel, path: str | Path) -> None:
-    """Write the file atomically. Numbers keep all their digits, where LIBSVM itself cuts features to eight."""
+    """Write the file atomically. Features keep all their digits, where LIBSVM cuts them to eight."""
     write_atomically(path, "".join(line + "\n" for line in _lines(model)))
 
 

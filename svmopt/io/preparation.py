@@ -1,5 +1,6 @@
 """From features as they were read to the matrix that a model sees: filled, scaled and encoded."""
 
+from collections import Counter
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -143,7 +144,11 @@ class Preparation(TransformerMixin, BaseEstimator):
         """Each row's position among the training categories, or −1."""
         known = {category_key(category): i for i, category in enumerate(self.categories_[name])}
         codes, values = _factorize(features[name])
-        return np.array([known.get(category_key(value), -1) for value in values], dtype=np.int64)[codes]
+        # A code such as "m" may stand for "M", unless training had both.
+        folded = Counter(map(str.casefold, known))
+        alike = {key.casefold(): i for key, i in known.items() if folded[key.casefold()] == 1}
+        found = [known.get(key, alike.get(key.casefold(), -1)) for key in map(category_key, values)]
+        return np.array(found, dtype=np.int64)[codes]
 
 
 def select_columns(matrix: Any, wanted: NDArray[np.int64]) -> Any:
@@ -157,7 +162,7 @@ def select_columns(matrix: Any, wanted: NDArray[np.int64]) -> Any:
 
 
 def _factorize(column: Any) -> tuple[NDArray[np.intp], list[str]]:
-    """Codes and distinct values. An empty cell is a category of its own, since its being empty often tells."""
+    """Codes and distinct values. An empty cell is a category of its own, since that often tells."""
     codes, values = pd.factorize(column, use_na_sentinel=False)
     return codes, [_EMPTY if pd.isna(value) else str(value) for value in values]
 

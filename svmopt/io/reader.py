@@ -38,7 +38,7 @@ _OTHER_FORMATS = {
 
 
 def read_table(data: Any, options: ReadOptions | None = None, expected: Collection[str] = ()) -> Table:
-    """Read a path, a DataFrame, an array or a sparse matrix. ``expected`` are names to look for in a header."""
+    """Read a path, a DataFrame, an array or a sparse matrix. ``expected`` are names in the header."""
     if isinstance(data, pd.DataFrame):
         return _from_frame(data)
     if not isinstance(data, str | Path):

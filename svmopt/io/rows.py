@@ -3,7 +3,7 @@
 import re
 import warnings
 from collections import Counter
-from itertools import zip_longest
+from itertools import islice, zip_longest
 
 import numpy as np
 import pandas as pd
@@ -15,6 +15,7 @@ from svmopt.io.table import Cells, ReadOptions, Table
 from svmopt_solvers.errors import InputError
 
 MAX_COLUMNS = 100_000
+_MOST_REMARKS = 20
 _SUMMARY = re.compile(r"(grand )?(totals?|sum|summe|gesamt|average|mean):?", re.IGNORECASE)
 
 
@@ -110,7 +111,12 @@ def _count(text: Text, character: str, first_line: int) -> int:
 def _row_lines(text: Text, first_line: int, n_rows: int) -> NDArray[np.int64]:
     has_quotes = text.quotechar.encode() in text.content
     if has_quotes and _count(text, "\n", first_line) + (not text.content.endswith(b"\n")) != n_rows:
-        return np.array([line for line, _ in text.rows(first_line)])
+        lines = list(text.lines())
+        starts = np.array([*(line for line, _ in text.rows(first_line)), len(lines) + 1])
+        for row in np.flatnonzero(np.diff(starts) > 1):
+            # Two stray quotes would swallow the rows between them, and only a strict reading notices.
+            list(text.split(lines[starts[row] - 1 : starts[row + 1] - 1], starts[row], strict=True))
+        return starts[:-1]
     return np.arange(first_line, first_line + n_rows)
 
 
@@ -126,7 +132,7 @@ def _data_rows(columns: list[Cells], table: Table) -> NDArray[np.bool_]:
         empty = empty[_blank(cells[empty])]
     is_data = np.ones(len(table.lines), bool)
     is_data[empty] = False
-    for row in np.flatnonzero(is_data)[:0:-1][:20]:
+    for row in islice(filter(is_data.__getitem__, range(len(is_data) - 1, 0, -1)), _MOST_REMARKS):
         filled = [j for j, cells in enumerate(columns) if not pd.isna(cells[row])]
         cells = columns[filled[0]]
         first = cells[row]
@@ -138,6 +144,8 @@ def _data_rows(columns: list[Cells], table: Table) -> NDArray[np.bool_]:
             break
         is_data[row] = False
         table.notes.append(f"Skipped as a total or a remark, below the data: line {table.lines[row]}.")
+    if empty.size and (inside := empty[empty < np.flatnonzero(is_data).max(initial=0)]).size:
+        table.notes.append(f"Skipped as empty: {table.places(inside)}.")
     return is_data
 
 
@@ -152,7 +160,7 @@ def _all_rows_are_full(text: Text, first_line: int, columns: list[Cells]) -> boo
 
 def _refuse_short_rows(text: Text, columns: list[Cells], table: Table) -> None:
     """pandas pads a short row in silence, although its values may stand in the wrong columns."""
-    lines = text.content.split(b"\n")
+    lines = text.content.splitlines()
     for row in np.flatnonzero(_blank(columns[-1])):
         following = (lines[i] for i in range(table.lines[row] - 1, len(lines)))
         _, cells = next(text.split(following, table.lines[row]))

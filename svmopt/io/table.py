@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -46,7 +47,7 @@ class Table:
     line_word: str = "line"
     notes: list[str] = field(default_factory=list)
 
-    def place(self, row: int) -> str:
+    def place(self, row: int | np.intp) -> str:
         return f"{self.source}, {self.line_word} {self.lines[row]}"
 
     def places(self, rows: NDArray[np.intp]) -> str:
@@ -54,14 +55,19 @@ class Table:
         plural = "s" if len(rows) > 1 else ""
         return f"{self.line_word}{plural} {listed([str(line) for line in self.lines[rows[:5]]], len(rows))}"
 
-    def find(self, name: str) -> str | None:
-        """The column of this name. Case, spaces and punctuation count only where they tell columns apart."""
-        if name in self.columns:
-            return name
+    def find_each(self, names: Sequence[str]) -> dict[str, str]:
+        """The column of each name that has one. Case and punctuation count only to tell columns apart."""
+        found = {name: name for name in names if name in self.columns}
         for key in (str.casefold, name_key):
-            if len(matches := [column for column in self.columns if key(column) == key(name)]) == 1:
-                return matches[0]
-        return None
+            if lost := [name for name in names if name not in found]:
+                alike = defaultdict(list)
+                for column in self.columns:
+                    alike[key(column)].append(column)
+                found |= {name: alike[key(name)][0] for name in lost if len(alike[key(name)]) == 1}
+        return found
+
+    def find(self, name: str) -> str | None:
+        return self.find_each([name]).get(name)
 
     def column(self, wanted: str) -> str:
         """The column that a user means: by name, by number from 1, or as "first" or "last"."""
@@ -73,8 +79,8 @@ class Table:
             return names[positions[wanted.lower()]]
         if not self.named:
             raise InputError(
-                f"{self.source} has no header, so no column {wanted!r}. Give a number from 1 to {len(names)}, "
-                "or 'last'. If the first row does hold names, pass --header"
+                f"{self.source} has no header, so no column {wanted!r}. Give 'last', or a number "
+                f"from 1 to {len(names)}. If the first row does hold names, pass --header"
             )
         raise InputError(f"{self.source}: {unknown_name('column', wanted, names)}")
 

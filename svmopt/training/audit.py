@@ -1,8 +1,8 @@
 """The certificate of one function of a finished model, recomputed from the training data.
 
 P is taken at the function exactly as it predicts, with its own bias, and D at its coefficients once they are
-projected onto the feasible set. So both bounds hold whatever the model is, and only a nearly optimal one has a
-small gap.
+projected onto the feasible set. So both bounds hold whatever the model is, and only a nearly optimal one
+has a small gap.
 """
 
 from dataclasses import dataclass, replace
@@ -22,7 +22,7 @@ from svmopt_solvers.solver import Iterate
 
 @dataclass(frozen=True)
 class Function:
-    """f(x) = ⟨w, φ(x)⟩ + b on the rows of one problem. A joint multiclass model has a column for each class."""
+    """f(x) = ⟨w, φ(x)⟩ + b on the rows of one problem. A joint model has a column for each class."""
 
     coefficients: FloatArray
     """One for each row; 0 where it is no support vector."""

@@ -46,7 +46,7 @@ class Claim:
 
 
 def claim_of(fitted: Any, given: dict[str, Any]) -> Claim:
-    """`given` holds the problem's parameters. They are needed for a LIBSVM model, and override any other's."""
+    """`given` holds the problem's parameters. A LIBSVM model needs them; they override any other's."""
     if isinstance(fitted, LibsvmModel):
         claim = _of_libsvm(fitted, given)
     elif isinstance(fitted, (KernelEstimator, *(theirs for _, theirs, _ in _ESTIMATORS.values()))):
@@ -112,7 +112,7 @@ def _of_libsvm(model: LibsvmModel, given: dict[str, Any]) -> Claim:
             "C" in absent
         )
         raise InputError(
-            f"a LIBSVM model file does not store the problem's parameters: give --{' and --'.join(absent)}.{hint}"
+            f"a LIBSVM model does not store its parameters: give --{' and --'.join(absent)}.{hint}"
         )
     if model.labels is None:
         machines = [Machine(np.arange(len(model.coefficients)), model.coefficients[:, 0], -model.rho[0])]

@@ -31,9 +31,9 @@ _SVM_TYPES = {
 
 
 def export_libsvm(model: Any, path: str | Path, range_path: str | Path | None = None) -> dict[Any, int]:
-    """Write a `Model` or a fitted estimator as a LIBSVM model file. Return the number that each class has there.
+    """Write a `Model` or a fitted estimator as a LIBSVM model file. Return each class's number there.
 
-    That file cannot hold scaling, so a model that scales its features needs `range_path` too, for `svm-scale -r`.
+    That file cannot hold scaling, so a model that scales needs `range_path` too, for `svm-scale -r`.
     """
     model = getattr(model, "best_estimator_", model)
     estimator = model.estimator if isinstance(model, Model) else model
@@ -43,8 +43,8 @@ def export_libsvm(model: Any, path: str | Path, range_path: str | Path | None = 
         exported, ranges = _in_the_files_indices(exported, model)
     if ranges and range_path is None:
         raise InputError(
-            "the model scales its features, and a LIBSVM model file cannot. Pass --range FILE to get the scaling "
-            "for svm-scale too, or train with --scale none"
+            "the model scales its features, and a LIBSVM model file cannot. Pass --range FILE to get the "
+            "scaling for svm-scale too, or train with --scale none"
         )
     if range_path is not None and not ranges:
         raise InputError("the model does not scale its features, so there is no range file to write")
@@ -99,7 +99,7 @@ def _as_libsvm(estimator: Any) -> LibsvmModel:
 
 
 def _rest_of_the_weights(estimator: Any) -> list[tuple[int, int, Any]]:
-    """A linear model keeps its solver's own w. Where that is not Σβx, the rest becomes one more support vector.
+    """A linear model keeps its solver's own w. What Σβx lacks of it becomes one more support vector.
 
     Each comes with the class and the column of coefficients that put it into its own pair's function.
     """
@@ -120,9 +120,8 @@ def _in_the_files_indices(exported: LibsvmModel, model: Model) -> tuple[LibsvmMo
     preparation, first_index = model.preparation, model.schema.first_index
     assert preparation is not None
     if preparation.categories_:
-        raise InputError(
-            f"a LIBSVM model takes only numbers, and these columns hold text: {listed(list(preparation.categories_))}"
-        )
+        names = listed(list(preparation.categories_))
+        raise InputError(f"a LIBSVM model takes only numbers, and these columns hold text: {names}")
     scaling, vectors = preparation.scaling_, exported.vectors
     used = np.arange(vectors.shape[1]) if preparation.used_ is None else preparation.used_
     shape = (vectors.shape[0], used[-1] + 1)

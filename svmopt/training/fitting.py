@@ -56,8 +56,9 @@ def train(
 
     def note(*lines: str) -> None:
         notes.extend(lines)
-        for line in lines if say else ():
-            say(line)  # type: ignore[misc]
+        if say:
+            for line in lines:
+                say(line)
 
     if folds < 0 or folds == 1 or not 0 <= seed < 2**32:
         raise InputError("folds must be 0, or 2 or more, and the seed between 0 and 2³² − 1")
@@ -107,7 +108,7 @@ def targets_to_fit(examples: Examples) -> Any:
     if examples.task == ONE_CLASS:
         return None
     if not examples.labelled.all():
-        return np.where(examples.labelled, examples.y.astype(object), None)  # type: ignore[call-overload]
+        return np.where(examples.labelled, examples.y.astype(object), None)
     return examples.y
 
 
@@ -146,13 +147,13 @@ def _check_target(labelled: Examples) -> None:
     n_classes = len(pd.unique(labelled.y))
     if n_classes == 1:
         raise InputError(
-            f"{source}: the target {name!r} is {labelled.y.tolist()[0]!r} in every row, and classification needs "
-            "two classes. To learn what these rows have in common, pass --task one-class"
+            f"{source}: the target {name!r} is {labelled.y.tolist()[0]!r} in every row, and two classes are "
+            "needed. To learn what these rows have in common, pass --task one-class"
         )
     if n_classes > MAX_CLASSES or n_classes > max(20, 0.9 * len(labelled)):
         raise InputError(
-            f"{source}: the target {name!r} has {n_classes:,} different values in {len(labelled):,} rows. That is "
-            f"too many classes to learn (they have to repeat, and the limit is {MAX_CLASSES:,}). Is it the right column?"
+            f"{source}: the target {name!r} has {n_classes:,} different values in {len(labelled):,} rows. "
+            f"That is too many classes: they have to repeat, and the limit is {MAX_CLASSES:,}"
         )
 
 

@@ -1,4 +1,4 @@
-"""Finding the training row behind each support vector. A LIBSVM model does not say, and rows may be reordered."""
+"""Finding the training row behind each support vector, which a LIBSVM model does not record."""
 
 from collections import defaultdict
 from typing import Any
@@ -56,3 +56,19 @@ def assign(
                 chosen[vector] = waiting[vector_ids[vector]].pop()
                 is_free[chosen[vector]] = False
     return chosen
+
+
+def spread(form: Any, rows: IntArray, places: IntArray, own: FloatArray) -> FloatArray:
+    """Put each vector's coefficient in its place among the problem's rows.
+
+    A transductive row whose label is divided stands there twice, as positive and then as negative, and the
+    model shows only the sum. D is highest when both parts are as large as they can be.
+    """
+    coefficients = np.zeros((len(rows), *own.shape[1:]))
+    coefficients[places[places >= 0]] = own[places >= 0]
+    for row in np.flatnonzero(np.bincount(rows) == 2):
+        positive, negative = np.flatnonzero(rows == row)
+        total = coefficients[positive] + coefficients[negative]
+        coefficients[positive] = min(form.upper[positive], total - form.lower[negative])
+        coefficients[negative] = total - coefficients[positive]
+    return coefficients

@@ -25,7 +25,7 @@ _SEAL_LENGTH = 64  # the zip's comment: SHA-256, in hexadecimal, of every byte b
 
 
 def save(model: Any, path: str | Path) -> None:
-    """Write a `Model`, a fitted svmopt estimator, or a search's best one. The file appears whole or not at all."""
+    """Write a `Model`, a fitted svmopt estimator, or a search's best one, atomically."""
     model = getattr(model, "best_estimator_", model)
     if not isinstance(model, Model | KernelEstimator):
         raise InputError(

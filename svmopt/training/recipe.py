@@ -20,7 +20,7 @@ PROBLEMS: dict[str, tuple[str, str, dict[str, Any]]] = {
     "MulticlassHinge": (CLASSIFICATION, "SVC", {"multiclass": "joint"}),
     "GSVM": (CLASSIFICATION, "GeneralizedSVC", {}),
     "KernelLogistic": (CLASSIFICATION, "KernelLogisticRegression", {}),
-    "Transductive": (CLASSIFICATION, "TransductiveSVC", {}),
+    "Transductive": (CLASSIFICATION, "TransductiveSVC", {"unlabeled": None}),
     "EpsilonSVR": (REGRESSION, "SVR", {}),
     "NuSVR": (REGRESSION, "NuSVR", {}),
     "OneClass": (ONE_CLASS, "OneClassSVM", {}),
@@ -57,7 +57,7 @@ def build_estimator(problem: str, examples: Examples, given: dict[str, Any]) -> 
 
     defaults: dict[str, Any] = {"kernel": "rbf"}
     if task == REGRESSION:
-        # Scaling C and ε with the target is the same as standardising it, and the model keeps the user's units.
+        # Scaling C and ε with the target is the same as standardising it, and keeps the user's units.
         spread = _spread(examples.y)
         defaults |= {"C": spread, "epsilon": spread / 10}
     elif task == ONE_CLASS:

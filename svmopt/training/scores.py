@@ -54,7 +54,7 @@ def splits(examples: Examples, folds: int, seed: int) -> list[tuple[IntArray, In
 
 
 def cross_validate(examples: Examples, fit: Callable[[Examples], Any], folds: int, seed: int) -> Score:
-    """Score each row by a model that was prepared and fitted without it. Unlabelled rows are never held out."""
+    """Score each row by a model that was prepared and fitted without it. Unlabelled rows always stay in."""
     has_truth = examples.task in (CLASSIFICATION, REGRESSION)
     scored = np.flatnonzero(examples.labelled) if has_truth else np.arange(len(examples))
     held_out = [scored[test] for _, test in splits(examples.take(scored), folds, seed)]

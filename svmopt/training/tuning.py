@@ -17,7 +17,7 @@ from svmopt_solvers.errors import InputError
 
 MOST_ROWS = 5000
 _ROUGH_TOL = 1e-3  # enough to rank candidates; the final fit has the user's tolerance
-_ROUNDS = 3
+_ROUNDS = 4
 # Each parameter as a multiple of its default: the first grid, and the range that later ones may reach.
 _FIRST = {"C": [1, 10, 100], "gamma": [1 / 4, 1, 4], "epsilon": [0.1, 1]}
 _STEP = {"C": 10.0, "gamma": 4.0}
@@ -56,15 +56,7 @@ def tune(
         found = _search(PathSearchCV(rough, candidates, cv=cv, scoring=scoring, refit=False), X, examples.y)
         scores.update(zip(cells, found, strict=True))
         # Among equals, take the smoothest model: the smallest C, then the smallest γ.
-        best = dict(
-            zip(
-                units,
-                max(
-                    sorted(scores), key=lambda cell: round(scores[cell], 12) if not scoring else scores[cell]
-                ),
-                strict=True,
-            )
-        )
+        best = dict(zip(units, max(sorted(scores), key=scores.__getitem__), strict=True))
         grid = {name: _around(name, multiple) for name, multiple in best.items()}
     chosen = {name: float(f"{multiple * units[name]:.4g}") for name, multiple in best.items()}
     return (
@@ -100,4 +92,5 @@ def _search(search: Any, X: Any, y: Any) -> list[float]:
     except ValueError as error:
         cause = str(error).strip().splitlines()[-1].partition("Error: ")[2] or str(error)
         raise InputError(f"no candidate of the search could be fitted: {cause}") from None
-    return list(np.nan_to_num(search.cv_results_["mean_test_score"], nan=-np.inf))
+    means = search.cv_results_["mean_test_score"]
+    return [-np.inf if np.isnan(mean) else float(f"{mean:.12g}") for mean in means]

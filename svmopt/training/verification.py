@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from sklearn.pipeline import Pipeline
 
 from svmopt.estimators.parts import Machine, combined_certificate
@@ -16,7 +17,7 @@ from svmopt.problems.validation import check_matrix, check_positive, check_weigh
 from svmopt.training.audit import Function, audit
 from svmopt.training.claims import Claim, claim_of
 from svmopt.training.fitting import rows_to_fit, targets_to_fit
-from svmopt.training.matching import assign, identities
+from svmopt.training.matching import assign, identities, spread
 from svmopt.training.model import Model
 from svmopt.training.model_file import load
 from svmopt_solvers.arrays import FloatArray, IntArray, Matrix, dense
@@ -65,7 +66,8 @@ def verify(
     Args:
         model: A `Model`, a fitted SVM of svmopt or scikit-learn (alone, in a Pipeline or in a search), or the
             path of a model file, ours or LIBSVM's.
-        data: X, with `y` beside it; or a path or DataFrame that holds the target too. Rows may be in any order.
+        data: X, with `y` beside it; or a path or DataFrame that holds the target too. Rows may be in any
+            order, except the unlabelled ones of a transductive model.
         tol: The largest relative gap that passes. By default it is the model's own, and 1e-3 for LIBSVM's
             and scikit-learn's.
         parameters: C, nu, epsilon or class_weight. A LIBSVM model file does not store them.
@@ -87,7 +89,8 @@ def verify(
     problems = claim.estimator.training_problems(X, y, weights)
     for (problem, rows), machine in zip(problems, claim.machines, strict=True):
         places = _places(claim, machine, problem, rows, row_ids, vector_ids, weights)
-        certificates.append(audit(problem, _function(claim, machine, X, rows, places)))
+        coefficients = spread(problem.form, rows, places, machine.coefficients)
+        certificates.append(audit(problem, _function(claim, machine, X, rows, coefficients)))
         is_convex &= problem.form.gram.matrix.semidefinite
     return _verdict(certificates, tol, is_convex, vector_ids)
 
@@ -127,8 +130,8 @@ def _in_the_same_columns(X: Matrix, claim: Claim, fitted: Any) -> tuple[Matrix, 
 def _check_classes(claim: Claim, y: Any, weights: FloatArray) -> None:
     if claim.classes is None or y is None or np.size(y) != len(weights):
         return  # the estimator refuses a y that is missing or has the wrong length
-    found = set(np.ravel(np.asarray(y, dtype=object))[weights > 0].tolist())
-    unlabelled = {None, -1} if hasattr(claim.estimator, "transduction_") else set()
+    found = set(pd.Series(np.ravel(np.asarray(y, dtype=object))[weights > 0]).dropna())
+    unlabelled = {claim.estimator.unlabeled} if hasattr(claim.estimator, "transduction_") else set()
     if found - unlabelled != set(claim.classes.tolist()) - unlabelled:
         raise InputError(
             f"this is not the model's training data: its classes are {listed(sorted(map(str, found)))}, "
@@ -159,11 +162,11 @@ def _places(
     return assign(ids, y, weights[rows], own_ids, signed)
 
 
-def _function(claim: Claim, machine: Machine, X: Matrix, rows: IntArray, places: IntArray) -> Function:
+def _function(
+    claim: Claim, machine: Machine, X: Matrix, rows: IntArray, coefficients: FloatArray
+) -> Function:
     """Evaluate a machine from its own support vectors, whether or not they were found among the rows."""
     kernel, own = claim.estimator.kernel, machine.coefficients
-    coefficients = np.zeros((len(rows), *own.shape[1:]))
-    coefficients[places[places >= 0]] = own[places >= 0]
     if isinstance(kernel, Precomputed):
         support = np.asarray(claim.rows)[machine.support]
         vectors = X[support]

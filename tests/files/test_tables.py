@@ -141,6 +141,7 @@ def test_npz(tmp_path):
         (CLEAN + ROWS * 60 + "1,2,3,4,5\n", "line 368: the row has 5 cells"),
         (CLEAN + ROWS * 60 + "x,Ost,3,4\n", "line 368: 'x' is not a number"),
         (CLEAN.replace("514.5", '"514.5'), "line 5: a quote is opened"),
+        (CLEAN.replace("Süd", '"Süd'), "line 2: .*quote left open"),
         (CLEAN.replace("height", "area"), "2 columns are called 'area'"),
         (CLEAN.replace("load", "loads"), "Did you mean 'loads'"),
         ("area;load\n1,250;3\n2,500;4\n", "line 2: '1,250'.*--decimal"),
