@@ -43,7 +43,7 @@ class LogisticForm:
         return np.asarray(self.C * expit(f) * expit(-f))
 
     def best_bias(self, scores: FloatArray) -> float:
-        """Return the b that minimises the loss at f = scores + b. It is the root of Σβ̂, which falls with b."""
+        """Return the b that minimises the loss at f = scores + b. It is the root of Σβ̂."""
         from scipy.optimize import brentq
 
         reach = 1 + abs(log(self.C[self.y > 0].sum()) - log(self.C[self.y < 0].sum()))

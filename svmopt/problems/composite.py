@@ -20,7 +20,7 @@ _STORED_BYTES = 2**29
 
 
 def for_many_solves(sample: Sample, *, renumber: bool = False) -> Sample:
-    """Keep a nonlinear kernel's matrix in memory if it fits. With `renumber`, only the sample's rows count."""
+    """Keep a nonlinear kernel's matrix in memory if it fits. `renumber` drops the other rows first."""
     matrix = sample.matrix
     if isinstance(matrix, LinearMatrix | StoredMatrix):
         return sample

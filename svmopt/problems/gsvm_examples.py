@@ -24,7 +24,7 @@ def _example(name: str, positive: ArrayLike, negative: ArrayLike, paper_w: Array
 
 
 def _windows(name: str, a: list[float], m: int, k: float) -> Example:
-    """Each positive point keeps m cyclically adjacent entries of a, and the negative ones are k times them."""
+    """Each positive point keeps m cyclically adjacent entries of a, and the negative ones k times them."""
     d = len(a)
     positive = np.array(a) * ((np.arange(d) - np.arange(d)[:, None]) % d < m)
     return _example(name, positive, k * positive, 2 / (m * (1 - k)) / np.array(a))

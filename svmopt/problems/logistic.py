@@ -35,7 +35,7 @@ class LogisticClassifier(Classifier):
 class KernelLogistic(ConvexProblem):
     """Minimise ½‖w‖² + C Σ log(1 + exp(−y·f(x))) (Zhu and Hastie, J. Comput. Graph. Stat. 14, 2005).
 
-    It is `CSVC` with a smooth loss, and takes the rows, labels and model from it. Every row has a coefficient.
+    It is `CSVC` with a smooth loss, and takes the rows, labels and model from it. No row drops out.
     """
 
     form: LogisticForm

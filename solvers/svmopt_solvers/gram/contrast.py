@@ -50,13 +50,17 @@ class ContrastGram(Gram):
 
     def block(self, rows: IntArray, columns: IntArray, precision: Precision = np.float64) -> FloatArray:
         (targets, target_of), (sources, source_of) = self._distinct_rows(rows), self._distinct_rows(columns)
-        result = np.empty((len(rows), len(columns)), precision)
-        _spread_block(
+        K, result = (
             self.matrix.block(targets, sources, precision),
-            (target_of, self.raised[rows], self.lowered[rows]),
-            (source_of, self.raised[columns], self.lowered[columns]),
-            result,
+            np.zeros((len(rows), len(columns)), precision),
         )
+        # With many outputs most entries are 0, so visit only the columns that share an output with the row.
+        touched = np.concatenate([self.raised[columns], self.lowered[columns]])
+        order = np.argsort(touched, kind="stable")
+        starts = np.searchsorted(touched[order], np.arange(self.outputs + 1))
+        places, signs = order % len(columns), np.where(order < len(columns), 1, -1).astype(precision)
+        by_output = (starts, places.astype(np.uint32), source_of[places].astype(np.uint32))
+        _spread_block(K, target_of, self.raised[rows], self.lowered[rows], *by_output, signs, result)
         return result
 
     def block_product(
@@ -117,11 +121,19 @@ def _contrasts(
 
 @njit(cache=True, nogil=True)
 def _spread_block(
-    K: FloatArray, rows: tuple[IntArray, ...], columns: tuple[IntArray, ...], result: FloatArray
+    K: FloatArray,
+    row_of: IntArray,
+    raised: IntArray,
+    lowered: IntArray,
+    starts: IntArray,
+    places: IntArray,
+    sources: IntArray,
+    signs: FloatArray,
+    result: FloatArray,
 ) -> None:
-    source, up, down = columns
     for t in range(len(result)):
-        entries, raised, lowered = K[rows[0][t]], rows[1][t], rows[2][t]
-        for s in range(len(source)):
-            agreement = (raised == up[s]) + (lowered == down[s]) - (raised == down[s]) - (lowered == up[s])
-            result[t, s] = agreement * entries[np.uint64(source[s])]
+        entries, row = K[row_of[t]], result[t]
+        for s in range(starts[raised[t]], starts[raised[t] + 1]):
+            row[places[s]] += signs[s] * entries[sources[s]]
+        for s in range(starts[lowered[t]], starts[lowered[t] + 1]):
+            row[places[s]] -= signs[s] * entries[sources[s]]

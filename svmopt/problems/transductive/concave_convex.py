@@ -53,7 +53,7 @@ def _gram(pool: Pool) -> MeanGram:
 
 
 class _Tangent(ConvexProblem):
-    """One round. A tangent adds C*·y·f to the loss of a copy on the wrong side, which shifts its box by −y·C*.
+    """One round. A tangent adds C*·y·f to the loss of a copy on the wrong side, and so shifts its box.
 
     The last variable holds the mean of f over the unlabelled rows to that of balanced labels. It needs no
     bounds, so it has ones that Σβ = 0 keeps it from reaching.

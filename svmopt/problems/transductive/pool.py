@@ -43,7 +43,7 @@ class Pool:
         return np.asarray(matrix.diagonal[rows] - 2 * to_mean + dot(shares, to_mean))
 
     def best_labelling(self, f: FloatArray) -> FloatArray:
-        """Return the balanced labelling with the least loss at these decision values: the highest are positive."""
+        """Return the balanced labelling with the least loss at f: the highest values are positive."""
         order = np.argsort(-f, kind="stable")
         weights = self.weights[order]
         labelling = np.empty(len(f))
@@ -56,7 +56,7 @@ class Pool:
 
 
 class Labelled(CSVC):
-    """The pool under one labelling, with the cost C* on its unlabelled rows. At C* = 0 it is the inductive SVM."""
+    """The pool under one labelling, with the cost C* on its unlabelled rows. C* = 0 is the inductive SVM."""
 
     def __init__(self, pool: Pool, labelling: FloatArray, C_unlabeled: float) -> None:
         self.pool, self.labelling, self.C_unlabeled = pool, labelling, C_unlabeled

@@ -29,7 +29,7 @@ def propagate(pool: Pool, check_budget: Callable[[], None]) -> FloatArray:
 
 
 def _neighbour_graph(pool: Pool, check_budget: Callable[[], None]) -> sparse.csr_array:
-    """Join each row to its nearest twentieth of the rows: from 5 to 50 of them. Long edges count for little."""
+    """Join each row to its nearest twentieth of the rows, from 5 to 50. Long edges count for little."""
     matrix, rows = pool.sample.matrix, pool.sample.rows
     size, count = len(rows), min(len(rows), 1 + int(np.clip(len(rows) // 20, 5, 50)))  # Itself among them.
     diagonal = matrix.diagonal[rows]

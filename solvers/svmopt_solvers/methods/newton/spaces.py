@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 from scipy.linalg import blas, cho_factor, cho_solve, lapack, solve_triangular
 
-from svmopt_solvers.arrays import EPSILON, FloatArray, dense, dot
+from svmopt_solvers.arrays import EPSILON, FloatArray, dense, dot, squared_norms
 from svmopt_solvers.gram.operator import Gram
 from svmopt_solvers.machine import memory_shortage
 from svmopt_solvers.solver import Hints, Iterate
@@ -18,7 +18,8 @@ Operator = Callable[[FloatArray], FloatArray]
 _FACTORED_FEATURES = 1000
 _FACTORED_ROWS = 400
 _STORED_BYTES = 2**30
-_MOST_LANDMARKS = 1500
+_MOST_LANDMARKS = 3000
+_FACTOR_ENTRIES = 2**26
 _MOST_ITERATIONS = 250
 
 
@@ -67,23 +68,19 @@ class WeightSpace:
 
         diagonal = 1 + np.maximum((X * X).T @ curvature - total * mean**2, 0)
         enough = accuracy**2 * dot(target, target / diagonal)
-        return self._vector(
-            _conjugate_gradients(
-                hessian,
-                lambda r: r / diagonal,
-                target,
-                lambda _, r: dot(r, r / diagonal) <= enough,
-                self._hints,
-            )
+        step, _ = _conjugate_gradients(
+            hessian, lambda r: r / diagonal, target, lambda _, r: dot(r, r / diagonal) <= enough, self._hints
         )
+        return self._vector(step)
 
 
 class CoefficientSpace:
-    """For any other kernel. Beyond a few hundred rows only products with G are needed, and no n × n factor."""
+    """For any other kernel. Beyond a few hundred rows it needs products with G, and no n × n factor."""
 
     def __init__(self, gram: Gram, hints: Hints) -> None:
         self._gram, self._hints = gram, hints
         self._random = np.random.default_rng(hints.seed)
+        self._landmarks = min(int(3 * np.sqrt(gram.size)), _FACTOR_ENTRIES // gram.size)
         size = 8 * gram.size**2
         self._stored = gram.to_array() if size <= _STORED_BYTES and not memory_shortage(2 * size) else None
 
@@ -107,7 +104,7 @@ class CoefficientSpace:
         return self._vector(beta - w.coordinates)
 
     def newton_step(self, descent: Vector, curvature: FloatArray, accuracy: float) -> Vector:
-        """By Woodbury's identity the step is δ − s∘u, with s = √h and (I + sGs)u = s∘Gδ on the plane u ⊥ s."""
+        """By Woodbury the step is δ − s∘u, where s = √h and (I + sGs)u = s∘Gδ on the plane u ⊥ s."""
         s = np.sqrt(curvature)
         normal = s / np.linalg.norm(s)
 
@@ -116,36 +113,52 @@ class CoefficientSpace:
 
         target = onto_plane(s * descent.scores)
         if self._stored is not None and len(s) <= _FACTORED_ROWS:
-            system = onto_plane(onto_plane(s[:, None] * self._stored * s).T)
-            u = _inverse_of_one_plus(system)(target)
-        else:
-            # The residual bounds the step's error in the Hessian's norm, and the difference is its length there.
-            steepest = self.inner(descent, descent)
-            u = _conjugate_gradients(
+            u = _inverse_of_one_plus(onto_plane(onto_plane(s[:, None] * self._stored * s).T))(target)
+            return self._vector(descent.coordinates - s * onto_plane(u))
+
+        # In the Hessian's norm the step's error is at most ‖r‖, and its squared length δᵀGδ − (target + r)ᵀu.
+        steepest = self.inner(descent, descent)
+        most_landmarks = min(len(s), _MOST_LANDMARKS, _FACTOR_ENTRIES // len(s))
+        while True:
+            # Iterations that cost much more than the preconditioner did call for a better one.
+            may_grow = self._landmarks < most_landmarks
+            u, gave_up = _conjugate_gradients(
                 lambda u: u + onto_plane(s * self._vector(s * u).scores),
                 self._preconditioner(s, onto_plane),
                 target,
-                lambda u, r: dot(r, r) <= accuracy**2 * max(steepest - dot(target, u), EPSILON * steepest),
+                lambda u, r: (
+                    dot(r, r) <= accuracy**2 * max(steepest - dot(target + r, u), EPSILON * steepest)
+                ),
                 self._hints,
+                max(25, self._landmarks**2 // len(s)) if may_grow else _MOST_ITERATIONS,
             )
-        return self._vector(descent.coordinates - s * onto_plane(u))
+            if not (gave_up and may_grow):
+                return self._vector(descent.coordinates - s * onto_plane(u))
+            self._landmarks = min(2 * self._landmarks, most_landmarks)
 
     def _preconditioner(self, s: FloatArray, onto_plane: Operator) -> Operator:
-        """Invert I + ZZᵀ, where Z is the Nyström factor of sGs on rows drawn in proportion to its diagonal."""
+        """Solve with D + ZZᵀ on the plane u ⊥ s, in place of I + sGs.
+
+        Z is the Nyström factor of sGs, on rows drawn in proportion to its diagonal. D restores that diagonal.
+        """
         gram, n = self._gram, len(s)
-        count = min(_MOST_LANDMARKS, int((4 if self._stored is not None else 8) * np.sqrt(n)), 2**26 // n)
-        landmarks = np.argsort(-((s * gram.lengths) ** 2) / self._random.exponential(size=n))[:count]
+        diagonal = s**2 * gram.diagonal
+        landmarks = np.argsort(-diagonal / self._random.exponential(size=n))[: self._landmarks]
         corner = gram.block(landmarks, landmarks)
-        L, order, rank, _ = lapack.dpstrf(corner, lower=1, tol=1e-11 * corner.max())
-        if rank == 0:
-            return lambda r: r
+        corner[np.diag_indices_from(corner)] += 1e-11 * (corner.max() or 1.0)
+        L, order, rank, _ = lapack.dpstrf(corner, lower=1, tol=5e-12 * corner.max())
         landmarks = landmarks[order[:rank] - 1]
-        columns = gram.block(np.arange(n), landmarks) if self._stored is None else self._stored[landmarks].T
-        Z = solve_triangular(L[:rank, :rank], columns.T, lower=True, overwrite_b=True, check_finite=False).T
-        Z *= s[:, None]
-        mean = Z.T @ s / np.linalg.norm(s)
-        inverse = _inverse_of_one_plus(Z.T @ Z, np.outer(mean, mean))
-        return lambda r: r - onto_plane(Z @ inverse(Z.T @ onto_plane(r)))
+        columns = gram.block(np.arange(n), landmarks).T if self._stored is None else self._stored[landmarks]
+        Z = solve_triangular(L[:rank, :rank], columns, lower=True, overwrite_b=True, check_finite=False).T
+        root = np.sqrt(1 + np.maximum(diagonal - s**2 * squared_norms(Z), 0))
+        Z *= (s / root)[:, None]
+        small = _inverse_of_one_plus(Z.T @ Z)
+
+        def inverse(r: FloatArray) -> FloatArray:
+            return np.asarray((r / root - Z @ small(Z.T @ (r / root))) / root)
+
+        along = inverse(s)
+        return lambda r: onto_plane(inverse(r) - along * (dot(along, r) / dot(along, s)))
 
 
 def _inverse_of_one_plus(A: FloatArray, less: FloatArray | float = 0.0) -> Operator:
@@ -169,21 +182,22 @@ def _conjugate_gradients(
     target: FloatArray,
     is_enough: Callable[[FloatArray, FloatArray], bool],
     hints: Hints,
-) -> FloatArray:
-    """Solve Ax = target until `is_enough(x, residual)`, or time runs out."""
+    most_iterations: int = _MOST_ITERATIONS,
+) -> tuple[FloatArray, bool]:
+    """Solve Ax = target until `is_enough(x, residual)` or time is up. Also say if the iterations ran out."""
     x, direction, residual = np.zeros_like(target), np.zeros_like(target), target.copy()
     previous = 1.0
-    for _ in range(_MOST_ITERATIONS):
+    for _ in range(most_iterations):
         z = preconditioner(residual)
         size = dot(residual, z)
         direction = z + size / previous * direction
         image = A(direction)
         bend = dot(direction, image)
         if not (size > 0 and bend > 0):
-            break
+            return x, False
         x += size / bend * direction
         residual -= size / bend * image
         previous = size
         if is_enough(x, residual) or hints.time_left() <= 0:
-            break
-    return x
+            return x, False
+    return x, True
