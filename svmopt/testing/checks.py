@@ -1,4 +1,4 @@
-"""The battery's checks. Each raises AssertionError with what went wrong, or SkipTest if the solver declines."""
+"""The checks. Each raises AssertionError with what went wrong, or SkipTest if the solver declines."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -79,7 +79,7 @@ def _stops_short(budget: Mapping[str, Any], limit: Status, candidate: _Candidate
     """A run that is cut off still returns true bounds. It may also have got as far as rounding allows."""
     problem, optimum = cases.weighted()
     solution = candidate.solve(problem, tol=_UNREACHABLE, **budget)
-    _require_status(solution, limit, Status.STALLED)
+    _require_status(solution, limit, Status.ITERATION_LIMIT, Status.STALLED)
     _require_bounds(solution.certificate, optimum)
 
 
@@ -120,7 +120,7 @@ def _require_bounds(certificate: Certificate, optimum: float) -> None:
     slack = _ACCURACY_OF_OPTIMA * abs(optimum)
     _require(
         certificate.dual - slack <= optimum <= certificate.primal + slack,
-        f"the interval [{certificate.dual:.10g}, {certificate.primal:.10g}] misses the optimum {optimum:.10g}",
+        f"[{certificate.dual:.10g}, {certificate.primal:.10g}] misses the optimum {optimum:.10g}",
     )
 
 

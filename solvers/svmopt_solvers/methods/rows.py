@@ -1,4 +1,4 @@
-"""Compiled access to single feature vectors, dense or sparse, for the methods that visit one row at a time."""
+"""Compiled access to single feature vectors, dense or sparse, for methods that visit one row at a time."""
 
 from typing import Any, NamedTuple
 

@@ -4,12 +4,14 @@ Keeping w = Σβφ makes one variable's exact step cost one row (Hsieh et al., I
 move alone under a group sum, so the sums enter by the method of multipliers. With r_k = Σβ − c_k, a sweep
 descends the augmented Lagrangian ½βᵀGβ + pᵀβ + λᵀr + ½σ‖r‖² in random order:
 
-    g = ⟨w, φ_t⟩ + p_t + λ_k + σ·r_k          β_t ← clip(β_t − ω·g / (‖φ_t‖² + σ))
+    g = ⟨w, φ_t⟩ + p_t + λ_k + σ·r_k          β_t ← clip(β_t − g / (‖φ_t‖²/ω + σ))
 
 and then λ ← λ + σ·r. At the fixed point r = 0 and λ is the true bias, whatever σ is. The over-relaxation
 ω is below 2, so every step descends. Variables that rest at a bound drop out of the sweeps, and a look at
 all of them, each time the gap has fallen enough, brings back those that want to move.
 """
+
+from math import inf
 
 import numpy as np
 
@@ -25,41 +27,48 @@ _RELAXATION = 1.3
 _PENALTY = 0.02
 _FALL = 0.05
 """The active variables' gap falls to this share of the whole gap before the next look at all of them."""
-_PASSES_BETWEEN_LOOKS = 10
+_EPOCHS_BETWEEN_LOOKS = 10
 _ENTRIES_BETWEEN_LOOKS = 3e7
-_FIRST_SWEEPS = 4
 
 
-@solver(refusal=needs_linear_kernel, max_iter=200_000, patience=256)
+@solver(refusal=needs_linear_kernel, max_iter=50_000, patience=128)
 def cd(form: StandardForm, hints: Hints) -> Iterates:
-    """An iteration is one sweep over the active variables."""
+    """An iteration is an epoch: n visits, which shrinking spends on several sweeps over fewer variables."""
     Z, n = form.gram.factor, form.size
     rows, state = rows_of(Z), _start(form, hints)
     w, multipliers = state.w, state.multipliers[: len(form.sums)]
-    most_visits = int(min(_PASSES_BETWEEN_LOOKS * max(n, 2000), _ENTRIES_BETWEEN_LOOKS / (20 + Z.size / n)))
-    active = choose_active(rows, state, 0.0)[0] if hints.start else n
+    most_visits = int(_ENTRIES_BETWEEN_LOOKS / (20 + Z.size / n))
+    active = choose_active(rows, state, 0.0, 1.0)[0] if hints.start else n
     if hints.every_step or hints.start:
-        yield Iterate(
-            state.variables["beta"], w, iterations=0, info={"multiplier": multipliers, "active": active}
-        )
+        info = {"multiplier": multipliers, "active": active}
+        yield Iterate(state.variables["beta"], w, iterations=0, info=info)
 
-    sweeps, goal, reach, correction = 0, 0.0, 1.0, 1.0
+    epochs, goal, last_gap = 0, 0.0, inf
+    reach = correction = caution = 1.0
     while True:
-        most_sweeps = (
-            1 if hints.every_step else min(hints.max_iter - sweeps, 2**62 if sweeps else _FIRST_SWEEPS)
+        allowed = 1 if hints.every_step else max(_EPOCHS_BETWEEN_LOOKS, 20_000 // n) if epochs else 3
+        allowed = min(allowed, hints.max_iter - epochs)
+        excess_before = state.excess.copy()
+        active, visits, active_gap = descend(
+            rows, state, active, goal, reach, caution, min(allowed * n, most_visits)
         )
-        active, taken, active_gap = descend(rows, state, active, goal, reach, most_sweeps, most_visits)
-        sweeps += taken
+        epochs += min(max(round(visits / n), 1), allowed)
         if form.hard_margin:
             _stretch(form, state)
-        beta = _balance(form, state, active)
+        if len(multipliers) and (stuck := state.excess == excess_before).any():
+            # No variable answers λ, which would only creep toward the next kink of P. Put it there.
+            multipliers[stuck] = best_multipliers(form, Z @ w + form.p)[stuck]
+        beta = _balanced(form, state, active)
         reach = 4 * largest(beta) or 1.0
-        active, gap, linear = choose_active(rows, state, reach)
+        active, gap, linear = choose_active(rows, state, reach, caution)
         gap += state.penalty * dot(state.excess, state.excess)
+        # Without the variables that a group sum needs, λ runs off and undoes the progress. Then shrink less.
+        misjudged = gap > 10 * active_gap and gap > last_gap
+        caution, last_gap = min(10 * caution, 1e12) if misjudged else max(0.8 * caution, 1.0), gap
         objective = abs(dot(w, w) / 2 + linear + dot(state.multipliers, state.excess)) or 1e-100
 
         info = {"multiplier": multipliers, "active": active}
-        point = yield Iterate(beta, w, estimate=correction * gap / objective, iterations=sweeps, info=info)
+        point = yield Iterate(beta, w, estimate=correction * gap / objective, iterations=epochs, info=info)
         if point and gap:
             correction = min(max(point.error * objective / gap, 1.0), 10 * correction, 1e12)
         # Aim just under the tolerance, allowing for how the active variables' gap stood to the whole.
@@ -83,7 +92,7 @@ def _start(form: StandardForm, hints: Hints) -> State:
     variables = np.zeros(n, VARIABLE)
     variables["beta"], variables["p"], variables["group"] = beta, form.p, form.group
     variables["lower"], variables["upper"] = form.lower, form.upper
-    variables["step"] = _RELAXATION / np.maximum(diagonal + penalty, 1e-50)
+    variables["step"] = 1 / np.maximum(diagonal / _RELAXATION + penalty, 1e-50)
     excess = np.zeros(len(multipliers))
     excess[: len(form.sums)] = form.group_sums(beta) - form.sums
     active, restless = np.arange(n, dtype=np.uint32), np.empty(n, np.uint32)
@@ -108,17 +117,12 @@ def _stretch(form: StandardForm, state: State) -> None:
             part *= factor
 
 
-def _balance(form: StandardForm, state: State, count: int) -> FloatArray:
-    """Return β with its group sums met by the free variables alone, whose g ≈ 0 leaves D as it is.
-
-    In a group that has none, λ would only creep toward the next kink of P, so it is put there.
-    """
-    beta, active = state.variables["beta"].copy(), state.active[:count].astype(np.intp)
+def _balanced(form: StandardForm, state: State, count: int) -> FloatArray:
+    """Return β with its group sums met by the free variables alone, whose g ≈ 0 leaves D as it is."""
+    beta: FloatArray = state.variables["beta"].copy()
+    active = state.active[:count].astype(np.intp)
     free = active[(beta[active] > form.lower[active]) & (beta[active] < form.upper[active])]
     for k in range(len(form.sums)):
         members = free[form.group[free] == k]
-        if len(members):
-            project_group(beta, form.lower, form.upper, members, beta[members].sum() - state.excess[k])
-        else:
-            state.multipliers[k] = best_multipliers(form, form.gram.factor @ state.w + form.p)[k]
+        project_group(beta, form.lower, form.upper, members, beta[members].sum() - state.excess[k])
     return beta

@@ -94,46 +94,47 @@ def sweep(
 
 @compiled
 def descend(
-    rows: Rows, state: State, count: int, goal: float, reach: float, most_sweeps: int, most_visits: int
+    rows: Rows, state: State, count: int, goal: float, reach: float, caution: float, most_visits: int
 ) -> tuple[int, int, float]:
-    """Sweep the first `count` active variables until their gap falls to `goal`, or a budget is spent.
+    """Sweep the first `count` active variables until their gap falls to `goal`, or the visits are spent.
 
-    Return how many are still active, the number of sweeps and the last gap.
+    `caution` widens the band of resting variables that stay. Return how many are still active,
+    the number of visits and the last gap.
     """
-    sweeps = visits = 0
-    threshold, restless_from = inf, 1e300
+    visits, threshold, restless_from = 0, inf, 1e300
     while True:
         shuffle(state.active[:count], state.random)
-        sweeps, visits = sweeps + 1, visits + count
+        visits += count
         count, stirred, gap, violation, unrest, restless_unrest = sweep(
             rows, state, state.active[:count], threshold, reach, restless_from
         )
-        threshold, restless_from = _SHRINK * violation, _RESTLESS * unrest / max(count, 1)
+        threshold, restless_from = caution * _SHRINK * violation, _RESTLESS * unrest / max(count, 1)
         # Nearly equal rows trade their β back and forth in tiny steps. They are few, so they get more.
         if 0 < stirred < count / 4 and restless_unrest > unrest / 3:
             for _ in range(min(int(_EXTRA_VISITS * count / stirred), 100)):
                 sweep(rows, state, state.restless[:stirred], inf, reach, inf)
         for k in range(len(state.excess)):
             state.multipliers[k] += state.penalty * state.excess[k]
-        if gap <= goal or sweeps >= most_sweeps or visits >= most_visits:
-            return count, sweeps, gap
+            gap += state.penalty * state.excess[k] ** 2
+        if gap <= goal or violation == 0 or visits >= most_visits:
+            return count, visits, gap
 
 
 @compiled
-def choose_active(rows: Rows, state: State, reach: float) -> tuple[int, float, float]:
+def choose_active(rows: Rows, state: State, reach: float, caution: float) -> tuple[int, float, float]:
     """Make active every variable that can move, or nearly. Return their number, the gap and pᵀβ."""
-    variables, w, multipliers, _, _, active, _, slack, _ = state
+    variables, w, multipliers, excess, penalty, active, _, slack, _ = state
     gap = squares = linear = 0.0
     movable = count = 0
     for t in range(len(variables)):
         v = variables[t]
-        g = row_dot(rows, t, w) + v.p + multipliers[v.group]
+        g = row_dot(rows, t, w) + v.p + multipliers[v.group] + penalty * excess[v.group]
         below, above = v.beta - v.lower, v.upper - v.beta
         gap += min(below, reach) * max(g, 0.0) + min(above, reach) * max(-g, 0.0)
         rests = ((g > 0) & (below == 0)) | ((g < 0) & (above == 0))
         slack[t] = rests * abs(g)
         movable, squares, linear = movable + 1 - rests, squares + (1 - rests) * g * g, linear + v.p * v.beta
-    threshold = _NEAR * sqrt(squares / max(movable, 1))
+    threshold = caution * _NEAR * sqrt(squares / max(movable, 1))
     for t in range(len(variables)):
         active[count] = t
         count += slack[t] <= threshold

@@ -6,7 +6,7 @@ from svmopt_solvers.arrays import FloatArray, dot
 from svmopt_solvers.methods.cutting_plane.master import solve_master
 from svmopt_solvers.qp import StandardForm
 
-_MOST_CUTS = 300
+_MOST_CUTS = 200
 _FEWEST_CUTS = 16
 _BYTES = 2**28
 _IDLE_ROUNDS = 20

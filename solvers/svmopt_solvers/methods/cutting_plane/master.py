@@ -12,13 +12,15 @@ from svmopt_solvers.arrays import EPSILON, FloatArray
 
 _RIDGE = 4e-15
 """Keeps the equations solvable when the cuts in use are linearly dependent."""
+_MOST_ENTRIES = 6
+"""Any feasible μ gives a true bound, so a long search is left for the next iteration to go on with."""
 
 
 def solve_master(K: FloatArray, b: FloatArray, weights: FloatArray, convex: bool) -> FloatArray:
-    """Return the optimal μ, starting from the feasible `weights`. `convex` asks for Σμ = 1."""
+    """Return the best μ, starting from the feasible `weights`. `convex` asks for Σμ = 1."""
     weights = weights.copy()
     used = weights > 0
-    for _ in range(20 + len(b)):
+    for _ in range(_MOST_ENTRIES):
         slopes = K @ weights + b
         slopes -= weights @ slopes if convex else 0.0
         slopes += 4 * EPSILON * (np.abs(K) @ weights + np.abs(b))

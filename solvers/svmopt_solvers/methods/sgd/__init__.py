@@ -10,7 +10,7 @@ each variable's coefficient is the dual point. A nonlinear kernel enters through
 """
 
 from itertools import count
-from math import sqrt
+from math import inf, sqrt
 from numbers import Integral
 from typing import Literal
 
@@ -20,26 +20,28 @@ from svmopt_solvers.arrays import FloatArray, dot
 from svmopt_solvers.errors import InputError
 from svmopt_solvers.methods.estimate import relative_gap
 from svmopt_solvers.methods.rows import Rows, random_state, rows_of, shuffle
-from svmopt_solvers.methods.sgd.steps import MEAN, State, add_column_squares, descend
+from svmopt_solvers.methods.sgd.steps import MEAN, State, add_column_squares, descend, move_toward
 from svmopt_solvers.primal import best_multipliers
 from svmopt_solvers.projection import project
 from svmopt_solvers.qp import StandardForm
 from svmopt_solvers.solver import Hints, Iterate, Iterates, solver
 
-_STEP = 20.0
+_STEP = 8.0
 _MULTIPLIER_STEP = 3.0
 _FORGETTING = 3
 _PIECE = 4096
 """Variables between updates of the step sizes and of the mean of w."""
 _ENTRIES_BETWEEN_YIELDS = 1e7
 _WARM_AGE = 100
+"""A warm start counts as this many epochs, so that the first long steps do not undo it."""
+_FIRST_CHECK = 64
 
 
 def _refusal(form: StandardForm) -> str | None:
     return "a hard margin has no finite loss to descend" if form.hard_margin else None
 
 
-@solver(refusal=_refusal, max_iter=20_000, patience=128)
+@solver(refusal=_refusal, max_iter=10_000, patience=512)
 def sgd(
     form: StandardForm,
     hints: Hints,
@@ -66,7 +68,7 @@ def sgd(
     if hints.every_step or hints.start:
         yield Iterate(beta, mean_w, iterations=0)
 
-    estimate, correction, next_yield, next_check, entries = 1.0, 1.0, 1, 16, 0.0
+    estimate, correction, next_yield, next_check, entries = 1.0, 0.1, 1, _FIRST_CHECK, 0.0
     for epoch in count(1):
         shuffle(order, random)
         mixing, totals = _FORGETTING / (age + _FORGETTING), np.zeros(3)
@@ -77,10 +79,12 @@ def sgd(
             visited = order[first : first + piece]
             share = len(visited) / n
             totals += descend(rows, state, visited, *steps.at(age + first / n, spread), mixing)
-            mean_w += _FORGETTING * share / (age + first / n + _FORGETTING * share) * (state.w - mean_w)
+            move_toward(mean_w, state.w, _FORGETTING * share / (age + first / n + _FORGETTING * share))
             entries += len(visited) * row_entries
         age += 1
-        loss, gap, spread = totals
+        loss, gap = totals[:2]
+        # The spread may only fall slowly, or a few rows at g ≈ 0 would freeze the steps.
+        spread = max(totals[2], spread * sqrt(age / (age + 1)))
         if hints.every_step or epoch >= next_yield or epoch == hints.max_iter:
             # The gap seen along the way is that of the noisy w, so certificates calibrate it now and then.
             primal = dot(state.w, state.w) / 2 + dot(state.multipliers[: len(form.sums)], form.sums) + loss
@@ -90,8 +94,9 @@ def sgd(
                 beta, mean_w, estimate=None if epoch >= next_check else estimate, iterations=epoch
             )
             if point:
-                correction, next_check = point.error / seen if seen else 1.0, max(2 * epoch, next_check)
-            next_yield, entries = epoch + 1 + min(epoch // 16, 15), 0.0
+                correction = point.error / seen if seen else 1.0
+                next_check = int(min(epoch * sqrt(point.error / hints.tol), max(4 * epoch, _FIRST_CHECK)))
+            next_yield, entries = epoch + 1 + min(epoch // 6, 15), 0.0
 
 
 def _start(form: StandardForm, hints: Hints, batch_size: int) -> tuple[State, float]:
@@ -127,17 +132,18 @@ class _StepSizes:
         widths = form.upper - form.lower
         squares = np.zeros(form.gram.factor.shape[1])
         add_column_squares(rows, widths**2, squares)
-        self._squares = (
-            squares * sqrt(np.count_nonzero(squares))
-            if diagonal
-            else np.full_like(squares, sqrt(dot(squares, squares)))
-        )
-        self._constant_squares = dot(widths, widths)
-        self._size, self._batch_size, self._has_groups = form.size, batch_size, len(form.sums) > 0
+        self._stiffness = sqrt(dot(squares, squares))
+        self._column_stiffness = squares * sqrt(np.count_nonzero(squares)) if diagonal else None
+        self._multiplier_stiffness = dot(widths, widths) if len(form.sums) else inf
+        self._size, self._batch_size = form.size, batch_size
 
     def at(self, age: float, spread: float) -> tuple[FloatArray, float]:
         """Return η and η_λ after `age` epochs, the last of which had Σ (u − l)·|g| = `spread`."""
         visits = age * self._size + min(self._size, _PIECE) / 8
         reach = spread / sqrt(visits * self._batch_size)
-        rates = _STEP * reach / (_STEP * reach * (1 + age / 2) + self._squares + 1e-300)
-        return rates, _MULTIPLIER_STEP * reach / self._constant_squares if self._has_groups else 0.0
+        regulariser = _STEP * reach * (1 + age / 2) + 1e-300
+        stiffness = self._column_stiffness
+        if stiffness is None or self._stiffness < regulariser:  # Then one η, which is cheaper, loses little.
+            stiffness = np.array([self._stiffness])
+        rates = _STEP * reach / (regulariser + stiffness)
+        return rates, _MULTIPLIER_STEP * reach / self._multiplier_stiffness

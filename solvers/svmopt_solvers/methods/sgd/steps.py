@@ -8,6 +8,7 @@ from svmopt_solvers.arrays import FloatArray, IntArray
 from svmopt_solvers.methods.rows import (
     LOOK_AHEAD,
     Rows,
+    add_row,
     add_scaled_row,
     compiled,
     prefetch,
@@ -41,7 +42,8 @@ def descend(
 ) -> tuple[float, float, float]:
     """Step through the variables of `order`, and move each one's mean coefficient by the share `mixing`.
 
-    Return their summed loss, gap terms and (u − l)·|g|, each as it was when the variable was visited.
+    `rates` holds η for each column, or one η for all. Return the summed loss, gap terms and (u − l)·|g|,
+    each as it was when its variable was visited.
     """
     terms, group, shares, w, multipliers, coefficients = state
     batch_size = len(coefficients)
@@ -69,15 +71,27 @@ def descend(
         for i in range(first, last):
             t, coefficient = order[i], coefficients[i - first]
             multipliers[group[t]] += multiplier_rate * (coefficient - shares[group[t]])
-            if coefficient != 0:
+            if coefficient != 0 and len(rates) == 1:
+                add_row(rows, t, rates[0] * coefficient, w)
+            elif coefficient != 0:
                 add_scaled_row(rows, t, coefficient, rates, w)
         unshrunk += last - first
         if unshrunk >= shrink_after or last == len(order):
-            share = unshrunk / len(terms)
-            for j in range(len(w)):
-                w[j] /= 1 + share * rates[j]
+            _shrink(w, rates, unshrunk / len(terms))
             unshrunk = 0
     return loss, gap, spread
+
+
+@compiled
+def _shrink(w: FloatArray, rates: FloatArray, share: float) -> None:
+    """Take this share of an epoch's step on ½‖w‖², implicitly, so that no η is too long."""
+    if len(rates) == 1:
+        factor = 1 / (1 + share * rates[0])
+        for j in range(len(w)):
+            w[j] *= factor
+    else:
+        for j in range(len(w)):
+            w[j] /= 1 + share * rates[j]
 
 
 @compiled
@@ -89,3 +103,9 @@ def add_column_squares(rows: Rows, weights: FloatArray, squares: FloatArray) -> 
             squares[k - start if rows.dense else np.uint64(rows.columns[k])] += (
                 weights[t] * rows.values[k] ** 2
             )
+
+
+@compiled
+def move_toward(mean: FloatArray, w: FloatArray, share: float) -> None:
+    for j in range(len(w)):
+        mean[j] += share * (w[j] - mean[j])

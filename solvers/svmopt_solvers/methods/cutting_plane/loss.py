@@ -1,0 +1,72 @@
+"""What the cutting-plane method asks of the loss: a cut at a point, and the lowest P along a line."""
+
+import numpy as np
+
+from svmopt_solvers.arrays import FloatArray, dot
+from svmopt_solvers.primal import best_multipliers
+from svmopt_solvers.qp import StandardForm
+
+_MOST_TRIALS = 12
+
+
+def touching_cut(form: StandardForm, gradient: FloatArray) -> FloatArray:
+    """Return the feasible β that minimises βᵀgradient. Variables with g = 0 make up their group's sum."""
+    if not len(form.sums):
+        return np.where(gradient > 0, form.lower, form.upper)
+    g = gradient + form.spread(best_multipliers(form, gradient))
+    beta = np.where(g < 0, form.upper, form.lower)
+    for members, total in zip(form.members, form.sums, strict=True):
+        tied = members[g[members] == 0]
+        room = form.upper[tied] - form.lower[tied]
+        if len(tied):
+            beta[tied] += room * min(max((total - beta[members].sum()) / room.sum(), 0.0), 1.0)
+    return beta
+
+
+def worst_violators(form: StandardForm, gradient: FloatArray) -> FloatArray:
+    """Return the edge of the feasible cone along which βᵀgradient falls fastest."""
+    rises = np.where(form.upper > 0, gradient, np.inf)
+    falls = np.where(form.lower < 0, -gradient, np.inf)
+    edges = [(m[rises[m].argmin()], m[falls[m].argmin()]) for m in form.members]
+    beta = np.zeros(form.size)
+    if edges:
+        beta[list(min(edges, key=lambda edge: rises[edge[0]] + falls[edge[1]]))] = 1.0, -1.0
+    else:
+        worst = np.minimum(rises, falls).argmin()
+        beta[worst] = 1.0 if form.upper[worst] > 0 else -1.0
+    return beta
+
+
+def line_search(
+    form: StandardForm, w: FloatArray, direction: FloatArray, gradient: FloatArray, change: FloatArray
+) -> tuple[float, float, float]:
+    """Nearly minimise P(w + length·direction) over [0, 1]. Return the length, P, and a length past the minimum.
+
+    The gradient is linear along the line, so no trial needs a product with Z. Each trial is where the
+    tangents at the two ends of the bracket meet, which also bounds what is left to gain.
+    """
+    squared_norm, along, curvature = dot(w, w), dot(w, direction), dot(direction, direction)
+
+    def value_and_slope(length: float) -> tuple[float, float]:
+        there = gradient + length * change
+        beta = touching_cut(form, there)
+        value = squared_norm / 2 + length * (along + length * curvature / 2) - dot(beta, there)
+        return value, along + length * curvature - dot(beta, change)
+
+    left, (at_left, fall) = 0.0, value_and_slope(0.0)
+    if fall >= 0:
+        return left, at_left, left
+    right, (at_right, rise), at_start = 1.0, value_and_slope(1.0), at_left
+    for _ in range(_MOST_TRIALS):
+        if rise <= 0:
+            break
+        middle = min(max(left + (at_left - at_right + rise * (right - left)) / (rise - fall), left), right)
+        lowest = min(at_left, at_right)
+        if lowest - (at_left + fall * (middle - left)) <= (at_start - lowest) / 4:
+            break
+        value, slope = value_and_slope(middle)
+        if slope < 0:
+            left, at_left, fall = middle, value, slope
+        else:
+            right, at_right, rise = middle, value, slope
+    return (left, at_left, right) if at_left < at_right else (right, at_right, right)
