@@ -22,6 +22,7 @@ _FLOPS_PER_STEP = 2e10
 _LEAST_STEP_FLOPS = 1e6
 """What the interpreter's share of a step costs."""
 _MOST_STEPS = 300
+_EXACT = 1e-13
 _ROUNDS = 25
 _REFINEMENTS = 4
 
@@ -32,6 +33,18 @@ def finish(form: StandardForm, point: Point) -> Iterate | None:
         return None
     g = point.gradient + form.spread(point.multipliers / point.scale)
     return exact_optimum(form, point.beta, g, _FLOPS, known_gradient=point.gradient)
+
+
+def finish_iterate(form: StandardForm, iterate: Iterate) -> Iterate | None:
+    """Finish from a β that has no certificate yet. On a small problem one costs as much as the finish."""
+    if iterate.beta is None or np.shape(iterate.beta) != (form.size,) or form.hard_margin:
+        return None
+    is_on_a_face = bool(((iterate.beta == form.lower) | (iterate.beta == form.upper)).any())
+    if is_on_a_face and iterate.estimate is not None and iterate.estimate <= _EXACT:
+        return iterate
+    gradient = form.gram.product(iterate.beta) + form.p
+    g = gradient + form.spread(best_multipliers(form, gradient))
+    return exact_optimum(form, iterate.beta, g, _FLOPS, known_gradient=gradient)
 
 
 def exact_optimum(
@@ -155,7 +168,7 @@ class _Search:
                     break
                 step = newton(residual)
                 bound = np.where(step > 0, upper, lower)
-                room = np.divide(bound - x, step, out=np.full(len(x), np.inf), where=step != 0)
+                room = np.divide(bound - x, step, out=np.full(len(x), np.inf), where=np.abs(step) > 1e-200)
                 if is_blocked := (length := float(room.min())) <= 1:
                     step *= length
                 x += step

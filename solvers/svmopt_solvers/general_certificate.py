@@ -126,11 +126,12 @@ class GeneralJudge:
         qp = self._qp
         d = np.where(np.where(d > 0, self._has_upper, self._has_lower), 0.0, d)
         size = np.abs(d)
-        return bool(
-            dot(qp.q, d) < -1e3 * RAY_TOLERANCE * dot(np.abs(qp.q), size)
-            and dot(d, qp.P @ d) <= 16 * EPSILON * dot(size, self._abs_P @ size)
-            and (np.abs(qp.A @ d) <= RAY_TOLERANCE * (self._abs_A @ size)).all()
-        )
+        P_terms, A_terms = self._abs_P @ size, self._abs_A @ size
+        leak = largest(qp.A @ d / np.where(A_terms > 0, A_terms, 1))
+        if leak > RAY_TOLERANCE or dot(d, qp.P @ d) > 16 * EPSILON * dot(size, P_terms):
+            return False
+        leak = max(leak, largest(qp.P @ d / np.where(P_terms > 0, P_terms, 1)))
+        return -dot(qp.q, d) > max(RAY_TOLERANCE, 1e3 * leak) * dot(np.abs(qp.q), size)
 
 
 def _vector(values: FloatArray | None, size: int, name: str) -> FloatArray:

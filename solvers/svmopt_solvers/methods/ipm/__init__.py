@@ -1,6 +1,7 @@
 """`ipm`, a primal-dual interior-point method. Read `mehrotra.py` first: the other files serve it."""
 
 from contextlib import nullcontext, suppress
+from dataclasses import replace
 from typing import Literal
 
 from svmopt_solvers.certificate import certify
@@ -9,6 +10,7 @@ from svmopt_solvers.machine import serial_blas, thread_count
 from svmopt_solvers.methods.ipm.cost import choose_path, needed_bytes
 from svmopt_solvers.methods.ipm.dense import DenseSystem
 from svmopt_solvers.methods.ipm.general_run import candidate_proofs, solve_general
+from svmopt_solvers.methods.ipm.hulls import nearest_hulls
 from svmopt_solvers.methods.ipm.screening import solve_low_rank
 from svmopt_solvers.methods.ipm.standard import solve_standard
 from svmopt_solvers.qp import GeneralQP, StandardForm
@@ -30,14 +32,23 @@ def ipm(
     """
     is_low_rank = isinstance(form, StandardForm) and choose_path(form, path) == "low_rank"
     is_threaded = not is_low_rank and form.size >= _THREADED_FROM and thread_count() > 1
-    # A matrix that cannot be factored ends the run, and the driver reports how far it got.
-    with nullcontext() if is_threaded else serial_blas, suppress(FloatingPointError):
+    with nullcontext() if is_threaded else serial_blas:
         if isinstance(form, GeneralQP):
             yield from solve_general(form, hints.tol)
-        elif is_low_rank:
-            yield from solve_low_rank(form, hints)
-        else:
-            yield from solve_standard(form, DenseSystem(form), hints)
+            return
+        steps = 0
+        for iterate in _solve(form, hints, is_low_rank):
+            steps = iterate.iterations or 0
+            yield iterate
+        if form.hard_margin and (proof := proof_of_no_optimum(form, hints)):
+            yield replace(proof, iterations=steps)
+
+
+def _solve(form: StandardForm, hints: Hints, is_low_rank: bool) -> Iterates:
+    with suppress(FloatingPointError):  # A matrix that cannot be factored ends the run where it stands.
+        yield from (
+            solve_low_rank(form, hints) if is_low_rank else solve_standard(form, DenseSystem(form), hints)
+        )
 
 
 def proof_of_no_optimum(form: StandardForm | GeneralQP, hints: Hints) -> Iterate | None:
@@ -45,10 +56,12 @@ def proof_of_no_optimum(form: StandardForm | GeneralQP, hints: Hints) -> Iterate
     if isinstance(form, GeneralQP):
         judge = GeneralJudge(form)
         return next((proof for proof in candidate_proofs(form) if judge(proof).verdict), None)
-    for iterate in ipm(form, Hints()) if form.hard_margin else ():
-        point = certify(form, iterate)
-        if point.verdict:
-            return Iterate(point.beta)
-        if point.error < 1 or hints.time_left() <= 0:  # A finite gap comes with a model that separates.
+    if not form.hard_margin or len(form.sums) != 1:
+        return None
+    hulls = nearest_hulls(form)
+    for iterate in _solve(hulls, Hints(tol=1e-3), choose_path(hulls) == "low_rank"):
+        if iterate.estimate is None and certify(form, proof := Iterate(iterate.beta)).verdict:
+            return proof
+        if hints.time_left() <= 0:
             break
     return None

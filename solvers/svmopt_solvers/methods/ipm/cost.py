@@ -3,6 +3,7 @@
 import numpy as np
 from scipy import sparse
 
+from svmopt_solvers.arrays import largest
 from svmopt_solvers.gram.operator import RowGram
 from svmopt_solvers.methods.ipm.features import gram_seconds, product_seconds
 from svmopt_solvers.methods.ipm.general import is_sparse
@@ -12,13 +13,19 @@ from svmopt_solvers.qp import GeneralQP, StandardForm
 _NARROW = 300
 """Up to this many features the low-rank path is always quick, and it is the more accurate."""
 
+_STIFF = 1e9
+_NARROW_IF_STIFF = 4000
+"""Where C·‖φ‖² is this large, G's rounding hides the margin, and the low-rank path is worth waiting for."""
+
 
 def choose_path(form: StandardForm, path: str = "auto") -> str:
     if path != "auto":
         return path
     if not form.gram.linear:
         return "dense"
-    is_narrow = form.gram.factor.shape[1] <= _NARROW
+    stiffness = 0.0 if form.hard_margin else largest((form.upper - form.lower) * form.gram.diagonal)
+    is_stiff = stiffness > _STIFF * largest(form.p) > 0
+    is_narrow = form.gram.factor.shape[1] <= (_NARROW_IF_STIFF if is_stiff else _NARROW)
     return "low_rank" if is_narrow or _low_rank_seconds(form) < _dense_seconds(form) else "dense"
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
+from itertools import chain
 from math import inf
 
 import numpy as np
@@ -26,16 +27,14 @@ _FINAL_STEPS = 8
 
 
 def solve_general(qp: GeneralQP, tol: float) -> Iterates:
-    """Follow the central path. If that leads nowhere, look for the reason."""
-    steps = None
-    for iterate in _path(qp, tol):
-        steps = iterate.iterations
-        yield iterate
-    for proof in candidate_proofs(qp):
-        yield replace(proof, iterations=steps)
+    """Follow the central path. If that leads nowhere, look for the reason, and then start farther out."""
+    steps = -1
+    for iterate in chain(_path(qp, tol), candidate_proofs(qp), _path(qp, tol, reach=1e6)):
+        steps = max(steps + 1, iterate.iterations or 0)
+        yield replace(iterate, iterations=steps)
 
 
-def _path(qp: GeneralQP, tol: float) -> Iterator[Iterate]:
+def _path(qp: GeneralQP, tol: float, reach: float = 1.0) -> Iterator[Iterate]:
     """Yield each step until one is within `tol`, and then the best of a few tries at the exact optimum."""
     judge, scaled = GeneralJudge(qp), ScaledQP(qp)
     if scaled.qp.size == 0:
@@ -44,7 +43,7 @@ def _path(qp: GeneralQP, tol: float) -> Iterator[Iterate]:
     system = GeneralSystem(scaled.qp)
     best, least_error, least_distance, steps_left = None, tol, inf, _FRUITLESS_STEPS
     with suppress(FloatingPointError):
-        for count, step in enumerate(mehrotra(system, _start(scaled.qp, system))):
+        for count, step in enumerate(mehrotra(system, _start(scaled.qp, system, reach))):
             point = step.point
             iterate = scaled.restore(point.x, point.y, point.duals)
             iterate.iterations, iterate.info = count, step.info
@@ -65,7 +64,7 @@ def _path(qp: GeneralQP, tol: float) -> Iterator[Iterate]:
         yield replace(best, claim=True, iterations=count, info=step.info)
 
 
-def _start(qp: GeneralQP, system: GeneralSystem) -> InteriorPoint:
+def _start(qp: GeneralQP, system: GeneralSystem, reach: float) -> InteriorPoint:
     """Solve the equations with a spring in place of the bounds, and move well inside them."""
     x, y = np.clip(0.0, qp.lower, qp.upper), np.zeros(len(qp.b))
     system.factor(np.ones(qp.size))
@@ -73,7 +72,7 @@ def _start(qp: GeneralQP, system: GeneralSystem) -> InteriorPoint:
     dx, y = system.solve(-g, shortfall)
     x += dx
     outside = largest(x - np.clip(x, qp.lower, qp.upper))
-    margin = np.minimum(max(outside, float(np.abs(dx).mean()), 1.0), (qp.upper - qp.lower) / 2)
+    margin = np.minimum(max(outside, float(np.abs(dx).mean()), reach), (qp.upper - qp.lower) / 2)
     x = np.clip(x, qp.lower + margin, qp.upper - margin)
     slope = max(float(np.abs(system.residuals(x, y)[0]).mean()), 1.0)
     return InteriorPoint.centred(x, y, qp.lower, qp.upper, slope * float(margin.mean()))

@@ -77,6 +77,6 @@ def mehrotra(system: NewtonSystem, point: InteriorPoint) -> Iterator[Step]:
 
         # Stop just short of the boundary, and ever less so as the predictor proves right.
         direction = direction.shortened(1 - min(max(sigma, 1e-4), 0.1))
-        if not (length := direction.step) > 1e-12:
+        if not (length := direction.step) > 1e-30:
             return
         point.move(direction)

@@ -73,7 +73,7 @@ def _unsettled(stiffness: FloatArray) -> IntArray:
 
 @njit(cache=True, nogil=True)
 def _gather(K: FloatArray, kept: IntArray, scale: FloatArray, M: FloatArray) -> None:
-    """Fill the upper triangle. The tiny constant keeps the factor clear of subnormal numbers, which are slow."""
+    """Fill the upper triangle. The tiny constant keeps slow, subnormal numbers out of the factor."""
     tiny = 1e-12 if M.itemsize == 4 else 1e-100
     for i in range(len(kept)):
         row, source, columns, scales = M[i, i:], K[kept[i]], kept[i:], scale[i:]

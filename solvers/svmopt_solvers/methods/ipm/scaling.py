@@ -39,7 +39,8 @@ class ScaledQP:
         # x is at least as large as b and the bounds force it to be, unless b is only rounding noise.
         forced = max(largest(b * rows), largest(np.clip(0, lower, upper) / columns))
         with np.errstate(all="ignore"):
-            reach = _typical(np.fmin(np.abs(q) / P.diagonal(), upper - lower) / columns)
+            widths = np.where(np.isfinite(upper - lower), upper - lower, np.fmin(abs(lower), abs(upper)))
+            reach = _typical(np.fmin(np.abs(q) / P.diagonal(), widths) / columns)
         is_noise = forced < _NOISE * largest(reach * np.isfinite(upper - lower)) and reach < 1 / _NOISE
         length = reach if forced == 0 or is_noise else _typical(np.array([forced]))
         columns, rows = columns * length, rows / length

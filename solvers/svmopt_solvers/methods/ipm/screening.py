@@ -128,7 +128,7 @@ def _linear_form(
 
 
 def _sampled(form: StandardForm, kinds: IntArray, size: int, random: np.random.Generator) -> StandardForm:
-    """Draw about `size` variables, more often the heavy and those of a rare kind, and keep each kind's weight."""
+    """Draw about `size` variables, favouring the heavy and the rare, and keep each kind's weight."""
     widths = form.upper - form.lower
     totals = np.bincount(kinds, widths)
     chances = np.minimum(widths * (size / np.count_nonzero(totals) / totals[kinds]), 1)

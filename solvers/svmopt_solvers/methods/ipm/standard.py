@@ -1,7 +1,7 @@
 """The interior-point method on the standard form: its start, its estimate of the gap, and its ending."""
 
 from dataclasses import dataclass, replace
-from math import inf
+from math import inf, sqrt
 
 import numpy as np
 
@@ -18,6 +18,7 @@ from svmopt_solvers.results import Point
 from svmopt_solvers.solver import Hints, Iterate, Iterates
 
 _NEAR = 1e-10
+_RUNAWAY = 1e25
 _STEPS_AT_ROUNDING = 4
 _FALL_BETWEEN_TRIES = 1e-8
 _FINISH_FLOPS = 4e7
@@ -43,7 +44,8 @@ def solve_standard(form: StandardForm, system: System, hints: Hints, guess: Gues
         yield Iterate(np.zeros(form.size), claim=True, iterations=0)
     start = _warm_start(form, system, guess) if guess else _start(form, system)
     held_back: Point | None = None
-    next_try = start.mean_product() * _FALL_BETWEEN_TRIES**2
+    first_mu = start.mean_product()
+    next_try = first_mu * _FALL_BETWEEN_TRIES**2
     tries = steps_at_rounding = 0
     for count, step in enumerate(mehrotra(system, start)):
         iterate, barrier_share = _as_iterate(form, system, step, count)
@@ -58,7 +60,7 @@ def solve_standard(form: StandardForm, system: System, hints: Hints, guess: Gues
         else:
             yield iterate
         steps_at_rounding += barrier_share < 100 * EPSILON
-        if steps_at_rounding == _STEPS_AT_ROUNDING:
+        if steps_at_rounding == _STEPS_AT_ROUNDING or step.mu > _RUNAWAY * first_mu:
             break
     if held_back:
         yield Iterate(held_back.beta, held_back.w, iterations=count)
@@ -75,6 +77,9 @@ def _start(form: StandardForm, system: System) -> InteriorPoint:
     """Start amid the box with y = 0, and duals of the size that g will have."""
     y = np.zeros(system.rank + len(form.sums))
     curvature = float(form.gram.diagonal.mean()) or 1.0
+    if form.hard_margin and form.gram.linear:  # Iterates shrink readily, but grow slowly.
+        magnitudes = form.gram.feature_magnitudes
+        curvature = float(magnitudes[magnitudes > 0].min(initial=sqrt(curvature))) ** 2
     x = -form.p / curvature if form.hard_margin else (form.lower + form.upper) / 2
     slope = float(np.abs(form.p).mean())
     if isinstance(system, DenseSystem) and not form.hard_margin:
