@@ -24,7 +24,8 @@ def dot(a: FloatArray, b: FloatArray) -> float:
 
 def largest(a: FloatArray) -> float:
     """Return ‖a‖∞, which is 0 for an empty array."""
-    return float(np.abs(a).max(initial=0.0))
+    sizes = np.abs(a)
+    return float(sizes.item(sizes.argmax())) if sizes.size else 0.0  # On short arrays `max` is slower.
 
 
 def dense(X: Matrix) -> FloatArray:

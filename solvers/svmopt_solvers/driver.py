@@ -55,6 +55,7 @@ class Task:
     finish: Callable[[Point], Iterate | None] | None = None
     size: int = 0
     """The number of variables."""
+    finish_iterate: Callable[[Iterate], Iterate | None] | None = None
 
 
 def drive(task: Task, solver: Solver, settings: Settings) -> Run:
@@ -77,6 +78,8 @@ def drive(task: Task, solver: Solver, settings: Settings) -> Run:
             if not record.accept(iterate):
                 break
             status = _spent_budget(record.iterations, budget, clock)
+            if status is None and record.finishes_at_once():
+                break
             checkpoint = stall.is_checkpoint(iterate)
             point = record.certify() if status or checkpoint or _is_promising(iterate, settings.tol) else None
             if point and (point.verdict or point.error <= settings.tol):
@@ -132,6 +135,7 @@ class _Record:
         self._task, self._settings, self._clock, self._solver = task, settings, clock, solver
         self._iterate = Iterate()
         self._is_certified = self._broke_down = self._claimed = False
+        self._has_tried_finish = self._is_finished = False
         self._latest: Point | None = None
         self._best: Point | None = None
         self._methods: list[str] = []
@@ -164,6 +168,16 @@ class _Record:
         self._latest = self._keep_if_best(self._task.certify(iterate))
         return self._latest
 
+    def finishes_at_once(self) -> bool:
+        """Try the exact finish on the first iterate that looks good enough, and certify only its result."""
+        finish, estimate, tol = self._task.finish_iterate, self._iterate.estimate, self._settings.tol
+        if finish is None or self._has_tried_finish or estimate is None or estimate > tol:
+            return False
+        self._has_tried_finish = True
+        exact = finish(self._iterate)
+        self._is_finished = exact is not None and self._keep_if_best(self._task.certify(exact)).error <= tol
+        return self._is_finished
+
     def _keep_if_best(self, point: Point) -> Point:
         if self._best is None or point.verdict or point.error <= self._best.error:
             self._best = point
@@ -190,14 +204,19 @@ class _Record:
 
     def close(self, shortfall: Status) -> Run:
         """Make the result. `shortfall` is the status if the best point proves nothing."""
-        if not self._is_certified:
+        if not (self._is_certified or self._is_finished):
             self.certify()
         assert self._best is not None
         stopped_by_user = shortfall == Status.TIME_LIMIT or self.iterations == self._settings.max_iter
         may_finish = not self._best.verdict and (
             self._best.error <= self._settings.tol or not stopped_by_user
         )
-        if may_finish and self._task.finish and (exact := self._task.finish(self._best)):
+        if (
+            may_finish
+            and not self._is_finished
+            and self._task.finish
+            and (exact := self._task.finish(self._best))
+        ):
             self._keep_if_best(self._task.certify(exact))
         best, seconds = self._best, self._clock.charged()
         status, message = best.verdict or self._judge(best, shortfall)
@@ -223,4 +242,8 @@ class _Record:
             cause = f"stopped after {self._settings.time_limit:g} s"
         else:
             cause = "the solver's iterates became NaN or infinite" if self._broke_down else "progress stopped"
-        return shortfall, f"{cause} at a gap of {best.error:.1e}, above tol {tol:g}"
+        message = f"{cause} at a gap of {best.error:.1e}, above tol {tol:g}"
+        certificate = best.certificate
+        if certificate.primal - certificate.dual <= certificate.allowance:
+            message += "; the rest is within float64's rounding on this problem"
+        return shortfall, message

@@ -32,6 +32,8 @@ from svmopt_solvers.results import Progress, Status
 if TYPE_CHECKING:
     from svmopt.estimators.path import Path
 
+_SUCCESSES = (Status.OPTIMAL, Status.LOCALLY_OPTIMAL)
+
 _ROWS_WORTH_A_THREAD = 300
 """Smaller problems spend their time in Python, where threads only hinder each other."""
 
@@ -242,7 +244,7 @@ class KernelEstimator(BaseEstimator):
         self.certificates_ = [outcome.certificate for outcome in outcomes]
         self.certificate_ = combined_certificate(self.certificates_)
         self.status_ = _worst(outcomes).status
-        self.fit_status_ = int(self.status_ not in (Status.OPTIMAL, Status.LOCALLY_OPTIMAL))
+        self.fit_status_ = int(self.status_ not in _SUCCESSES)
         self.solver_ = ", ".join(dict.fromkeys(outcome.solver for outcome in outcomes))
         steps = [max(outcome.iterations, 1) for outcome in outcomes]
         self.n_iter_ = np.array(steps) if hasattr(self, "classes_") else steps[0]
@@ -250,7 +252,7 @@ class KernelEstimator(BaseEstimator):
     def _warn_unless_optimal(self, outcomes: Sequence[Outcome]) -> None:
         if not self.fit_status_:
             return
-        worst, short = _worst(outcomes), sum(outcome.status != Status.OPTIMAL for outcome in outcomes)
+        worst, short = _worst(outcomes), sum(outcome.status not in _SUCCESSES for outcome in outcomes)
         which = f" in {short} of its {len(outcomes)} problems" if len(outcomes) > 1 else ""
         warnings.warn(
             f"{type(self).__name__} is not optimal{which} (status {worst.status}, "
@@ -293,4 +295,4 @@ class KernelEstimator(BaseEstimator):
 
 
 def _worst(outcomes: Sequence[Outcome]) -> Outcome:
-    return max(outcomes, key=lambda each: (each.status != Status.OPTIMAL, each.certificate.relative_gap))
+    return max(outcomes, key=lambda each: (each.status not in _SUCCESSES, each.certificate.relative_gap))

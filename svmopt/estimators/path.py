@@ -9,6 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from svmopt.estimators.starts import PathPoint
+from svmopt.problems.base import StandardProblem
 from svmopt.problems.sample import Sample
 from svmopt.problems.solution import Solution
 from svmopt_solvers.arrays import IntArray, Matrix
@@ -63,7 +64,7 @@ class Path:
 
     def remember(self, part: int, solution: Solution) -> None:
         # A start is harmless only if the fit ends at the optimum wherever it began.
-        if solution.status == "optimal":
+        if solution.status == "optimal" and isinstance(solution.problem, StandardProblem):
             self._points[part] = PathPoint(solution)
 
 

@@ -11,7 +11,7 @@ from sklearn.model_selection import GridSearchCV, GroupKFold
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler, StandardScaler
 
-from svmopt import SVC, SVR, NuSVC, OneClassSVM, PathSearchCV
+from svmopt import SVC, SVR, GeneralizedSVC, KernelLogisticRegression, NuSVC, OneClassSVM, PathSearchCV
 from svmopt_solvers.gram.stored import StoredMatrix
 
 X, y = make_classification(90, 6, n_informative=4, n_classes=3, random_state=0)
@@ -43,6 +43,8 @@ SEARCHES = {
     "probabilities": (SVC(probability=True), {"C": [1, 3]}, X, y == 0, {"scoring": "neg_log_loss"}),
     "pipeline": (PIPELINE, {"svc__C": [10, 1], "standardscaler": [MinMaxScaler(), "passthrough"]}, X, y, {}),
     "swapped step": (PIPELINE, {"svc": [SVC(), LogisticRegression()], "svc__C": [0.1, 1]}, X, y, {}),
+    "logistic": (KernelLogisticRegression(gamma=0.1), {"C": [0.1, 1]}, X, y, {}),
+    "generalized": (GeneralizedSVC(kernel="rbf", gamma=0.1), {"C": [0.1, 1]}, X, y, {}),
     "foreign": (LogisticRegression(), {"C": [0.01, 1]}, X, y, {}),
 }
 

@@ -3,7 +3,7 @@
 Costs are counted in predicted seconds and never read from a clock, so the same input takes the same route.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import partial
@@ -16,6 +16,7 @@ from svmopt_solvers.arrays import dot
 from svmopt_solvers.merging import with_twins_merged
 from svmopt_solvers.methods.cd import cd
 from svmopt_solvers.methods.ipm import ipm
+from svmopt_solvers.methods.ipm.cost import expected_seconds
 from svmopt_solvers.methods.smo import smo
 from svmopt_solvers.qp import GeneralQP, StandardForm
 from svmopt_solvers.solver import Hints, Iterates, WarmStart, solver
@@ -23,6 +24,9 @@ from svmopt_solvers.stall import Stalled
 
 _SMALL = 600
 """Up to this many variables, `smo` on one stored block is quickest whatever the kernel."""
+
+_TINY = 500
+"""Up to this many, it usually reaches the exact optimum in one round."""
 
 _STIFF = 30.0
 """`cd` slows down in proportion to C·‖φ‖², and beyond this it is not worth trying where `ipm` is cheap."""
@@ -45,7 +49,7 @@ class _Stage:
 )
 def auto(form: StandardForm | GeneralQP, hints: Hints) -> Iterates:
     """Run the stages of `_plan` in turn. The driver stops pulling as soon as one of them is certified."""
-    stages = _plan(form, hints) if isinstance(form, StandardForm) else [_Stage("ipm", ipm, ipm.max_iter)]
+    stages = _plan(form) if isinstance(form, StandardForm) else [_Stage("ipm", ipm, ipm.max_iter)]
     done, best, start = 0, inf, hints.start
     for stage in stages:
         own = count = 0
@@ -68,30 +72,26 @@ def auto(form: StandardForm | GeneralQP, hints: Hints) -> Iterates:
         done += own
 
 
-def _plan(form: StandardForm, hints: Hints) -> list[_Stage]:
-    """Try the method that is quick on easy problems for as long as `ipm`, which is sure, would take."""
-    pair_steps = partial(with_twins_merged, partial(smo, newton=True))
-    last_resort = _Stage("smo", pair_steps, inf)
+def _plan(form: StandardForm) -> Iterator[_Stage]:
+    """Try the method that is quick on easy problems for about as long as `ipm`, which is sure, would take."""
+    pair_steps = partial(with_twins_merged, partial(smo, newton=True, sprint=form.size <= _TINY))
     if not form.gram.matrix.semidefinite:
-        return [last_resort]
-    seconds = _ipm_seconds(form)
-    interior = _Stage("ipm", partial(_if_it_fits, partial(with_twins_merged, ipm)), ipm.max_iter)
-    if not form.gram.linear or form.size <= _SMALL:
-        step_seconds = 1.5e-9 * (100 + min(form.size, 3000))
-        first = _Stage("smo", pair_steps, seconds / step_seconds, 40 + seconds / 2e-4)
-        return [first, interior, last_resort]
+        yield _Stage("smo", pair_steps, inf)
+        return
+    seconds = 3e-3 + expected_seconds(form)
+    steps = seconds / (1.5e-9 * (100 + min(form.size, 3000)))
+    uses_cd = form.gram.linear and form.size > _SMALL
+    skips_cd = uses_cd and _stiffness(form) > _STIFF and seconds < 300 * _epoch_seconds(form)
+    if not uses_cd:
+        yield _Stage("smo", pair_steps, steps, 40 + seconds / 2e-4)
+    elif not skips_cd:
+        yield _Stage("cd", cd, min(max(seconds / 2 / _epoch_seconds(form), 10), cd.max_iter))
 
-    if _stiffness(form) > _STIFF and seconds < 300 * _epoch_seconds(form):
-        return [interior, _Stage("cd", cd, 2000), last_resort]
-    epochs = max(seconds / 2 / _epoch_seconds(form), 10)
-    return [_Stage("cd", cd, min(epochs, cd.max_iter)), interior, last_resort]
-
-
-def _if_it_fits(
-    method: Callable[[StandardForm, Hints], Iterates], form: StandardForm, hints: Hints
-) -> Iterates:
-    if ipm.mismatch(form, None) is None:
-        yield from method(form, hints)
+    if ipm_fits := ipm.mismatch(form, None) is None:
+        yield _Stage("ipm", partial(with_twins_merged, ipm), ipm.max_iter)
+    if skips_cd:
+        yield _Stage("cd", cd, 2000)
+    yield _Stage("smo", pair_steps, 10 * steps if ipm_fits else inf)
 
 
 def _stiffness(form: StandardForm) -> float:
@@ -105,13 +105,3 @@ def _stiffness(form: StandardForm) -> float:
 def _epoch_seconds(form: StandardForm) -> float:
     Z = form.gram.factor
     return 2e-8 * form.size + float(Z.size) * (2e-9 if sparse.issparse(Z) else 5e-10)
-
-
-def _ipm_seconds(form: StandardForm) -> float:
-    n = float(form.size)
-    dense = 3e-3 + 6e-8 * n**2 + 6e-11 * n**3
-    if not form.gram.linear:
-        return dense
-    Z = form.gram.factor
-    update = 1e-9 * Z.size**2 / n if sparse.issparse(Z) else 3e-11 * Z.size * Z.shape[1]
-    return min(dense, 3e-3 + 15 * float(1e-7 * n + update + 1e-11 * Z.shape[1] ** 3))

@@ -20,8 +20,10 @@ class ActiveSet:
     A *place* is a position in these arrays. `survey` always describes their present state.
     """
 
-    def __init__(self, form: StandardForm, beta: FloatArray, product: FloatArray | None) -> None:
-        self._form, self._plan = form, PrecisionPlan(form)
+    def __init__(
+        self, form: StandardForm, beta: FloatArray, product: FloatArray | None, may_round: bool = True
+    ) -> None:
+        self._form, self._plan = form, PrecisionPlan(form, may_round)
         self.has_unshrunk = False
         self._restart(
             beta,

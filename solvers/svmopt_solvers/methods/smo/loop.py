@@ -17,6 +17,7 @@ Rule = Literal["second_order", "max_violation", "platt", "random"]
 
 _FEWEST_ACTIVE = 400
 _REDUCTION = 0.15
+_SPRINT_STEPS = 8
 
 
 @solver(takes_indefinite=True, max_iter=20_000_000, max_iter_per_variable=5000, patience=128)
@@ -27,6 +28,7 @@ def smo(
     rule: Rule = "second_order",
     shrinking: bool = True,
     newton: bool = False,
+    sprint: bool = False,
     block_size: int | None = None,
 ) -> Iterates:
     """Sequential minimal optimisation. Each round:
@@ -38,7 +40,8 @@ def smo(
 
     A small problem is one block, which makes this the textbook method. Only a block's part of G is ever
     held in memory. Blocks and shrinking follow Joachims, Advances in Kernel Methods, 1999.
-    `newton` adds a Newton step on the free variables whenever pair steps zigzag.
+    `newton` adds a Newton step on the free variables whenever pair steps zigzag. `sprint` works in
+    float64 and aims its first round at the exact optimum: on a tiny problem, steps cost less than rounds.
     """
     if block_size is not None and not (
         isinstance(block_size, Integral) and 2 <= block_size <= 4 * LARGEST_BLOCK
@@ -48,9 +51,9 @@ def smo(
         )
     start = hints.start
     active = (
-        ActiveSet(form, start.beta, start.product)
+        ActiveSet(form, start.beta, start.product, not sprint)
         if start
-        else ActiveSet(form, sparse_start(form, hints.seed), None)
+        else ActiveSet(form, sparse_start(form, hints.seed), None, not sprint)
     )
     chooser = BlockChooser(form.size, block_size, hints.seed)
     blocks = BlockSolver(form, get_args(Rule).index(rule), newton, hints.seed)
@@ -83,6 +86,7 @@ def smo(
         chosen = chooser.choose(active, gap)
         is_one_block = len(chosen) == len(active.variables)
         reduction = min(max(0.5 * hints.tol / max(gap, hints.tol), _REDUCTION), 0.5)
-        has_moved = blocks.improve(
-            active, chosen, reduction, 1 if hints.every_step else hints.max_iter - blocks.steps
-        )
+        most_steps = 1 if hints.every_step else hints.max_iter - blocks.steps
+        if sprint and blocks.steps == 0:
+            reduction, most_steps = 1e-14, min(most_steps, _SPRINT_STEPS * form.size)
+        has_moved = blocks.improve(active, chosen, reduction, most_steps)

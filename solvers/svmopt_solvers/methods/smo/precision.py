@@ -13,11 +13,11 @@ _FLOAT32_ROUNDING = 6e-8
 class PrecisionPlan:
     """Use float32 entries, with a float64 gradient now and then as iterative refinement, while that works."""
 
-    def __init__(self, form: StandardForm) -> None:
+    def __init__(self, form: StandardForm, may_round: bool = True) -> None:
         gram = form.gram
         typical_length = float(gram.lengths.sum()) / form.size
-        in_range = 1e-6 < typical_length and gram.lengths.max() < 1e6 and gram.matrix.entry_rounding < 1e3
-        self.precision: Precision = np.float32 if in_range and not gram.linear else np.float64
+        in_range = typical_length > 1e-6 and gram.lengths.max() < 1e6 and gram.matrix.entry_rounding < 1e3
+        self.precision: Precision = np.float32 if may_round and in_range and not gram.linear else np.float64
         self._noise_per_step = (
             _FLOAT32_ROUNDING * sqrt(gram.matrix.entry_rounding) * typical_length * gram.lengths
         )
