@@ -167,6 +167,7 @@ class Plan:
             Entry(
                 case=case,
                 solver=contender.label,
+                method=contender.name,
                 kind=contender.kind,
                 tol=budget.tol,
                 time_limit=budget.time_limit,

@@ -122,6 +122,9 @@ class Entry(Record):
 
     case: str
     solver: str
+    """Its label."""
+    method: str = ""
+    """The solver's own name, or the baseline's class."""
     kind: Kind
     tol: float
     time_limit: float

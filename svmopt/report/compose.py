@@ -4,11 +4,10 @@ from dataclasses import dataclass
 
 from svmopt.experiment.crosscheck import Fault, cross_check
 from svmopt.experiment.results import Results
-from svmopt.plot import solver_styles
 from svmopt.report.boundaries import boundary_section
 from svmopt.report.cases import CasePage, case_index, case_pages
 from svmopt.report.document import Chart, Section, Table, Verdict
-from svmopt.report.drawing import Styles
+from svmopt.report.drawing import Styles, choose_styles
 from svmopt.report.scores import score_section, transduction_section
 from svmopt.report.speed import matrix_section, speed_section
 from svmopt.report.sweeps import sweep_section
@@ -42,7 +41,7 @@ class Report:
 def compose(results: Results, most_charts: int) -> Report:
     """`most_charts` bounds each kind of figure that a grid can multiply: cases, sweeps and boundaries."""
     faults = cross_check(results)
-    styles = solver_styles(row.solver for row in results.rows)
+    styles = choose_styles(results.manifest.entries)
     pages = case_pages(results, faults, styles, most_charts)
     summaries = [
         transduction_section(results),

@@ -3,6 +3,7 @@
 import io
 import warnings
 from collections.abc import Iterable
+from dataclasses import replace
 from math import floor, log10
 from textwrap import wrap
 from typing import Any
@@ -13,13 +14,15 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
 
-from svmopt.plot import SolverStyle, plain
+from svmopt.experiment.records import Entry
+from svmopt.plot import SolverStyle, plain, solver_styles
 from svmopt.report.document import Chart
 
 Styles = dict[str, SolverStyle]
 
 _SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 _LETTERS_PER_INCH = 13
+_BASELINE_MARKERS = "DP^vX<>hpd"
 _SETTINGS: Any = {
     "font.size": 9,
     "axes.titlesize": 9.5,
@@ -37,6 +40,20 @@ _SETTINGS: Any = {
     "svg.hashsalt": "svmopt",
 }
 _UNDATED = {"svg": {"Date": None, "Creator": None}, "pdf": {"CreationDate": None, "Creator": None}}
+
+
+def choose_styles(entries: list[Entry]) -> Styles:
+    """One style for each label. A solver keeps its own colour and marker under any label."""
+    named = {e.solver: f"{e.method} {e.solver}".strip() if e.kind == "solver" else e.solver for e in entries}
+    by_name = solver_styles(named.values())
+    styles = {label: by_name[name] for label, name in named.items()}
+    # Baselines are drawn as single points, where line styles tell nothing apart.
+    baselines = dict.fromkeys(entry.solver for entry in entries if entry.kind == "baseline")
+    taken = {style.marker for label, style in styles.items() if label not in baselines}
+    free = [marker for marker in _BASELINE_MARKERS if marker not in taken] + list("x+1234")
+    for k, label in enumerate(baselines):
+        styles[label] = replace(styles[label], marker=free[k % len(free)], linestyle="-")
+    return styles
 
 
 def render(chart: Chart) -> dict[str, bytes]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from statistics import fmean, stdev
+from typing import Any
 
 from matplotlib.figure import Figure
 
@@ -13,6 +14,7 @@ Replicates = dict[str, dict[str, list[Row]]]
 """Runs by case, without its seed, fold and split; and then by solver."""
 
 _PANELS = 6
+_CLAUSES = 4
 
 
 def score_section(results: Results, styles: Styles) -> Section:
@@ -74,6 +76,44 @@ def transduction_section(results: Results) -> Section:
     columns = ["case", "method", "runs", "fell short", "objective", "error", "seconds"]
     table = Table("transduction", caption, columns, rows).without_empty_columns()
     return Section("transduction", "Transduction", [text], [table] if rows else [])
+
+
+def score_verdict(results: Results) -> list[tuple[str, str]]:
+    """Did unlabelled rows help, and did a baseline beat the SVM? One clause for each of the first cases."""
+    errors = []
+    for group, by_solver in _replicates(row for row in results.rows if _error(row) is not None).items():
+        if (own := _best(by_solver, "solver", _error, min)) and (
+            other := _best(by_solver, "reference", _error, min)
+        ):
+            errors.append(f"{group}: {own[0]:.1%}, against {other[0]:.1%} for the {other[1]}")
+    scores = []
+    for group, by_solver in _replicates(row for row in results.rows if _test_score(row) is not None).items():
+        own, other = (
+            _best(by_solver, "solver", _test_score, max),
+            _best(by_solver, "baseline", _test_score, max),
+        )
+        if own and other:
+            scores.append(f"{group}: {own[0]:.3f}, against {other[0]:.3f} for the best baseline, {other[1]}")
+    return [
+        (
+            lead,
+            ". ".join(clauses[:_CLAUSES])
+            + ("." if len(clauses) <= _CLAUSES else ". The table has the rest."),
+        )
+        for lead, clauses in (("Error on hidden labels", errors), ("Test scores", scores))
+        if clauses
+    ]
+
+
+def _best(
+    by_solver: dict[str, list[Row]],
+    kind: str,
+    measure: Callable[[Row], float | None],
+    pick: Callable[..., Any],
+) -> tuple[float, str] | None:
+    means = [(_mean(runs, measure), label) for label, runs in by_solver.items() if runs[0].entry.kind == kind]
+    best: tuple[float, str] | None = pick(means, default=None)
+    return best
 
 
 def _replicates(rows: Iterable[Row]) -> Replicates:

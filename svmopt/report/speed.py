@@ -59,6 +59,8 @@ def speed_section(results: Results, styles: Styles) -> Section:
         "problem that a solver cannot take, costs the whole time limit. A solver is left out of every gap "
         "tighter than the one it was asked for."
     )
+    if len({len(made) for made in attempts(results, None).values()}) > 1:
+        text += " Not every solver was given every case: means over different cases cannot be compared."
     tables = [_means(results, goal, shift), _time_to_accuracy(results, accuracy_levels(tolerances), shift)]
     comparable = len(results.solvers) > 1 and len(results.cases) > 1
     return Section("speed", "Speed", [text], tables, charts if comparable else [])
@@ -78,7 +80,7 @@ def _means(results: Results, goal: str, shift: float) -> Table:
             seconds(means[solver], strong=means[solver] == best),
             number(means[solver] / best if best and len(made[solver]) == most else None),
         ]
-        for solver in sorted(means, key=means.__getitem__)
+        for solver in sorted(means, key=lambda solver: (-len(made[solver]), means[solver]))
     ]
     columns = ["solver", "cases", "failures", "fastest on", "mean seconds", "× best"]
     return Table("means", f"Shifted geometric mean of the time to {goal}.", columns, rows)
@@ -89,8 +91,10 @@ def _time_to_accuracy(results: Results, levels: list[float], shift: float) -> Ta
     for level in levels:
         made = attempts(results, level)
         means = {solver: shifted_geometric_mean(tries, shift) for solver, tries in made.items()}
+        most = max(map(len, made.values()), default=0)
+        best = min((mean for solver, mean in means.items() if len(made[solver]) == most), default=0)
         for solver, cells in rows.items():
-            cell = seconds(means.get(solver), strong=means.get(solver) == min(means.values(), default=0))
+            cell = seconds(means.get(solver), strong=means.get(solver) == best)
             failures = sum(attempt.seconds is None for attempt in made.get(solver, []))
             cells.append(Cell(f"{cell.text} ({failures} failed)", cell.value, "warn") if failures else cell)
     caption = "Shifted geometric mean of the seconds to each certified gap."

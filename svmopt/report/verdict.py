@@ -5,6 +5,7 @@ from collections import Counter
 from svmopt.experiment.crosscheck import Fault, bounding_rows
 from svmopt.experiment.results import Results, Row
 from svmopt.report.document import Tone, Verdict, count, gap_text, seconds
+from svmopt.report.scores import score_verdict
 from svmopt.report.statistics import attempts, shifted_geometric_mean, suitable_shift
 
 _LISTED = 8
@@ -26,7 +27,13 @@ def verdict(results: Results, faults: list[Fault]) -> Verdict:
         points.append(("Cross-check failed", f"{len(faults) - _LISTED} more are marked in their cases."))
     if not faults:
         points += _agreement(results)
-    points += _local_optima(results) + _fastest(results) + _shortfalls(results) + _cautions(results)
+    points += (
+        _local_optima(results)
+        + score_verdict(results)
+        + _fastest(results)
+        + _shortfalls(results)
+        + _cautions(results)
+    )
     return Verdict(*_headline(results, faults), points)
 
 
