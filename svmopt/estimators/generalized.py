@@ -13,6 +13,7 @@ from svmopt.estimators.inputs import Labels
 from svmopt.estimators.parts import Machine, Part
 from svmopt.problems.gsvm import is_label_matrix, signs_of
 from svmopt.problems.solution import Solution
+from svmopt.problems.validation import check_weights
 from svmopt_solvers.arrays import FloatArray, IntArray, Matrix, dense
 from svmopt_solvers.errors import InputError
 
@@ -89,6 +90,18 @@ class GeneralizedSVC(KernelClassifier):
             return self.classes_[(self.decision_function(X) > 0).astype(np.intp)]
         return super().predict(X)
 
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Return the accuracy. After a label matrix, a row counts only if all its labels are right."""
+        self._check_fitted()
+        if self.multiclass_ != "multilabel":
+            return super().score(X, y, sample_weight)
+        values = self.decision_function(X)
+        _, signs = signs_of(y, len(values), "y")
+        if signs.shape != values.shape:
+            raise InputError(f"y has {signs.shape[1]} labels a row, but the model has {values.shape[1]}")
+        is_right = ((signs > 0) == (values > 0)).all(axis=1)
+        return float(np.average(is_right, weights=check_weights(sample_weight, len(values))))
+
     def training_problems(
         self, X: Any, y: Any = None, sample_weight: Any = None
     ) -> Iterator[tuple[Any, IntArray]]:
@@ -99,7 +112,7 @@ class GeneralizedSVC(KernelClassifier):
                 yield problems.CSVC(first.sample, column, self.C, sample_weight=first.weights), rows
 
     def _parts(self, X: Matrix, y: Any, weights: FloatArray) -> Sequence[Part]:
-        y = y if y is None or sparse.issparse(y) else np.asarray(y)
+        y = y if y is None or sparse.issparse(y) or isinstance(y, list) else np.asarray(y)
         if is_label_matrix(y):
             return [self._multilabel_part(X, y, weights)]
         by_class = super()._parts(X, y, weights)
@@ -116,7 +129,8 @@ class GeneralizedSVC(KernelClassifier):
         if self.class_weight is not None or self.code is not None:
             raise InputError("class_weight and code are about classes, but y is a matrix of labels")
         labels, signs = signs_of(y, X.shape[0], "y")
-        self.classes_, self.multiclass_ = labels.astype(y.dtype if y.dtype != object else int), "multilabel"
+        is_typed = hasattr(y, "dtype") and y.dtype != object
+        self.classes_, self.multiclass_ = labels.astype(y.dtype) if is_typed else labels, "multilabel"
         rows, one_group = np.flatnonzero(weights), np.zeros(X.shape[0], dtype=np.intp)
         return _Part(
             rows, self._sample(X, weights).take(rows), signs[rows], weights[rows], class_of=one_group

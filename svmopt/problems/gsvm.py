@@ -212,7 +212,11 @@ class GSVM(Problem):
 
 
 def is_label_matrix(y: Any) -> bool:
-    return sparse.issparse(y) or (np.ndim(y) == 2 and np.shape(y)[1] > 1)
+    try:
+        shape = np.shape(y)
+    except ValueError:
+        raise InputError("the rows of y must all have the same length") from None
+    return sparse.issparse(y) or (len(shape) == 2 and shape[1] > 1)
 
 
 def signs_of(matrix: Any, size: int, name: str) -> tuple[IntArray, FloatArray]:
