@@ -40,7 +40,7 @@ def worst_violators(form: StandardForm, gradient: FloatArray) -> FloatArray:
 def line_search(
     form: StandardForm, w: FloatArray, direction: FloatArray, gradient: FloatArray, change: FloatArray
 ) -> tuple[float, float, float]:
-    """Nearly minimise P(w + length·direction) over [0, 1]. Return the length, P, and a length past the minimum.
+    """Nearly minimise P(w + length·direction) on [0, 1]. Return the length, P, and a length past the best.
 
     The gradient is linear along the line, so no trial needs a product with Z. Each trial is where the
     tangents at the two ends of the bracket meet, which also bounds what is left to gain.

@@ -27,6 +27,7 @@ Map = Callable[[FloatArray], ArrayLike]
 
 _MEASURABLE = 1e-7
 """Moves below this fraction of ‖x‖ hold too much rounding to measure a rate by."""
+_SLACK = 1e-3
 
 
 @dataclass(frozen=True)
@@ -173,12 +174,18 @@ def solve_variational_inequality(
     error_per_move = reach if alpha > 0 else max(1.0, 1 / (rule.rho * L))
     iterates, status, first_move = [x] if trace else [], Status.ITERATION_LIMIT, 0.0
     for iterations, step in enumerate(islice(fixed_point_steps(operator, projection, x, rule), max_iter), 1):
-        if not isfinite(step.move):
-            raise InputError(f"the iteration diverges, so L = {L:g} or alpha = {alpha:g} does not hold for T")
+        first_move = step.move if iterations == 1 else first_move
+        # Late, tiny moves prove nothing against the constants: the user's functions may be inexact.
+        too_slow = step.observed_rate > rule.theta + _SLACK and step.move > _SLACK * _norm(step.x)
+        if not isfinite(step.move) or (too_slow and not momentum):
+            raise InputError(
+                f"a move was {step.observed_rate:.4g} times the one before, above θ = {rule.theta:.4g}: "
+                f"L = {L:g} or alpha = {alpha:g} does not hold for the operator, or the projection is not one"
+            )
         if trace:
             iterates.append(step.x)
-        first_move = step.move if iterations == 1 else first_move
-        if step.move == 0 or error_per_move * step.move <= tol * max(_norm(step.x), first_move):
+        is_close = error_per_move * step.move <= tol * max(_norm(step.x), first_move)
+        if step.move == 0 or (is_close and iterations > 1):  # A second move puts θ to the test.
             status = Status.OPTIMAL
             break
     return VariationalSolution(
