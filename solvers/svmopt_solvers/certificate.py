@@ -10,15 +10,13 @@ from math import inf, isfinite, sqrt
 import numpy as np
 
 from svmopt_solvers.arrays import EPSILON, FloatArray, dot, largest
+from svmopt_solvers.cancellation import cancels, why_inseparable
 from svmopt_solvers.errors import InputError
 from svmopt_solvers.primal import best_multipliers, gap_terms, primal_value, widest_margin_multipliers
 from svmopt_solvers.projection import make_feasible
 from svmopt_solvers.qp import StandardForm
 from svmopt_solvers.results import Certificate, Point, Status
 from svmopt_solvers.solver import Iterate
-
-VANISHING = 1e-7
-"""Σβφ counts as 0 below this fraction of Σ|β|‖φ‖. Its square is near the rounding of βᵀGβ."""
 
 
 @dataclass(frozen=True)
@@ -52,13 +50,15 @@ class _Model:
 
 
 def certify(form: StandardForm, iterate: Iterate) -> Point:
+    if form.hard_margin and iterate.ray is not None and _is_proof(form, iterate.ray):
+        iterate = Iterate(iterate.ray)
     returned = _dual_point(form, iterate)
     beta = make_feasible(form, returned)
     w = _weights(form, beta, iterate.w)
     dual = -w.squared_norm_of_beta / 2 - dot(form.p, beta)
 
     # With p = 0, the model w = 0 has P = 0. It is optimal once Σβφ cancels to rounding.
-    vanishes = not form.p.any() and _cancels(form, beta, w)
+    vanishes = not form.p.any() and cancels(form.gram, beta, w.squared_norm_of_beta)
     model = _model(form, w, 0.0) if vanishes else _best_model(form, beta, w)
     primal = model.primal
     gap = w.squared_distance(model.scale) / 2 + float(gap_terms(form, beta, model.g).sum())
@@ -66,6 +66,11 @@ def certify(form: StandardForm, iterate: Iterate) -> Point:
     mass = np.abs(beta)
     linear_size = dot(mass, np.abs(form.p)) + float(mass.sum()) * largest(model.multipliers)
     allowance = 8 * EPSILON * (linear_size + float(mass.sum()) * w.score_size)
+    score_rounding = 8 * EPSILON * (w.score_size + largest(w.scores) + largest(form.p))
+    if not form.hard_margin:  # Rounding may tip a row that is on the margin into the loss.
+        allowance += score_rounding * float(
+            (form.upper - form.lower)[np.abs(model.g) <= score_rounding].sum()
+        )
     objective = max(abs(primal), abs(dual))
     if vanishes or objective <= 8 * EPSILON * linear_size:
         relative_gap, allowance, objective = 0.0, max(allowance, objective), inf
@@ -74,6 +79,8 @@ def certify(form: StandardForm, iterate: Iterate) -> Point:
     else:  # No gap is claimed that is below what float64 can resolve.
         relative_gap = max(gap, EPSILON * float(mass.sum()) * w.score_noise) / objective
 
+    is_unmet = form.hard_margin and primal == inf
+    no_margin = why_inseparable(form, beta, w.squared_norm_of_beta) if is_unmet else None
     residuals = _residuals(form, iterate, returned, beta, w, model, objective)
     return Point(
         Certificate(primal, dual, relative_gap, *residuals, allowance),
@@ -84,8 +91,8 @@ def certify(form: StandardForm, iterate: Iterate) -> Point:
         w=None if w.vector is None else model.scale * w.vector,
         scale=model.scale,
         norm=model.scale * sqrt(abs(w.squared_norm)),
-        score_rounding=_score_rounding(form, w),
-        verdict=_inseparable(form, beta, w, iterate.ray) if primal == inf else None,
+        score_rounding=score_rounding,
+        verdict=(Status.INFEASIBLE, no_margin) if no_margin else None,
     )
 
 
@@ -118,10 +125,6 @@ def _weights(form: StandardForm, beta: FloatArray, own_w: FloatArray | None) -> 
     return _Weights(None, scores, quadratic, None, quadratic, size, noise)
 
 
-def _score_rounding(form: StandardForm, w: _Weights) -> float:
-    return 8 * EPSILON * (w.score_size + largest(w.scores) + largest(form.p))
-
-
 def _model(form: StandardForm, w: _Weights, scale: float, multipliers: FloatArray | None = None) -> _Model:
     gradient = scale * w.scores + form.p
     if multipliers is None:
@@ -150,28 +153,9 @@ def _best_model(form: StandardForm, beta: FloatArray, w: _Weights) -> _Model:
     return rescaled if rescaled.primal < model.primal else model
 
 
-def _cancels(form: StandardForm, beta: FloatArray, w: _Weights) -> bool:
-    """Whether Σβφ vanishes. A linear kernel is judged column by column, so that their scales play no part."""
-    mass = np.abs(beta)
-    if not mass.any() or abs(w.squared_norm_of_beta) > (VANISHING * dot(mass, form.gram.lengths)) ** 2:
-        return False
-    return w.of_beta is None or bool(
-        (np.abs(w.of_beta) <= VANISHING * (abs(form.gram.factor).T @ mass)).all()
-    )
-
-
-def _inseparable(
-    form: StandardForm, beta: FloatArray, w: _Weights, ray: FloatArray | None
-) -> tuple[Status, str] | None:
-    """Every feasible β bounds a hard margin by ‖Σβφ‖ / Σ|β|. Test the point, and the ray if there is one."""
-    if not form.hard_margin:
-        return None
-    proven = _cancels(form, beta, w)
-    if not proven and ray is not None:
-        direction = make_feasible(form, ray)
-        proven = _cancels(form, direction, _weights(form, direction, None))
-    reason = f"the classes are not separable: no margin exceeds {VANISHING:g} of the data's radius"
-    return (Status.INFEASIBLE, reason) if proven else None
+def _is_proof(form: StandardForm, ray: FloatArray) -> bool:
+    direction = make_feasible(form, ray)
+    return why_inseparable(form, direction, _weights(form, direction, None).squared_norm) is not None
 
 
 def _residuals(

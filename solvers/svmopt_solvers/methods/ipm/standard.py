@@ -6,7 +6,8 @@ from math import inf, sqrt
 import numpy as np
 
 from svmopt_solvers.arrays import EPSILON, FloatArray, dot, largest
-from svmopt_solvers.certificate import VANISHING, certify
+from svmopt_solvers.cancellation import VANISHING
+from svmopt_solvers.certificate import certify
 from svmopt_solvers.finish import exact_optimum, restore_sums, settled
 from svmopt_solvers.methods.ipm.dense import DenseSystem
 from svmopt_solvers.methods.ipm.interior import InteriorPoint

@@ -1,0 +1,98 @@
+"""Seeded random problems on awkward data."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+from svmopt import kernels, problems
+
+FORMULATIONS = ["HardMarginSVC", "CSVC", "CSVC", "NuSVC", "EpsilonSVR", "NuSVR", "OneClass", "SVDD"]
+SOLVERS = ["smo", "ipm", "osqp", "cvxpy", "sgd", "gsvm", "cd", "cutting_plane"]
+
+
+@dataclass
+class Draw:
+    formulation: str
+    X: np.ndarray
+    y: np.ndarray
+    weights: np.ndarray
+    kernel: kernels.Kernel
+    parameters: dict
+    is_sparse: bool
+    solver: str
+    quirks: list
+
+    def problem(self):
+        X = sparse.csr_array(self.X) if self.is_sparse else self.X
+        data = (X,) if self.formulation in ("OneClass", "SVDD") else (X, self.y)
+        kind = getattr(problems, self.formulation)
+        return kind(*data, kernel=self.kernel, sample_weight=self.weights, **self.parameters)
+
+    def __str__(self):
+        parameters = " ".join(f"{name}={value:.2g}" for name, value in self.parameters.items())
+        return f"{self.formulation} {parameters} {self.kernel} {self.X.shape} {' '.join(self.quirks)}"
+
+
+def draw(seed):
+    rng = np.random.default_rng(seed)
+    quirks = []
+
+    def sometimes(name, chance):
+        if happens := rng.random() < chance:
+            quirks.append(name)
+        return happens
+
+    def power_of_ten(low, high, size=None):
+        return 10.0 ** rng.uniform(low, high, size)
+
+    n, d = int(rng.integers(4, 120)), int(rng.integers(1, 7))
+    positives = max(1, int(n * rng.uniform(0.2, 0.8)))
+    if sometimes("two-rows", 0.05):
+        n, positives = 2, 1
+    elif sometimes("imbalanced", 0.1):
+        n, positives = (1001 if rng.random() < 0.1 else n), 1
+    if n < 1000 and sometimes("wide", 0.1):
+        d = n + int(rng.integers(1, 50))
+    signs = rng.permutation(np.where(np.arange(n) < positives, 1.0, -1.0))
+    X = rng.normal(size=(n, d)) + rng.choice([0.3, 1.0, 4.0]) * signs[:, None] / np.sqrt(d)
+    targets = X @ rng.normal(size=d) / np.sqrt(d) + 0.3 * rng.normal(size=n)
+
+    if n > 2 and sometimes("equal-rows", 0.2):
+        for sign in (1, -1):
+            rows = np.flatnonzero(signs == sign)
+            originals = rng.choice(rows[: len(rows) // 2 + 1], len(rows))
+            X[rows], targets[rows] = X[originals], targets[originals]
+    if sometimes("conflicts", 0.12):
+        X[np.argmax(signs)] = X[np.argmin(signs)]
+    if sometimes("constant-column", 0.15):
+        X[:, rng.integers(d)] = rng.choice([0.0, 1.0, 7.3])
+    if sometimes("offset", 0.2):
+        X += power_of_ten(0, 6, d)
+    if sometimes("column-scales", 0.3):
+        X *= power_of_ten(-6, 6, d)
+    if sometimes("target-scale", 0.3):
+        targets = targets * power_of_ten(-4, 4) + rng.choice([0.0, 1e4])
+    weights = rng.choice([0.5, 1.0, 3.0], n) if sometimes("weights", 0.2) else np.ones(n)
+
+    extreme = power_of_ten(-5, 4) if sometimes("extreme-gamma", 0.25) else 1.0
+    kernel = [
+        kernels.Linear(),
+        kernels.RBF(float(extreme / (X.var(axis=0).sum() or 1.0))),
+        kernels.Polynomial(int(rng.integers(2, 5)), float(extreme / ((X**2).mean() * d or 1.0)), 1.0),
+    ][rng.choice(3, p=[0.4, 0.4, 0.2])]
+
+    formulation = str(rng.choice(FORMULATIONS))
+    C = power_of_ten(-5, 8) if sometimes("extreme-C", 0.4) else power_of_ten(-1, 2)
+    nu = rng.choice([1e-6, 1e-3, 1.0]) if sometimes("extreme-nu", 0.3) else rng.uniform(0.05, 0.95)
+    largest_nu = 2 * min(weights[signs > 0].sum(), weights[signs < 0].sum()) / weights.sum()
+    parameters = {
+        "HardMarginSVC": {},
+        "CSVC": {"C": C},
+        "NuSVC": {"nu": nu * largest_nu},
+        "EpsilonSVR": {"C": C, "epsilon": rng.choice([0.0, 0.1, 0.1, 5.0]) * targets.std()},
+        "NuSVR": {"C": C, "nu": nu},
+    }.get(formulation, {"nu": nu})
+    y = targets if formulation.endswith("SVR") else signs
+    solver = str(rng.choice(SOLVERS if isinstance(kernel, kernels.Linear) else SOLVERS[:-2]))
+    return Draw(formulation, X, y, weights, kernel, parameters, sometimes("sparse", 0.15), solver, quirks)

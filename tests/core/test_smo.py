@@ -1,0 +1,81 @@
+"""What `smo` and `auto` do on problems beyond one block. Small ones are in the battery."""
+
+import tracemalloc
+from itertools import pairwise
+
+import numpy as np
+import pytest
+
+from svmopt import kernels, problems, solve
+
+
+def overlapping(n, seed=0):
+    rng = np.random.default_rng(seed)
+    y = np.where(rng.random(n) < 0.5, 1.0, -1.0)
+    return rng.normal(size=(n, 4)) + 0.7 * y[:, None], y
+
+
+def assert_same_optimum(first, second):
+    assert first.status == second.status == "optimal"
+    assert first.certificate.primal == pytest.approx(second.certificate.primal, rel=2e-7)
+
+
+@pytest.mark.parametrize("kind", [problems.CSVC, problems.NuSVC, problems.NuSVR, problems.MulticlassHinge])
+@pytest.mark.parametrize(
+    "options", [{"block_size": 64}, {"block_size": 2, "newton": True}, {"shrinking": False}], ids=str
+)
+def test_blocks_and_shrinking_reach_the_same_optimum(kind, options):
+    problem = kind(*overlapping(60 if options.get("block_size") == 2 else 700), kernel=kernels.RBF(0.5))
+    assert_same_optimum(solve(problem, "smo", tol=1e-7, **options), solve(problem, "ipm", tol=1e-7))
+
+
+def test_float32_tiles_still_reach_a_float64_gap():
+    solution = solve(problems.CSVC(*overlapping(5000), C=10, kernel=kernels.RBF(0.5)), "smo", tol=1e-11)
+    assert solution.status == "optimal"
+
+
+def test_memory_is_far_below_the_kernel_matrix():
+    problem = problems.CSVC(*overlapping(20_000), kernel=kernels.RBF(0.2))
+    solve(problem, "smo", max_iter=2000)  # Compile outside the measurement.
+    tracemalloc.start()
+    status, (_, peak) = solve(problem, "smo").status, tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert status == "optimal"
+    assert peak < 0.02 * 8 * 20_000**2
+
+
+def test_newton_steps_save_pair_steps_at_a_large_c():
+    problem = problems.CSVC(*overlapping(600), C=1e4, kernel=kernels.RBF(0.2))
+    plain, newton = solve(problem, "smo", tol=1e-7), solve(problem, "smo", tol=1e-7, newton=True)
+    assert_same_optimum(plain, newton)
+    assert newton.iterations < plain.iterations / 5
+
+
+@pytest.mark.parametrize("rule", ["second_order", "max_violation", "platt", "random"])
+def test_each_traced_step_moves_its_pair_and_raises_the_dual(rule):
+    trace = solve(
+        problems.CSVC(*overlapping(30), kernel=kernels.RBF(0.5)), "smo", rule=rule, trace="steps"
+    ).trace
+    steps = [(a, b) for a, b in pairwise(trace) if b.iterations == a.iterations + 1]
+    assert len(steps) > 10
+    for before, after in steps:
+        change = after.point.beta - before.point.beta
+        assert set(np.flatnonzero(np.abs(change) > 1e-13)) == set(after.info["pair"])
+        assert after.certificate.dual >= before.certificate.dual - 1e-9
+
+
+@pytest.mark.parametrize("kind", [problems.CSVC, problems.NuSVC, problems.EpsilonSVR])
+def test_auto_merges_equal_rows_without_changing_the_answer(kind):
+    X, y = overlapping(150)
+    copies = np.random.default_rng(0).integers(150, size=900)
+    repeated = solve(kind(X[copies], y[copies], kernel=kernels.RBF(0.5)), tol=1e-8)
+    weighted = kind(X, y, kernel=kernels.RBF(0.5), sample_weight=np.bincount(copies, minlength=150))
+    assert_same_optimum(repeated, solve(weighted, tol=1e-8))
+
+
+def test_auto_says_which_methods_ran():
+    X, y = overlapping(2000)
+    assert solve(problems.CSVC(X, y, kernel=kernels.RBF(0.5))).solver == "smo"
+    assert solve(problems.CSVC(X, y, C=1e4)).solver == "ipm"
+    handed_over = solve(problems.CSVC(X[:200] * [1e6, 1, 1, 1], y[:200]))
+    assert (handed_over.status, handed_over.solver) == ("optimal", "smo+ipm")
