@@ -119,7 +119,8 @@ class Solver:
         """Say why this solver cannot take the problem, or return None if it can."""
         if not isinstance(form, self.takes):
             return "it does not solve this kind of problem"
-        named = {k: v for k, v in (options or {}).items() if k in inspect.signature(self.memory).parameters}
+        keywords = list(inspect.signature(self.memory).parameters)[1:]
+        named = {k: v for k, v in (options or {}).items() if k in keywords}
         reason = self.refusal(problem if self.takes_problem else form)
         reason = reason or memory_shortage(self.memory(form, **named))
         if reason or self.takes_indefinite or not isinstance(form, StandardForm):
