@@ -185,7 +185,7 @@ class KernelEstimator(BaseEstimator):
 
     def _is_worth_threads(self, parts: Sequence[Part]) -> bool:
         is_ours = self.solver not in ("libsvm", "onedal", "cvxpy", "osqp", "piqp", "cvxopt")
-        return len(parts) > 1 and is_ours and len(parts[0].rows) >= _ROWS_WORTH_A_THREAD
+        return is_ours and (getattr(parts, "typical_size", 0) or len(parts[0].rows)) >= _ROWS_WORTH_A_THREAD
 
     def _solve_options(self) -> dict[str, Any]:
         """Return the arguments of `solve`. A solver gets `shrinking` and `cache_size` if it has them."""

@@ -1,7 +1,6 @@
 """What classifiers share: class weights, several classes, one decision rule, and probabilities."""
 
 from collections.abc import Callable, Mapping, Sequence
-from itertools import combinations
 from typing import Any, Self
 
 import numpy as np
@@ -11,13 +10,13 @@ from sklearn.utils.metaestimators import available_if
 
 from svmopt.estimators.base import KernelEstimator
 from svmopt.estimators.calibration import row_keys, sigmoids
+from svmopt.estimators.class_parts import ClassParts
 from svmopt.estimators.inputs import Labels, checked_classes, checked_targets
 from svmopt.estimators.layout import is_in_pairs
 from svmopt.estimators.parts import Machine, Part, side_by_side
 from svmopt.estimators.probability import coupled, led_by
 from svmopt.estimators.starts import start_from_machine
 from svmopt.estimators.voting import votes
-from svmopt.problems.sample import Sample
 from svmopt.problems.validation import check_labels, check_positive, check_weights
 from svmopt.solving import solve
 from svmopt_solvers.arrays import FloatArray, IntArray, Matrix
@@ -50,7 +49,7 @@ class KernelClassifier(ClassifierMixin, KernelEstimator):
         """Solve, and certify. A row of weight w counts as w equal rows."""
         return super().fit(X, y, sample_weight)
 
-    def _parts(self, X: Matrix, y: Any, weights: FloatArray) -> "ClassParts":
+    def _parts(self, X: Matrix, y: Any, weights: FloatArray) -> ClassParts:
         if self.multiclass not in self._schemes:
             raise unknown_name("multiclass scheme", self.multiclass, self._schemes)
         if self.decision_function_shape not in ("ovr", "ovo"):
@@ -72,7 +71,8 @@ class KernelClassifier(ClassifierMixin, KernelEstimator):
         self.multiclass_ = "binary" if len(self.classes_) == 2 else self.multiclass
         class_of = np.where(row_weights > 0, (np.cumsum(present) - 1)[class_of], -1)
         sample = self._sample(X, row_weights if self._gamma_counts_class_weights else weights)
-        return ClassParts(self.multiclass_, self.classes_, class_of, sample, row_weights)
+        cache_bytes = 0 if self._path else self.cache_size * 2**20  # A search shares its own matrices.
+        return ClassParts(self.multiclass_, self.classes_, class_of, sample, row_weights, cache_bytes)
 
     def _keep(self, X: Matrix, parts: Sequence[Part], machines: Sequence[Machine]) -> None:
         assert isinstance(parts, ClassParts)
@@ -161,51 +161,6 @@ class KernelClassifier(ClassifierMixin, KernelEstimator):
             return coupled(expit(-z), len(self.classes_))
         p = np.maximum(expit(np.hstack([z, -z]) if self.multiclass_ == "binary" else -z), 1e-300)
         return np.asarray(p / p.sum(axis=1, keepdims=True))
-
-
-class ClassParts(Sequence[Part]):
-    """The problems of one scheme. Each is cut from the shared sample only when it is asked for."""
-
-    def __init__(
-        self, scheme: str, classes: Labels, class_of: IntArray, sample: Sample, weights: FloatArray
-    ) -> None:
-        self.class_of = class_of
-        """Each row's number among the classes, or −1 if it has no weight."""
-        self._scheme, self._labels, self._sample, self._weights = scheme, classes.tolist(), sample, weights
-        self._rows = np.flatnonzero(class_of >= 0)
-        self._sides: list[tuple[int, ...]] = [(1,)]
-        if scheme == "ovr":
-            self._sides = [(i,) for i in range(len(classes))]
-        elif scheme in ("ovo", "coupling"):
-            self._sides = list(combinations(range(len(classes)), 2))
-            self._members = [np.flatnonzero(class_of == i) for i in range(len(classes))]
-
-    def __len__(self) -> int:
-        return len(self._sides)
-
-    def most_unequal(self) -> Part:
-        """Return the part whose lighter side has the smallest share of its weight."""
-        totals = np.bincount(self.class_of[self._rows], self._weights[self._rows])
-        sides = np.array(self._sides)
-        shares = totals[sides[:, 0]] / (totals[sides].sum(axis=1) if sides.shape[1] == 2 else totals.sum())
-        part: Part = self[int(np.minimum(shares, 1 - shares).argmin())]
-        return part
-
-    def __getitem__(self, index: Any) -> Any:
-        positive, *negative = self._sides[index]
-        rows, other = self._rows, "the rest"
-        if negative:
-            rows = np.sort(
-                np.concatenate([self._members[positive], self._members[negative[0]]]), kind="stable"
-            )
-            other = repr(self._labels[negative[0]])
-        y = (
-            self.class_of[rows]
-            if self._scheme == "joint"
-            else np.where(self.class_of[rows] == positive, 1.0, -1.0)
-        )
-        name = f"class {self._labels[positive]!r} against {other}" if len(self) > 1 else ""
-        return Part(rows, self._sample.take(rows), y, self._weights[rows], name)
 
 
 def _winners(scores: FloatArray) -> IntArray:

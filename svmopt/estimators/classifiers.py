@@ -8,7 +8,8 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from svmopt import problems
-from svmopt.estimators.classification import ClassParts, KernelClassifier
+from svmopt.estimators.class_parts import ClassParts
+from svmopt.estimators.classification import KernelClassifier
 from svmopt.estimators.parts import Outcome, Part
 from svmopt.problems.solution import Solution
 from svmopt.problems.validation import check_nu

@@ -8,6 +8,7 @@ from sklearn.multiclass import OneVsRestClassifier
 from svmopt import SVC, InputError, NuSVC, kernels, problems, solve
 from svmopt.estimators.parts import side_by_side
 from svmopt.estimators.probability import coupled, fit_sigmoid, led_by
+from svmopt_solvers.gram.stored import StoredMatrix
 
 X, y = make_blobs(120, centers=5, cluster_std=3, random_state=0)
 GRID = np.random.default_rng(0).uniform(-15, 15, (2000, 2))
@@ -114,6 +115,18 @@ def test_each_machine_belongs_to_its_training_problem(scheme):
         order = np.argsort(machine.support)
         np.testing.assert_array_equal(machine.support[order], rows[alone.support])
         np.testing.assert_allclose(machine.coefficients[order], alone.coefficients)
+
+
+@pytest.mark.parametrize("scheme", ["ovo", "ovr"])
+def test_remembering_a_costly_kernel_does_not_change_the_model(scheme):
+    rows, labels = make_blobs(90, 800, centers=4, cluster_std=30, random_state=0)
+    weights = np.arange(90) % 3
+    models = [SVC(multiclass=scheme, probability=True, cache_size=size) for size in (200, 1e-6)]
+    matrices = [next(model.training_problems(rows, labels))[0].sample.matrix for model in models]
+    assert [isinstance(matrix, StoredMatrix) for matrix in matrices] == [True, False]
+    remembered, computed = (model.fit(rows, labels, weights) for model in models)
+    np.testing.assert_array_equal(remembered.support_, computed.support_)
+    np.testing.assert_allclose(remembered.predict_proba(rows), computed.predict_proba(rows), atol=1e-7)
 
 
 def test_threads_do_not_change_the_model():
