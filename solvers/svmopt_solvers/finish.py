@@ -17,6 +17,7 @@ from svmopt_solvers.qp import StandardForm
 from svmopt_solvers.results import Point
 from svmopt_solvers.solver import Iterate
 
+_EXACT = 1e-13
 _FLOPS = 2e11
 _FLOPS_PER_STEP = 2e10
 _LEAST_STEP_FLOPS = 1e6
@@ -28,10 +29,10 @@ _REFINEMENTS = 4
 
 
 def finish(form: StandardForm, point: Point) -> Iterate | None:
-    """Return the exact optimum near `point`, or None if it is not found in a bounded amount of work."""
-    if point.scale == 0:  # w vanishes, and the certificate has found that exact already.
+    """Return the exact optimum near `point`, or None if it is exact already or the work runs out."""
+    if point.error <= _EXACT:
         return None
-    g = point.gradient + form.spread(point.multipliers / point.scale)
+    g = point.gradient + form.spread(point.multipliers / (point.scale or 1))
     return exact_optimum(form, point.beta, g, _FLOPS, known_gradient=point.gradient)
 
 
@@ -190,11 +191,17 @@ class _Search:
     def pull(self, is_free: BoolArray) -> tuple[FloatArray, float]:
         """Return how hard g pulls each fixed variable off its bound, and the largest |g| of a free one."""
         form, gradient = self._form, self._gradient
-        multipliers = np.empty(len(form.sums))
-        for k, members in enumerate(form.members):
-            values = gradient[members[is_free[members]]]
-            multipliers[k] = (
-                -values.sum() / len(values) if len(values) else best_multipliers(form, gradient)[k]
-            )
-        g = gradient + form.spread(multipliers)
+        g = gradient + form.spread(np.array([self._multiplier(members, is_free) for members in form.members]))
         return np.where(self._beta > form.lower, g, -g) * ~is_free, largest(g[is_free])
+
+    def _multiplier(self, members: IntArray, is_free: BoolArray) -> float:
+        """With no free variable take the middle, which frees one to rise and one to fall together."""
+        free = members[is_free[members]]
+        if len(free):
+            return -float(self._gradient[free].sum()) / len(free)
+        values, can_fall = self._gradient[members], self._beta[members] > self._form.lower[members]
+        highest, lowest = (
+            values[can_fall].max(initial=values.min()),
+            values[~can_fall].min(initial=values.max()),
+        )
+        return -float(highest + lowest) / 2

@@ -60,8 +60,7 @@ class GeneralJudge:
 
         slopes = np.abs(Px) + np.abs(qp.q) + np.abs(Aty)
         slopes += _FLOOR * max(largest(slopes), self._least_slope)
-        rounding = 8 * EPSILON * (terms + self._abs_A.T @ np.abs(y))
-        stationarity = largest(np.maximum(np.abs(imbalance) - rounding, 0) / slopes)
+        stationarity = largest(imbalance / slopes)
         lengths = np.abs(x) + _FLOOR * max(largest(x), self._least_length)
         row_sizes = self._abs_A @ lengths + np.abs(qp.b)
         infeasibility = max(

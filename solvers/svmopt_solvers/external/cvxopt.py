@@ -1,5 +1,6 @@
 """CVXOPT's interior-point method, as a peer."""
 
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -27,15 +28,17 @@ def cvxopt(form: StandardForm | GeneralQP, hints: Hints) -> Iterates:
     data = [_converted(part) for part in (qp.P, qp.q, rows.G, rows.h, qp.A, qp.b)]
 
     def run(tolerance: float) -> Outcome:
-        options = dict.fromkeys(("abstol", "reltol", "feastol"), tolerance)
-        try:
-            result = solvers.qp(
-                *data, options={**options, "maxiters": hints.max_iter, "show_progress": False}
-            )
-        except (ArithmeticError, ValueError):  # How it reports a singular system, or iterates that overflow.
-            return Outcome(None)
-        answer = rows.answer(*(np.array(result[name]).ravel() for name in "xyz"))
-        return Outcome(answer, result["iterations"], solved=result["status"] == "optimal")
+        options = {**dict.fromkeys(("abstol", "reltol", "feastol"), tolerance), "maxiters": hints.max_iter}
+        # The default factorisation needs a definite P or independent equations. The slower one does not.
+        for factorisation, extra in ((None, {}), ("ldl", {"kktreg": 1e-10})):
+            with suppress(ArithmeticError, ValueError):
+                settings = {**options, **extra, "show_progress": False}
+                result = solvers.qp(*data, kktsolver=factorisation, options=settings)
+                answer = rows.answer(*(np.array(result[name]).ravel() for name in "xyz"))
+                return Outcome(answer, result["iterations"], solved=result["status"] == "optimal")
+            if isinstance(form, StandardForm):
+                break
+        return Outcome(None)
 
     yield from tightening_runs(form, program, hints, run)
 

@@ -1,0 +1,73 @@
+import tracemalloc
+
+import numpy as np
+import pytest
+
+from reference import ROWS, reference_problem
+from svmopt import kernels, problems, solve
+from svmopt_solvers.finish import finish
+from svmopt_solvers.solver import Iterate
+
+
+def noisy(n, d, seed=0):
+    random = np.random.default_rng(seed)
+    X = random.normal(size=(n, d))
+    return X, np.sign(X[:, 0] + random.normal(size=n))
+
+
+def finished(problem, solver="smo", tol=1e-4):
+    point = solve(problem, solver, tol=tol, finish=False).point
+    assert point.error > 1e-12
+    return problem.certify(finish(problem.form, point))
+
+
+@pytest.mark.parametrize(("name", "kernel"), ROWS)
+def test_reference_rows_become_exact(name, kernel):
+    assert finished(reference_problem(name, kernel)[0]).error < 1e-11
+
+
+@pytest.mark.parametrize("kernel", [kernels.Linear(), kernels.RBF(0.3)])
+@pytest.mark.parametrize("C", [1e-3, 1.0, 100.0])
+def test_singular_free_sets(C, kernel):
+    X, y = noisy(400, 4)
+    assert finished(problems.CSVC(np.round(X), y, C, kernel=kernel), tol=1e-3).error < 1e-11
+
+
+def test_an_interior_point_with_a_huge_column_gets_exact_zeros_and_its_own_w():
+    X, y = noisy(200, 3)
+    problem = problems.CSVC(X * [1, 1e6, 1], y)
+    point = finished(problem, "cvxpy")
+    assert point.error < 1e-12
+    assert np.count_nonzero((point.beta > problem.form.lower) & (point.beta < problem.form.upper)) <= 4
+
+
+@pytest.mark.parametrize("kernel", [kernels.Linear(), kernels.RBF(0.3)])
+@pytest.mark.parametrize("seed", range(4))
+def test_weights_equal_repeated_rows(seed, kernel):
+    X, y = noisy(30, 10, seed)
+    counts = np.random.default_rng(seed).integers(0, 5, 30)
+    weighted = problems.CSVC(X, y, kernel=kernel, sample_weight=counts)
+    repeated = problems.CSVC(X.repeat(counts, axis=0), y.repeat(counts), kernel=kernel)
+    first, second = (solve(problem, "smo", finish=True).model for problem in (weighted, repeated))
+    np.testing.assert_allclose(first.decision_function(X), second.decision_function(X), atol=1e-10)
+
+
+def test_a_linear_kernel_needs_no_square_matrix():
+    problem = problems.CSVC(*noisy(20_000, 5))
+    point = solve(problem, "cd", tol=1e-6).point
+    tracemalloc.start()
+    exact = finish(problem.form, point)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert problem.certify(exact).error < 1e-12
+    assert peak < 20 * 2**20
+
+
+def test_it_gives_up_on_a_free_set_that_is_too_large():
+    problem = problems.OneClass(noisy(5000, 5)[0], kernel=kernels.RBF(1.0))
+    middle = solve(problem, middle_of_the_box, max_iter=1).point
+    assert finish(problem.form, middle) is None
+
+
+def middle_of_the_box(form, hints):
+    yield Iterate((form.lower + form.upper) / 2)

@@ -1,0 +1,145 @@
+import csv
+
+import numpy as np
+import pytest
+from scipy import sparse
+
+from svmopt import solve
+from svmopt.problems import QP
+from svmopt_solvers.errors import InputError, NoModelError, UnsupportedError
+from svmopt_solvers.solver import Iterate
+
+inf = np.inf
+
+
+def planted(kind, seed):
+    """Return a badly scaled, degenerate QP of a known kind, and its objective at a planted point."""
+    random = np.random.default_rng(seed)
+    n, m = 12, 5
+    F, A, x = random.normal(size=(seed % 3 * 6, n)), random.normal(size=(m, n)), random.normal(size=n)
+    A[-1] = A[0] + A[1]
+    lower, upper = x - random.choice([0, 1, inf], n), x + random.choice([0, 1, inf, inf], n)
+    if kind == "unbounded":
+        ray = np.r_[1, random.normal(size=n - 1)]
+        lower[ray < 0], upper[ray > 0] = -inf, inf
+        F[:, 0] -= F @ ray
+        A[:, 0] -= A @ ray
+    P, b = F.T @ F, A @ x
+    q = -P @ x - A.T @ random.normal(size=m) + random.random(n) * ((lower == x) * 1.0 - (upper == x))
+    if kind == "unbounded":
+        q[0] -= q @ ray + 1
+    if kind == "infeasible":
+        b[-1] += 0.1
+    columns, rows = 10 ** random.uniform(-3, 3, n), 10 ** random.uniform(-3, 3, m)
+    stored = sparse.csr_array if seed % 2 else np.asarray
+    matrices = stored(P * columns * columns[:, None]), stored(A * columns * rows[:, None])
+    problem = QP(matrices[0], q * columns, matrices[1], b * rows, lower / columns, upper / columns)
+    return problem, x @ P @ x / 2 + q @ x
+
+
+def test_published_optima(shared_data):
+    with (shared_data / "qp" / "optima.csv").open() as file:
+        optima = {row["name"]: float(row["optimum"]) for row in csv.DictReader(file)}
+    assert len(optima) == 24
+    for name, optimum in optima.items():
+        with np.load(shared_data / "qp" / f"{name}.npz") as data:
+            solution = solve(QP(*(data[part] for part in ("P", "q", "A", "b", "lower", "upper"))), "ipm")
+            value = solution.certificate.primal + data["constant"]
+        assert solution.status == "optimal", name
+        assert value == pytest.approx(optimum, rel=1e-6, abs=1e-6), name
+
+
+@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("kind", ["optimal", "infeasible", "unbounded"])
+def test_planted_problems(kind, seed):
+    problem, value = planted(kind, seed)
+    solution = solve(problem, "ipm", tol=1e-8)
+    assert solution.status == kind
+    if kind == "optimal":
+        assert solution.certificate.primal == pytest.approx(value, rel=1e-7)
+
+
+@pytest.mark.parametrize("solver", ["auto", "osqp", "cvxpy", "piqp", "cvxopt"])
+def test_every_solver_of_general_qps(solver):
+    if solver in ("piqp", "cvxopt"):
+        pytest.importorskip(solver)
+    solution = solve(QP(2 * np.eye(3), [-2, -5, 1], [1, 1, 1], 2, 0, [inf, 1.5, None]), solver, tol=1e-7)
+    assert solution.status == "optimal"
+    np.testing.assert_allclose(solution.x, [0.5, 1.5, 0], atol=1e-5)
+    np.testing.assert_allclose(solve(QP([[2.0]], [-4.0]), solver).x, [2.0], atol=1e-4)
+    assert solve(QP(np.eye(2), [0, 0], [1, 1], 3, 0, 1), solver).status == "infeasible"
+    assert solve(QP(np.diag([1, 0]), [0, -1], lower=0), solver).status == "unbounded"
+
+
+def test_a_problem_with_no_feasible_point_is_not_unbounded():
+    solution = solve(QP(None, [0, -1], [1, 0], -1, lower=0), "ipm")
+    assert solution.status == "infeasible"
+    with pytest.raises(NoModelError, match="no x"):
+        _ = solution.model
+
+
+@pytest.mark.parametrize(
+    ("problem", "x"),
+    [
+        (QP(np.eye(2), [0, 0], lower=0), [0, 0]),
+        (QP(np.eye(2), [1, 1], [1, 1], 3, [1, 2], [1, 2]), [1, 2]),
+        (QP(None, [1, 2], [1, 1], 1, lower=0), [1, 0]),
+        (QP(np.eye(2), [-1, 1], lower=-1e20, upper=1e20), [1, -1]),
+        (QP(np.diag([1, 1e-12]), [0, -1]), [0, 1e12]),
+        (QP(None, [1.0], lower=-1e9), [-1e9]),
+    ],
+    ids=["all zero", "all fixed", "linear", "huge bounds", "nearly flat", "far away"],
+)
+def test_edge_cases(problem, x):
+    solution = solve(problem, "ipm")
+    assert solution.status == "optimal"
+    np.testing.assert_allclose(solution.x, x, rtol=1e-9, atol=1e-12)
+
+
+@pytest.mark.parametrize("stored", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize(
+    "P", [[[1, 0], [0, -1e-9]], [[1, 2], [2, 1]], [[0, 1], [1, 1]], [[1e8, 1], [1, 9e-9]]]
+)
+def test_an_indefinite_P_is_not_convex(P, stored):
+    assert (
+        solve(QP(stored(np.array(P, dtype=float)), [0, 0], lower=0, upper=1), "osqp").status == "not_convex"
+    )
+
+
+def test_crossed_bounds_are_infeasible():
+    assert solve(QP(np.eye(2), [0, 0], lower=[0, 2], upper=1)).status == "infeasible"
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (([[1, 1], [0, 1]], [0, 0]), "both triangles"),
+        ((np.eye(3), [0, 0]), "2 × 2"),
+        ((np.eye(2), [0, np.nan]), "q contains NaN"),
+        ((np.eye(2), [0, 0], [[1, 1]]), "together"),
+        ((np.eye(2), [0, 0], [[1, 1, 1]], [1]), "2 columns"),
+        ((np.eye(2), [0, 0], None, None, [0, np.nan]), "lower contains NaN"),
+        ((np.eye(2), [0, 0], None, None, inf), "lower contains infinity"),
+        ((None, []), "empty"),
+    ],
+)
+def test_bad_input_names_its_cause(arguments, cause):
+    with pytest.raises(InputError, match=cause):
+        QP(*arguments)
+
+
+def test_a_solver_of_standard_forms_refuses_and_names_others():
+    with pytest.raises(UnsupportedError, match="ipm"):
+        solve(QP(np.eye(2), [0, 0]), "smo")
+
+
+@pytest.mark.parametrize("unit", [1e-9, 1.0, 1e9])
+def test_the_certificate_rejects_wrong_points_and_rays_in_any_units(unit):
+    problem = QP(unit * np.eye(2), unit * np.array([-1.0, 1.0]), [1, 1], 1, lower=0)
+    right, zero = np.array([1.0, 0.0]), np.zeros(1)
+    assert problem.certify(Iterate(right, multipliers=zero)).error < 1e-15
+    for x in ([0.9, 0.1], [1.01, 0.0], [1.5, -0.5], [0.0, 0.0]):
+        assert problem.certify(Iterate(np.array(x), multipliers=zero, claim=True)).error > 1e-3
+    for sign in (1.0, -1.0):
+        lie = Iterate(right, ray=sign * np.array([1.0, -1.0]), dual_ray=np.array([sign]))
+        assert problem.certify(lie).verdict is None
