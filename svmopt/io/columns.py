@@ -182,7 +182,7 @@ def categories(table: Table, column: Column, missing: Collection[str]) -> Any:
     codes, distinct = pd.factorize(table.columns[column.name])
     cells = [tidy(cell) if isinstance(cell, str) else number_text(cell) for cell in distinct]
     empty = EMPTY.union(missing)
-    if len(others := set(cells) - empty) > 1 and all(re.fullmatch("[A-Z]{2}", cell) for cell in others):
+    if len(others := set(cells) - empty) > 1 and all(map(spelling.TWO_CAPITALS.fullmatch, others)):
         empty -= {"NA"}.difference(missing)  # among EU and AS, it is North America
     commonest: dict[str, str] = {}
     for i in np.argsort(-np.bincount(codes[codes >= 0], minlength=len(cells)), kind="stable"):

@@ -16,12 +16,19 @@ def extreme_values(examples: Examples) -> list[str]:
     return [warning for name, values in numeric.items() if (warning := _warning(examples, name, values))]
 
 
+def central_range(values: NDArray[np.float64]) -> tuple[float, float]:
+    """The smallest and the largest value, once 1% of them, and at least one, is set aside at each end."""
+    k = (len(values) + 98) // 100 if len(values) > 2 else 0
+    low, high = np.partition(values, (k, -1 - k))[[k, -1 - k]]
+    return low, high
+
+
 def _warning(examples: Examples, name: str, values: NDArray[np.float64]) -> str | None:
     filled = values[~np.isnan(values)]
     if len(filled) < 10:
         return None
-    low, high = np.quantile(filled, 0.01, method="higher"), np.quantile(filled, 0.99, method="lower")
-    distance = np.nan_to_num(np.maximum(low - values, values - high))
+    low, high = central_range(filled)
+    distance = np.maximum(low - values, values - high)
     rows = np.flatnonzero(distance > _FAR * (high - low))
     if low == high or not rows.size:
         return None

@@ -3,14 +3,15 @@
 import re
 import warnings
 from collections import Counter
-from itertools import islice, zip_longest
+from itertools import chain, islice, zip_longest
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
 from svmopt.io.dialect import Row, Text, find_decimal
-from svmopt.io.spelling import EMPTY_NUMBER, is_number, tidy
+from svmopt.io.spelling import EMPTY, TWO_CAPITALS, is_number, tidy
 from svmopt.io.table import Cells, ReadOptions, Table
 from svmopt_solvers.errors import InputError
 
@@ -27,13 +28,13 @@ def read_rows(text: Text, first_line: int, header: Row, options: ReadOptions) ->
         raise InputError(f"{text.source} has {width:,} columns; the limit for a table is {MAX_COLUMNS:,}")
     decimal = options.decimal or find_decimal(sample, text.delimiter)
     try:
-        columns = _parse(text, first_line, _text_columns(sample, width, decimal), width, decimal)
+        columns = _parse(text, first_line, sample, width, decimal)
     except pd.errors.ParserError as error:
         raise _explain(error, text, first_line, len(header)) from None
 
     table = Table(text.source, {}, _row_lines(text, first_line, len(columns[0])), decimal=decimal)
     may_be_ragged = _blank(columns[-1]).any() and not _all_rows_are_full(text, first_line, columns)
-    is_data = _data_rows(columns, table)
+    is_data = _data_rows(text, columns, table)
     if not is_data.all():
         columns, table.lines = [cells[is_data] for cells in columns], table.lines[is_data]
     if not len(table.lines):
@@ -48,6 +49,12 @@ def read_rows(text: Text, first_line: int, header: Row, options: ReadOptions) ->
     return table
 
 
+def _empty_words(sample: list[Row]) -> frozenset[str]:
+    """The words that pandas may read as empty in every column. Among codes like EU, NA may be one too."""
+    has_codes = any(cell != "NA" and TWO_CAPITALS.fullmatch(cell) for cell in set(chain(*sample)))
+    return EMPTY - {"NA"} if has_codes else EMPTY
+
+
 def _text_columns(sample: list[Row], width: int, decimal: str | None) -> set[int]:
     """The columns that are not plainly numbers. They keep their text, for a closer look."""
     fraction = rf"([{decimal}]\d*)?" if decimal else ""
@@ -55,35 +62,37 @@ def _text_columns(sample: list[Row], width: int, decimal: str | None) -> set[int
     plain = re.compile(rf"[+-]?(0|[1-9]\d{{0,14}})?{fraction}([eE][+-]?\d+)?", re.ASCII)
     text_columns = set()
     for j, (_, *cells) in enumerate(zip_longest(range(width), *sample, fillvalue="")):
-        distinct = set(map(str, cells)) - EMPTY_NUMBER
+        distinct = set(map(str, cells)) - EMPTY
         if not distinct or not all(map(plain.fullmatch, distinct)):
             text_columns.add(j)
     return text_columns
 
 
-def _parse(text: Text, first_line: int, as_text: set[int], width: int, decimal: str | None) -> list[Cells]:
+def _parse(text: Text, first_line: int, sample: list[Row], width: int, decimal: str | None) -> list[Cells]:
     from_file = text.path is not None and first_line <= 2  # pandas skips rows, which titles make unlike lines
-    with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
-        frame = pd.read_csv(
-            text.path if from_file else text.lines(first_line),
-            skiprows=first_line - 1 if from_file else 0,
-            compression=None,
-            names=list(range(width)),
-            index_col=False,
-            dtype=dict.fromkeys(as_text, object) or None,
-            na_values={j: [""] if j in as_text else list(EMPTY_NUMBER) for j in range(width)},
-            keep_default_na=False,
-            skip_blank_lines=False,
-            skipinitialspace=True,
-            decimal=decimal or ".",
-            delimiter=text.delimiter,
-            quotechar=text.quotechar,
-            escapechar=text.escapechar,
-        )
-    if words_lower_down := [
-        j for j, t in enumerate(frame.dtypes) if j not in as_text and t.kind not in "iuf"
-    ]:
-        return _parse(text, first_line, as_text.union(words_lower_down), width, decimal)
+
+    def read(as_text: set[int]) -> Any:
+        with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
+            return pd.read_csv(
+                text.path if from_file else text.lines(first_line),
+                skiprows=first_line - 1 if from_file else 0,
+                compression=None,
+                names=list(range(width)),
+                index_col=False,
+                dtype=dict.fromkeys(as_text, object) or None,
+                na_values=list(_empty_words(sample)),
+                keep_default_na=False,
+                skip_blank_lines=False,
+                skipinitialspace=True,
+                decimal=decimal or ".",
+                delimiter=text.delimiter,
+                quotechar=text.quotechar,
+                escapechar=text.escapechar,
+            )
+
+    frame = read(as_text := _text_columns(sample, width, decimal))
+    if (not_numbers := {j for j, dtype in enumerate(frame.dtypes) if dtype.kind not in "iuf"}) != as_text:
+        frame = read(not_numbers)  # a word stands lower down, and pandas has converted the cells above it
     return [column.to_numpy() for _, column in frame.items()]
 
 
@@ -124,17 +133,20 @@ def _blank(cells: Cells) -> NDArray[np.bool_]:
     return np.asarray(pd.isna(cells))
 
 
-def _data_rows(columns: list[Cells], table: Table) -> NDArray[np.bool_]:
+def _data_rows(text: Text, columns: list[Cells], table: Table) -> NDArray[np.bool_]:
     """Mark the rows that are neither empty nor a total or a remark below the data."""
     cheapest, *others = sorted(columns, key=lambda cells: cells.dtype.kind == "O")
     empty = np.flatnonzero(_blank(cheapest))
     for cells in others:
         empty = empty[_blank(cells[empty])]
+    if empty.size:  # a row of NA is a row all the same
+        lines = text.content.splitlines()
+        empty = empty[[not lines[line - 1].strip(b' \t,;|"') for line in table.lines[empty]]]
     is_data = np.ones(len(table.lines), bool)
     is_data[empty] = False
     for row in islice(filter(is_data.__getitem__, range(len(is_data) - 1, 0, -1)), _MOST_REMARKS):
         filled = [j for j, cells in enumerate(columns) if not pd.isna(cells[row])]
-        cells = columns[filled[0]]
+        cells = columns[filled[0] if filled else 0]
         first = cells[row]
         if not isinstance(first, str) or is_number(tidy(first)):
             break

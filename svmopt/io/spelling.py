@@ -7,6 +7,7 @@ from collections.abc import Iterable
 EMPTY = frozenset({"", "?", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null"})
 # In a column of text these can be real values.
 EMPTY_NUMBER = EMPTY | {"-", "--", "–", "—", ".", "None", "na", "N/a", "n.a.", "NAN", "Null"}
+TWO_CAPITALS = re.compile("[A-Z]{2}")
 
 
 def _number(decimal: str, thousands: str) -> re.Pattern[str]:
@@ -30,6 +31,8 @@ _DATE = re.compile(rf"(?:{_DAY})([ T]\d\d?:\d\d.*)?")
 
 def tidy(cell: str) -> str:
     """The cell without stray spaces and invisible characters, and with its accents composed."""
+    if cell.isascii() and cell.isprintable() and " " not in cell:
+        return cell
     return " ".join(_INVISIBLE.sub("", unicodedata.normalize("NFC", cell)).split())
 
 

@@ -7,6 +7,7 @@ import numpy as np
 
 import svmopt
 from svmopt.io.examples import CLASSIFICATION, ONE_CLASS, REGRESSION, Examples
+from svmopt.io.extremes import central_range
 from svmopt.io.table import name_key
 from svmopt.solving import find_solver
 from svmopt_solvers.arrays import FloatArray
@@ -73,5 +74,5 @@ def build_estimator(problem: str, examples: Examples, given: dict[str, Any]) -> 
 
 def _spread(y: FloatArray) -> float:
     """The standard deviation, to two digits, of the target with its outer 1% on each side pulled in."""
-    tamed = np.clip(y, np.quantile(y, 0.01, method="higher"), np.quantile(y, 0.99, method="lower"))
+    tamed = np.clip(y, *central_range(y))
     return float(f"{np.std(tamed if np.ptp(tamed) else y):.2g}") if np.ptp(y) else 1.0

@@ -269,3 +269,10 @@ def test_a_unit_in_the_cells_has_to_stay_the_same(saved):
     assert cells(training) == [[5, 1.5], [7.5, 20]]
     with pytest.raises(InputError, match="line 2: '5 lb'"):
         read_examples_like(saved("mass,price\n5 lb,3\n"), training)
+
+
+def test_a_row_of_na_is_a_row(saved):
+    training = read_examples(saved(CLEAN), "load", drop=["région"])
+    test = read_examples_like(saved("area,height\n1,2\nNA,NA\n\n3,4\n?,?\n"), training)
+    assert test.table.lines.tolist() == [2, 3, 5, 6]
+    assert test.notes == ["Skipped as empty: line 4."]
