@@ -24,7 +24,7 @@ def pivoted_cholesky(
     """
     everything = np.arange(len(diagonal))
     Z = np.zeros((len(diagonal), 0))
-    unexplained = diagonal.copy()
+    unexplained, pivoted = diagonal.copy(), np.zeros(len(diagonal), dtype=bool)
     while True:
         unexplained[unexplained <= _NEGLIGIBLE * diagonal * np.sqrt(1 + Z.shape[1])] = 0
         candidates = np.argsort(-unexplained)[:_CANDIDATES]
@@ -43,5 +43,8 @@ def pivoted_cholesky(
         if shortage := memory_shortage(16.0 * len(Z) * (Z.shape[1] + rank)):
             raise UnsupportedError(f"the kernel's factor is too large: {shortage}. smo needs no factor")
         columns = solve_triangular(L[:rank, :rank], block(pivots, everything) - Z[pivots] @ Z.T, lower=True).T
+        # Exact zeros in place of rounding keep Z triangular, which sparse QP solvers gain much from.
+        columns[pivoted], columns[pivots] = 0.0, np.tril(L[:rank, :rank])
+        pivoted[pivots] = True
         unexplained -= np.einsum("ij,ij->i", columns, columns)
         Z = np.ascontiguousarray(np.hstack([Z, columns]))
