@@ -57,8 +57,14 @@ class DenseSystem:
     def squared_norm(self, x: FloatArray, y: FloatArray, g: FloatArray) -> float:
         return dot(x, g - self._form.p - y @ self._B) + dot(y, self._H * y)
 
+    def product(self, x: FloatArray) -> FloatArray:
+        """Return Gx, less the dominant columns' part."""
+        if self._shares_rows:
+            return np.asarray(blas.dsymv(1.0, self._K.T, np.bincount(self._row, x), lower=1)[self._row])
+        return np.asarray(blas.dsymv(1.0, self._K.T, x, lower=1))
+
     def residuals(self, x: FloatArray, y: FloatArray) -> tuple[FloatArray, FloatArray]:
-        return self._G_times(x) + self._form.p + y @ self._B, self._sums + self._H * y - self._B @ x
+        return self.product(x) + self._form.p + y @ self._B, self._sums + self._H * y - self._B @ x
 
     def allows_separate_steps(self, dy: FloatArray, gap: float) -> bool:
         return False
@@ -78,11 +84,6 @@ class DenseSystem:
             change = self._schur.solve(self._B @ dx - self._H * dy - bottom)
             dx, dy = dx - change @ self._border, dy + change
         return dx, dy
-
-    def _G_times(self, x: FloatArray) -> FloatArray:
-        if self._shares_rows:
-            return np.asarray(blas.dsymv(1.0, self._K.T, np.bincount(self._row, x), lower=1)[self._row])
-        return np.asarray(blas.dsymv(1.0, self._K.T, x, lower=1))
 
     def _inverse(self, b: FloatArray) -> FloatArray:
         """Return about (G + D)⁻¹b. K moves each row's total, and D alone divides that among its variables."""

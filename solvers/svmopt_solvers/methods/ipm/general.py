@@ -5,11 +5,13 @@ from scipy import sparse
 from scipy.linalg import lapack
 from scipy.sparse.linalg import splu
 
-from svmopt_solvers.arrays import FloatArray, dense
+from svmopt_solvers.arrays import FloatArray, dense, largest
 from svmopt_solvers.qp import GeneralQP
 
 _PROXIMAL = 1e-11
 _HELD = 1e60
+_REFINEMENTS = 5
+_SETTLED = 1e-8
 
 
 class GeneralSystem:
@@ -23,6 +25,7 @@ class GeneralSystem:
 
     def __init__(self, qp: GeneralQP) -> None:
         self._qp, self._At = qp, qp.A.T
+        self._proximal = np.repeat([_PROXIMAL, -_PROXIMAL], [qp.size, len(qp.b)])
         if is_sparse(qp):
             P, A = sparse.csr_array(qp.P), sparse.csr_array(qp.A)
             self._matrix = sparse.block_array([[P, A.T], [A, None]], format="csc")
@@ -38,30 +41,41 @@ class GeneralSystem:
         return False
 
     def factor(self, D: FloatArray) -> None:
-        self._diagonal = np.concatenate(
-            [np.minimum(D, _HELD) + _PROXIMAL, np.full(len(self._qp.b), -_PROXIMAL)]
-        )
+        self._diagonal = np.concatenate([np.minimum(D, _HELD), np.zeros(len(self._qp.b))]) + self._proximal
         # Rows with a large D would otherwise win every pivot search.
         self._scale = scale = 1 / np.sqrt(np.maximum(self._diagonal, 1))
         if sparse.issparse(self._matrix):
             scaling = sparse.diags_array(scale)
-            M = (scaling @ (self._matrix + sparse.diags_array(self._diagonal)) @ scaling).tocsc()
-            try:
-                self._solve = splu(M, "MMD_AT_PLUS_A", 1e-4, options={"SymmetricMode": True}).solve
-            except RuntimeError as error:
-                raise FloatingPointError(error) from None
+            self._scaled = (scaling @ (self._matrix + sparse.diags_array(self._diagonal)) @ scaling).tocsc()
+            self._factor_sparse(pivoting=False)
         else:
             M = self._matrix * scale
             M *= scale[:, None]
             np.einsum("ii->i", M)[:] += self._diagonal * scale**2
             factors, pivots, _ = lapack.dgetrf(M.T, overwrite_a=1)
-            self._solve = lambda b: lapack.dgetrs(factors, pivots, b)[0]
+            self._solve, self._has_pivoted = lambda b: lapack.dgetrs(factors, pivots, b)[0], True
+
+    def _factor_sparse(self, pivoting: bool) -> None:
+        """A quasi-definite matrix can be factored in any order, so try the one that fills in least."""
+        self._has_pivoted = pivoting
+        order, threshold = ("COLAMD", 0.1) if pivoting else ("MMD_AT_PLUS_A", 0.0)
+        try:
+            self._solve = splu(self._scaled, order, threshold, options={"SymmetricMode": not pivoting}).solve
+        except RuntimeError as error:
+            if pivoting:
+                raise FloatingPointError(error) from None
+            self._factor_sparse(pivoting=True)
 
     def solve(self, top: FloatArray, bottom: FloatArray) -> tuple[FloatArray, FloatArray]:
         b, scale = np.concatenate([top, bottom]), self._scale
         d = scale * self._solve(scale * b)
-        d += scale * self._solve(scale * (b - self._matrix @ d - self._diagonal * d))
-        return d[: len(top)], d[len(top) :]
+        for _ in range(_REFINEMENTS):
+            correction = self._solve(scale * (b - self._matrix @ d - self._diagonal * d))
+            d += scale * correction
+            if self._has_pivoted or largest(correction) <= _SETTLED * largest(d / scale):
+                return d[: len(top)], d[len(top) :]
+        self._factor_sparse(pivoting=True)
+        return self.solve(top, bottom)
 
 
 def is_sparse(qp: GeneralQP) -> bool:

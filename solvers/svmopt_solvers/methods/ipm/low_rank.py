@@ -40,6 +40,9 @@ class LowRankSystem:
     def squared_norm(self, x: FloatArray, y: FloatArray, g: FloatArray) -> float:
         return dot(y, self._H * y)
 
+    def product(self, x: FloatArray) -> FloatArray:
+        return self._Z.times(self._H * self._Z.transposed_times(x))
+
     def residuals(self, x: FloatArray, y: FloatArray) -> tuple[FloatArray, FloatArray]:
         g = self._Z.times(y)
         g += self._p

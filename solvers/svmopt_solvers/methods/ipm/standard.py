@@ -1,6 +1,8 @@
 """The interior-point method on the standard form: its start, its estimate of the gap, and its ending."""
 
+from collections.abc import Generator, Iterator
 from dataclasses import dataclass, replace
+from itertools import count
 from math import inf, sqrt
 
 import numpy as np
@@ -36,26 +38,36 @@ class Guess:
 
 
 def solve_standard(form: StandardForm, system: System, hints: Hints, guess: Guess | None = None) -> Iterates:
-    """Yield interior points until the gap is within reach, and from then on points with exact zeros.
-
-    An interior point is never offered once it would do, or every row would be a support vector. The best
-    of those that were held back is the last resort.
-    """
     if _is_optimal_at_zero(form):
         yield Iterate(np.zeros(form.size), claim=True, iterations=0)
-    start = _warm_start(form, system, guess) if guess else _start(form, system)
+    counter = count()
+    for start in _starts(form, system, guess):
+        held_back = yield from _follow_path(form, system, start, hints.tol, counter)
+        if held_back:
+            yield Iterate(held_back.beta, held_back.w, iterations=next(counter))
+            return
+
+
+def _follow_path(
+    form: StandardForm, system: System, start: InteriorPoint, tol: float, counter: Iterator[int]
+) -> Generator[Iterate, Point | None, Point | None]:
+    """Yield interior points until the gap is within reach, and from then on points with exact zeros.
+
+    An interior point is never offered once it would do, or every row would be a support vector. Return
+    the best of those that were held back, as a last resort.
+    """
     held_back: Point | None = None
     first_mu = start.mean_product()
     next_try = first_mu * _FALL_BETWEEN_TRIES**2
     tries = steps_at_rounding = 0
-    for count, step in enumerate(mehrotra(system, start)):
-        iterate, barrier_share = _as_iterate(form, system, step, count)
-        is_near = barrier_share < _NEAR or (iterate.estimate is not None and iterate.estimate <= hints.tol)
+    for step, steps in zip(mehrotra(system, start), counter, strict=False):
+        iterate, barrier_share = _as_iterate(form, system, step, steps)
+        is_near = barrier_share < _NEAR or (iterate.estimate is not None and iterate.estimate <= tol)
         if is_near or step.mu < next_try:  # If the optimum is 0, no gap is ever relatively small.
-            flops = max(count * system.step_flops / 8, _FINISH_FLOPS * 4 ** min(tries, 3))
+            flops = max(steps * system.step_flops / 8, _FINISH_FLOPS * 4 ** min(tries, 3))
             next_try, tries = min(next_try, step.mu * _FALL_BETWEEN_TRIES), tries + 1
             ending = exact_optimum(form, step.point.x, step.g, flops) or _with_exact_zeros(form, system, step)
-            yield replace(ending, iterations=count, info=iterate.info)
+            yield replace(ending, iterations=steps, info=step.info)
             point = certify(form, iterate)
             held_back = point if held_back is None or point.error < held_back.error else held_back
         else:
@@ -63,8 +75,7 @@ def solve_standard(form: StandardForm, system: System, hints: Hints, guess: Gues
         steps_at_rounding += barrier_share < 100 * EPSILON
         if steps_at_rounding == _STEPS_AT_ROUNDING or step.mu > _RUNAWAY * first_mu:
             break
-    if held_back:
-        yield Iterate(held_back.beta, held_back.w, iterations=count)
+    return held_back
 
 
 def _is_optimal_at_zero(form: StandardForm) -> bool:
@@ -74,21 +85,31 @@ def _is_optimal_at_zero(form: StandardForm) -> bool:
     return bool(form.p[form.upper > 0].min(initial=inf) >= form.p[form.lower < 0].max(initial=-inf))
 
 
-def _start(form: StandardForm, system: System) -> InteriorPoint:
+def _starts(form: StandardForm, system: System, guess: Guess | None) -> Iterator[InteriorPoint]:
+    """Yield ever more cautious starts. Too large a μ costs a few steps, but too small a one can jam a run."""
+    if guess:
+        yield _warm_start(form, system, guess)
+    for caution in (1.0,) if form.hard_margin else (1.0, 1e4):
+        yield _cold_start(form, system, caution)
+
+
+def _cold_start(form: StandardForm, system: System, caution: float) -> InteriorPoint:
     """Start amid the box with y = 0, and duals of the size that g will have."""
-    y = np.zeros(system.rank + len(form.sums))
-    curvature = float(form.gram.diagonal.mean()) or 1.0
-    if form.hard_margin and form.gram.linear:  # Iterates shrink readily, but grow slowly.
-        magnitudes = form.gram.feature_magnitudes
-        curvature = float(magnitudes[magnitudes > 0].min(initial=sqrt(curvature))) ** 2
-    x = -form.p / curvature if form.hard_margin else (form.lower + form.upper) / 2
-    slope = float(np.abs(form.p).mean())
-    if isinstance(system, DenseSystem) and not form.hard_margin:
-        # Here g holds Gβ. Balance the groups to keep it small; even so, most of it is yet to cancel.
-        x += 0.9 * (project(form, x) - x)
-        slope += (0.003 if slope else 0.1) * float(np.abs(system.residuals(x, y)[0]).mean())
+    gram, y = form.gram, np.zeros(system.rank + len(form.sums))
+    slope, curvature = float(np.abs(form.p).mean()), float(gram.diagonal.mean()) or 1.0
+    if form.hard_margin:
+        if gram.linear:  # Iterates shrink readily but grow slowly, so allow for the smallest column.
+            magnitudes = gram.feature_magnitudes
+            curvature = float(magnitudes[magnitudes > 0].min(initial=sqrt(curvature))) ** 2
+        x = -form.p / curvature
+    else:
+        x = (form.lower + form.upper) / 2
+        if isinstance(system, DenseSystem) or not slope:
+            # Gβ is part of g here. Balance the groups to keep it small; most of the rest is yet to cancel.
+            x += 0.9 * (project(form, x) - x)
+            slope += (0.003 if slope else 0.1) * float(np.abs(system.product(x)).mean())
     size = float(np.minimum(x - form.lower, form.upper - x).mean())
-    return InteriorPoint.centred(x, y, form.lower, form.upper, size * (slope or curvature * size))
+    return InteriorPoint.centred(x, y, form.lower, form.upper, caution * size * (slope or curvature * size))
 
 
 def _warm_start(form: StandardForm, system: System, guess: Guess) -> InteriorPoint:
@@ -103,7 +124,7 @@ def _warm_start(form: StandardForm, system: System, guess: Guess) -> InteriorPoi
     return InteriorPoint(x, guess.y.copy(), slacks, mu / slacks)
 
 
-def _as_iterate(form: StandardForm, system: System, step: Step, count: int) -> tuple[Iterate, float]:
+def _as_iterate(form: StandardForm, system: System, step: Step, steps: int) -> tuple[Iterate, float]:
     """Return the iterate with a guess at its relative gap, and the share of the objective that μ makes up."""
     x, y, rank = step.point.x, step.point.y, system.rank
     drift, missed = step.shortfall[:rank], step.shortfall[rank:]
@@ -116,7 +137,7 @@ def _as_iterate(form: StandardForm, system: System, step: Step, count: int) -> t
         y[rank:],
         *step.point.duals,
         estimate=estimate,
-        iterations=count,
+        iterations=steps,
         info=step.info,
     )
     if form.hard_margin and estimate > 0.01:
