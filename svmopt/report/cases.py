@@ -121,6 +121,7 @@ def _certificates(case: CaseResults, anchor: str) -> Table:
                 Cell(row.solver),
                 status(row),
                 seconds(result.seconds, strong=row is case.fastest),
+                number(case.slowdown(row), ",.1f"),
                 number(spread if len(result.times) > 1 else None, ".0%"),
                 number(result.iterations, ",d"),
                 number(bounds.primal if bounds else None, "#.9g"),
@@ -128,7 +129,7 @@ def _certificates(case: CaseResults, anchor: str) -> Table:
                 *(small(getattr(bounds, name, None)) for name in ("relative_gap", *RESIDUALS)),
             ]
         )
-    columns = ["solver", "status", "seconds", "spread", "iterations", "primal", "dual", "gap"]
+    columns = ["solver", "status", "seconds", "× fastest", "spread", "iterations", "primal", "dual", "gap"]
     columns += ["stationarity", "primal feas.", "dual feas.", "complem."]
     caption = "Objectives, relative gaps and KKT residuals."
     if any(len(row.result.times) > 1 for row in case.rows):

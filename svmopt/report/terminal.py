@@ -22,6 +22,7 @@ def print_summary(report: Report, console: Console) -> None:
                     Cell(row.solver),
                     status(row),
                     seconds(row.result.seconds, strong=row is case.fastest),
+                    number(case.slowdown(row), ",.1f"),
                     number(row.result.bounds.primal if row.result.bounds else None, "#.8g"),
                     small(row.gap),
                     number(row.result.test_score, ".4f"),
@@ -29,7 +30,7 @@ def print_summary(report: Report, console: Console) -> None:
                 ]
                 for row in case.rows
             ]
-            columns = ["solver", "status", "seconds", "primal", "gap", "test score", "error"]
+            columns = ["solver", "status", "seconds", "× fastest", "primal", "gap", "test score", "error"]
             print_table(Table("", case.case.name, columns, rows).without_empty_columns(), console)
     else:
         for table in report.tables:
