@@ -73,7 +73,9 @@ class KernelEstimator(BaseEstimator):
     _objects: Any = None
 
     def _set_parameters(self, given: dict[str, Any]) -> None:
-        vars(self).update({name: value for name, value in given.items() if name not in ("self", "__class__")})
+        self.__dict__.update(
+            {name: value for name, value in given.items() if name not in ("self", "__class__")}
+        )
 
     def _parts(self, X: Matrix, y: Any, weights: FloatArray) -> Sequence[Part]:
         """Split the training data into problems. By default there is one."""
@@ -127,12 +129,12 @@ class KernelEstimator(BaseEstimator):
             with limit_threads(self.n_jobs):
                 yield before
         except BaseException:
-            self.__dict__ = vars(before)
+            self.__dict__ = before.__dict__
             raise
 
     def __copy__(self) -> Self:
         twin = type(self).__new__(type(self))
-        vars(twin).update(vars(self))
+        twin.__dict__.update(self.__dict__)
         return twin
 
     def _training_rows(self, X: Any) -> Matrix:
@@ -196,7 +198,7 @@ class KernelEstimator(BaseEstimator):
         if not isinstance(self.solver_options, Mapping | None):
             raise InputError(f"solver_options must be a dict or None, not {self.solver_options!r}")
         for name in ("shrinking", "probability", "break_ties", "warm_start"):
-            if getattr(self, name, False) not in (False, True):
+            if getattr(self, name, False) not in (False, True, "deprecated"):
                 raise InputError(f"{name} must be True or False, not {getattr(self, name)!r}")
         solver = find_solver(self.solver)
         own = {name: getattr(self, name) for name in ("shrinking", "cache_size") if name in solver.options}
@@ -269,6 +271,11 @@ class KernelEstimator(BaseEstimator):
             raise AttributeError("coef_ is only available when using a linear kernel")
         return self._coef
 
+    @property
+    def _gamma(self) -> float:
+        """Where users of scikit-learn look up the value of gamma="scale"."""
+        return float(getattr(self.kernel_, "gamma", 0.0))
+
     def _check_fitted(self) -> None:
         if not hasattr(self, "dual_coef_"):
             raise NotFittedError(f"This {type(self).__name__} instance is not fitted yet. Call 'fit' first.")
@@ -285,7 +292,11 @@ class KernelEstimator(BaseEstimator):
         if functions is None or functions.source is not self.dual_coef_:
             functions = _FUNCTIONS[self] = Functions(self)
         with limit_threads(self.n_jobs):
-            return functions(X)
+            values = functions(X)
+        if not np.isfinite(values).all():
+            row = int(np.argwhere(~np.isfinite(values))[0, 0])
+            raise InputError(f"a row of X holds {abs(X[[row]]).max():.1e}, which overflows the kernel")
+        return values
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -81,13 +81,13 @@ class PairKernels:
     A class's own block serves all its pairs, so only the block between the two classes is new.
     """
 
-    def __init__(self, sample: Sample, members: list[IntArray]) -> None:
+    def __init__(self, sample: Sample, members: Sequence[IntArray]) -> None:
         self._matrix = sample.matrix
         self._rows = [sample.rows[rows] for rows in members]
         self._within = [self._matrix.block(rows, rows) for rows in self._rows]
 
     @staticmethod
-    def pay(sample: Sample, members: list[IntArray], cache_bytes: float) -> bool:
+    def pay(sample: Sample, members: Sequence[IntArray], cache_bytes: float) -> bool:
         sizes = sorted(map(len, members))
         needed = 8 * (sum(size**2 for size in sizes) + thread_count() * sum(sizes[-2:]) ** 2)
         is_costly = sample.matrix.entry_seconds > _COSTLY_ENTRY and sample.matrix.kernel.known_semidefinite

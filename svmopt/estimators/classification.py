@@ -49,18 +49,18 @@ class KernelClassifier(ClassifierMixin, KernelEstimator):
         """Solve, and certify. A row of weight w counts as w equal rows."""
         return super().fit(X, y, sample_weight)
 
-    def _parts(self, X: Matrix, y: Any, weights: FloatArray) -> ClassParts:
+    def _parts(self, X: Matrix, y: Any, weights: FloatArray) -> Sequence[Part]:
         if self.multiclass not in self._schemes:
             raise unknown_name("multiclass scheme", self.multiclass, self._schemes)
         if self.decision_function_shape not in ("ovr", "ovo"):
             raise unknown_name("decision_function_shape", self.decision_function_shape, ("ovr", "ovo"))
         classes, class_of = checked_classes(y, X.shape[0])
-        totals = np.bincount(class_of, weights)
+        totals = np.bincount(class_of, weights).astype(np.float64)
         class_weights = _class_weights(self.class_weight, classes, totals)
         row_weights = weights * class_weights[class_of]
         present = totals * class_weights > 0
         if present.sum() < 2:
-            among = "" if present.all() else " among the rows of positive weight"
+            among = "" if present.all() else " with positive sample_weight and class_weight"
             found = (
                 f"only one class{among}, {classes[present].tolist()[0]!r}"
                 if present.any()
@@ -81,7 +81,8 @@ class KernelClassifier(ClassifierMixin, KernelEstimator):
         self.probA_, self.probB_ = np.array(pairs).reshape(-1, 2).T.copy()
 
     def _wants_probabilities(self) -> bool:
-        return bool(self.probability) or self.multiclass == "coupling"
+        # "deprecated" is scikit-learn's default, and arrives with its `get_params()`.
+        return self.probability not in (False, "deprecated") or self.multiclass == "coupling"
 
     def _sigmoids(
         self, X: Matrix, parts: Sequence[Part], machines: Sequence[Machine]
@@ -104,7 +105,7 @@ class KernelClassifier(ClassifierMixin, KernelEstimator):
     def predict(self, X: Any) -> Labels:
         """Return the class with the largest decision value."""
         winners = self._piecewise(X, lambda values: _winners(self._scores(values)))
-        return self.classes_[winners]
+        return np.asarray(self.classes_[winners])
 
     def decision_function(self, X: Any) -> FloatArray:
         """Return one value for two classes, positive for the second; otherwise one for each class or pair."""
@@ -127,7 +128,7 @@ class KernelClassifier(ClassifierMixin, KernelEstimator):
 
     @available_if(_has_probabilities)
     def predict_log_proba(self, X: Any) -> FloatArray:
-        return np.log(self.predict_proba(X))
+        return np.asarray(np.log(self.predict_proba(X)))
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Return the accuracy."""
@@ -140,7 +141,7 @@ class KernelClassifier(ClassifierMixin, KernelEstimator):
         is_right = predicted == labels
         return float(np.average(is_right, weights=check_weights(sample_weight, len(predicted))))
 
-    def _piecewise(self, X: Any, convert: Callable[[FloatArray], Any]) -> Any:
+    def _piecewise(self, X: Any, convert: Callable[[FloatArray], Labels]) -> Labels:
         """Convert the functions' values a few rows at a time, since there may be thousands to a row."""
         X = self._new_rows(X)
         step = max(1, _VALUES_AT_ONCE // len(self.classes_) ** 2)
@@ -152,7 +153,7 @@ class KernelClassifier(ClassifierMixin, KernelEstimator):
         if self.multiclass_ == "ovo":
             return np.asarray(votes(np.ascontiguousarray(values), len(self.classes_)))
         if self.multiclass_ == "coupling":
-            return np.log(self._probabilities(values))
+            return np.asarray(np.log(self._probabilities(values)))
         return values[:, 0] if self.multiclass_ == "binary" else values
 
     def _probabilities(self, values: FloatArray) -> FloatArray:
@@ -172,9 +173,7 @@ def _class_weights(class_weight: Any, classes: Labels, totals: FloatArray) -> Fl
     if class_weight is None:
         return np.ones(len(classes))
     if isinstance(class_weight, str) and class_weight == "balanced":
-        return np.divide(
-            totals.sum() / np.count_nonzero(totals), totals, out=np.zeros(len(totals)), where=totals > 0
-        )
+        return np.asarray(totals.sum() / np.count_nonzero(totals) / np.where(totals > 0, totals, np.inf))
     if not isinstance(class_weight, Mapping):
         raise InputError(f"class_weight must be None, 'balanced' or a dict of labels, not {class_weight!r}")
     labels = classes.tolist()

@@ -111,9 +111,11 @@ class NuSVC(KernelClassifier):
     ) -> None:
         self._set_parameters(locals())
 
-    def _parts(self, X: Matrix, y: Any, weights: FloatArray) -> ClassParts:
+    def _parts(self, X: Matrix, y: Any, weights: FloatArray) -> Sequence[Part]:
         parts = super()._parts(X, y, weights)
-        if len(parts) > 1:  # Refuse before any work, with the bound on ν that holds for every part.
+        if (
+            isinstance(parts, ClassParts) and len(parts) > 1
+        ):  # Refuse before any work, with the bound on ν that holds for every part.
             check_nu(self.nu)
             hardest = parts.most_unequal()
             with hardest.named_in(InputError):
@@ -128,9 +130,10 @@ class NuSVC(KernelClassifier):
         solution = solve(problem, **options)
         largest_nu = 2 * float(np.bincount(part.y > 0, part.weights).min() / part.weights.sum())
         while isinstance(self.kernel_, RBF) and problem.nu < largest_nu and _has_no_margin(solution):
-            vars(self).setdefault("raised_nu_", {})[part.name] = min(2 * problem.nu, largest_nu)
+            self.__dict__.setdefault("raised_nu_", {})[part.name] = min(2 * problem.nu, largest_nu)
             problem = self._problem(part)
-            solution = solve(problem, **options | {"start": None})
+            options["start"] = None
+            solution = solve(problem, **options)
         return solution
 
     def _warn_unless_optimal(self, outcomes: Sequence[Outcome]) -> None:

@@ -24,8 +24,9 @@ def checked_rows(estimator: Any, X: Any, *, fitting: bool) -> Matrix:
         # scikit-learn's general check takes longer than a whole prediction of one row.
         if fitting:
             estimator.n_features_in_ = X.shape[1]
+        X = check_matrix(X)
         if X.shape[1] == estimator.n_features_in_:
-            return check_matrix(X)
+            return X
     options = {"skip_check_array": True} if sparse.issparse(X) else {"ensure_all_finite": False}
     return check_matrix(_with_our_error(validate_data, estimator, X, reset=fitting, **options))
 
@@ -60,7 +61,7 @@ def checked_classes(y: Any, size: int) -> tuple[Labels, Labels]:
 
 def seed_of(random_state: Any) -> int:
     """Return a solver's seed. None is 0, so that the same input gives the same model."""
-    if random_state is None or (isinstance(random_state, Integral) and random_state >= 0):
+    if random_state is None or (isinstance(random_state, Integral) and int(random_state) >= 0):
         return int(random_state or 0)
     return int(_with_our_error(check_random_state, random_state).randint(2**31 - 1))
 

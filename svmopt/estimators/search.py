@@ -21,6 +21,7 @@ from svmopt.estimators.base import KernelEstimator
 from svmopt.estimators.inputs import holds_objects
 from svmopt.estimators.parts import side_by_side
 from svmopt.estimators.path import Path, SharedKernels
+from svmopt_solvers.arrays import IntArray
 from svmopt_solvers.errors import InputError
 from svmopt_solvers.machine import limit_threads
 
@@ -81,7 +82,7 @@ class PathSearchCV(GridSearchCV):
                 if isinstance(last, KernelEstimator):
                     # gamma="scale" is measured on each fold, so then the folds have different kernels.
                     shares = last is estimator and not holds_objects(X) and not _depends_on_rows(last)
-                    path = path or Path(shared if shares else None, np.asarray(train), check)
+                    path = path or Path(shared if shares else None, _numbers(train), check)
                     last._path = path
                 with config_context(**config):
                     scores[cell, fold] = _fit_and_score(
@@ -158,6 +159,12 @@ def _routes(estimator: Any, cells: list[dict[str, Any]]) -> list[list[int]]:
         )
         routes.setdefault(key, []).append(number)
     return list(routes.values())
+
+
+def _numbers(rows: Any) -> IntArray:
+    """A splitter may give a mask in place of the rows' numbers."""
+    rows = np.asarray(rows)
+    return np.flatnonzero(rows) if rows.dtype == bool else np.asarray(rows, dtype=np.intp)
 
 
 def _last_step(estimator: Any) -> Any:

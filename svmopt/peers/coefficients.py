@@ -17,7 +17,7 @@ def dual_point(problem: StandardProblem, coefficients: FloatArray) -> FloatArray
         total = coefficients[form.members[0]].sum()
         return coefficients * (form.sums[0] / total) if total > 0 else coefficients
     if isinstance(problem, MulticlassHinge):  # A row has one for each class; those of the wrong ones are −β.
-        return -coefficients[problem.y[:, None] != np.arange(len(problem.classes))]
+        return np.asarray(-coefficients[problem.y[:, None] != np.arange(len(problem.classes))])
     if not isinstance(problem, RegressionProblem):
         return coefficients
     above, below = np.maximum(coefficients, 0), np.minimum(coefficients, 0)

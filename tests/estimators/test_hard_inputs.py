@@ -130,7 +130,7 @@ def test_a_class_without_weight_is_not_a_class():
         (X, np.where(y, np.nan, 1), None, "y contains NaN in row 70"),
         (X, ["a"] * 119 + [None], None, "no label in row 119"),
         (X, y * 0, None, "only one class"),
-        (X, y, y, "only one class among the rows of positive weight"),
+        (X, y, y, "only one class with positive sample_weight"),
         (X[:0], y[:0], None, "0 sample"),
         (X, y[1:], None, "one value for each of the 120 rows"),
         (X, X[:, 0], None, "continuous"),
@@ -140,6 +140,12 @@ def test_a_class_without_weight_is_not_a_class():
 def test_bad_data_is_named(rows, labels, weights, message):
     with pytest.raises(InputError, match=message):
         SVC().fit(rows, labels, weights)
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+def test_a_row_that_overflows_the_kernel_gets_no_prediction():
+    with pytest.raises(InputError, match="overflows"):
+        SVC(kernel="poly").fit(X, y).predict([[1e200, 1]])
 
 
 def test_tiny_regression_targets():

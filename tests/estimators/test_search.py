@@ -69,6 +69,13 @@ def test_the_results_are_grid_searchs(name):
     np.testing.assert_array_equal(ours.predict(rows), theirs.predict(rows))
 
 
+def test_folds_may_be_masks():
+    mask = np.arange(90) % 3 == 0
+    assert_same_results(
+        *(kind(SVC(), GRID, cv=[(~mask, mask)]).fit(X, y) for kind in (PathSearchCV, GridSearchCV))
+    )
+
+
 def test_weights_and_groups_are_split_with_the_rows():
     given = {"sample_weight": np.arange(90) % 4, "groups": np.arange(90) // 9}
     ours, theirs = (
