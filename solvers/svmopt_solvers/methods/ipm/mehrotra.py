@@ -15,7 +15,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from svmopt_solvers.arrays import FloatArray
+from svmopt_solvers.arrays import FloatArray, largest
 from svmopt_solvers.methods.ipm.interior import Direction, InteriorPoint
 from svmopt_solvers.methods.ipm.newton import NewtonSystem
 
@@ -47,13 +47,13 @@ def mehrotra(system: NewtonSystem, point: InteriorPoint) -> Iterator[Step]:
         return point.direction(dx, dy, targets, system.allows_separate_steps(dy, mu * targets.size))
 
     sigma = length = 0.0
-    history: list[float] = []
+    history: list[tuple[float, float]] = []
     while True:
         g, shortfall = system.residuals(point.x, point.y)
         mu = point.mean_product()
         yield Step(point, g, shortfall, mu, sigma, length)
-        history.append(mu)
-        if not 1e-150 < mu < 1e150 or (len(history) > 30 and 0.5 < mu / history[-30] < 2):
+        history.append((mu, largest(shortfall)))
+        if _is_stuck(history):
             return
         system.factor(point.barrier_curvature())
 
@@ -80,3 +80,11 @@ def mehrotra(system: NewtonSystem, point: InteriorPoint) -> Iterator[Step]:
         if not (length := direction.step) > 1e-30:
             return
         point.move(direction)
+
+
+def _is_stuck(history: list[tuple[float, float]]) -> bool:
+    """Whether μ has left the range of floats, or thirty steps have changed neither it nor b − Ax by much."""
+    mu, shortfall = history[-1]
+    if not 1e-150 < mu < 1e150:
+        return True
+    return len(history) > 30 and 0.5 < mu / history[-30][0] < 2 and shortfall >= history[-30][1] / 10
