@@ -8,7 +8,8 @@ import numpy as np
 from scipy import sparse
 
 from svmopt import problems
-from svmopt.estimators.classification import ClassParts, KernelClassifier
+from svmopt.estimators.class_parts import ClassParts
+from svmopt.estimators.classification import KernelClassifier
 from svmopt.estimators.inputs import Labels
 from svmopt.estimators.parts import Machine, Part
 from svmopt.problems.gsvm import is_label_matrix, signs_of

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from svmopt import problems
-from svmopt.estimators.classification import ClassParts, KernelClassifier
+from svmopt.estimators.class_parts import ClassParts
+from svmopt.estimators.classification import KernelClassifier
 from svmopt.estimators.inputs import Labels, checked_targets
 from svmopt.estimators.parts import Machine, Part
 from svmopt.problems.composite import for_many_solves

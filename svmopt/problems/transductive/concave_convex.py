@@ -30,7 +30,7 @@ def concave_convex(search: Search, f: FloatArray) -> FloatArray:
     gram, sides, beta = _gram(search.pool), _sides(f), None
     for _ in range(_MOST_ROUNDS):
         search.check_budget()
-        problem = _Tangent(search.pool, gram, sides)
+        problem = ConcaveConvexRound(search.pool, gram, sides)
         solution = search.solve(
             problem, None if beta is None else make_feasible(problem.form, beta), rough=True
         )
@@ -52,7 +52,7 @@ def _gram(pool: Pool) -> MeanGram:
     return MeanGram(RowGram(pool.sample.matrix, np.concatenate([rows, rows[n:]])), shares)
 
 
-class _Tangent(ConvexProblem):
+class ConcaveConvexRound(ConvexProblem):
     """One round. A tangent adds C*·y·f to the loss of a copy on the wrong side, and so shifts its box.
 
     The last variable holds the mean of f over the unlabelled rows to that of balanced labels. It needs no

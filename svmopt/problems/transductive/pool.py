@@ -55,7 +55,7 @@ class Pool:
         return dot(self.weights, labelling * np.maximum(1 - f, 0) + (1 - labelling) * np.maximum(1 + f, 0))
 
 
-class Labelled(CSVC):
+class Labelled:
     """The pool under one labelling, with the cost C* on its unlabelled rows. C* = 0 is the inductive SVM."""
 
     def __init__(self, pool: Pool, labelling: FloatArray, C_unlabeled: float) -> None:
@@ -66,8 +66,8 @@ class Labelled(CSVC):
         y = np.concatenate([pool.y, np.where(labelling > 0, 1, -1), -np.ones(len(divided))])
         shares = np.where(labelling > 0, labelling, 1)
         weights = np.concatenate([pool.labelled_weights, costs * shares, (costs * (1 - shares))[divided]])
-        super().__init__(pool.sample.take(rows), y, pool.C, sample_weight=weights)
-        self.pool_rows: IntArray = rows[self.kept]
+        self.svm = CSVC(pool.sample.take(rows), y, pool.C, sample_weight=weights)
+        self.pool_rows: IntArray = rows[self.svm.kept]
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,14 +92,16 @@ class Fit:
         problem, point, pool = self.problem, self.point, self.problem.pool
         unlabelled = slice(len(pool.y), len(pool.sample))
         if problem.C_unlabeled:
-            scores = (point.gradient - problem.form.p)[unlabelled]
+            scores = (point.gradient - problem.svm.form.p)[unlabelled]
         else:
-            scores = pool.sample.matrix.product(pool.sample.rows[unlabelled], problem.sample.rows, point.beta)
+            scores = pool.sample.matrix.product(
+                pool.sample.rows[unlabelled], problem.svm.sample.rows, point.beta
+            )
         return np.asarray(point.scale * scores + point.multipliers[0])
 
     def start_for(self, problem: Labelled) -> FloatArray:
         """Carry β over to another labelling or C*: each row uses the same share of its box as before."""
-        before, form = self.problem.form, problem.form
+        before, form = self.problem.svm.form, problem.svm.form
         share = np.zeros(len(problem.pool.sample))
         share[self.problem.pool_rows] = np.abs(self.point.beta) / (before.upper - before.lower)
         beta = share[problem.pool_rows] * (form.upper + form.lower)

@@ -171,7 +171,7 @@ class Transductive(Problem):
         """Return the convex problem at a model's `labelling`, and the numbers of its rows."""
         taking_part = np.flatnonzero(~np.isnan(labelling))
         problem = Labelled(self._pool(taking_part), labelling[taking_part], self.C_unlabeled)
-        return problem, self._rows(taking_part)[problem.pool_rows]
+        return problem.svm, self._rows(taking_part)[problem.pool_rows]
 
     def model(self, point: Point) -> TransductiveClassifier:
         assert isinstance(point, _LabelledPoint)

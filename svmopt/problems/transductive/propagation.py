@@ -9,7 +9,7 @@ from scipy.sparse.linalg import cg
 from svmopt.problems.transductive.pool import Pool
 from svmopt_solvers.arrays import FloatArray
 
-_REACH = 0.99
+_REACH = 0.999
 _ENTRIES_AT_ONCE = 2**22
 
 

@@ -13,8 +13,11 @@ from svmopt_solvers.arrays import FloatArray
 from svmopt_solvers.results import Point, Status
 from svmopt_solvers.solver import Iterate
 
-ROUGH_TOL = 1e-3
+ROUGH_TOL = 1e-4
 """The gap asked of a fit that only guides the search."""
+
+ROUGH_GAIN = 3e-4
+"""Such a fit is not repeated for swaps that gain less than this share of the objective."""
 
 GROWTH = 2.0
 """The ratio of C* from one stage to the next."""
@@ -56,7 +59,7 @@ class Search:
         if before:
             self.check_budget()
         problem = Labelled(self.pool, labelling, C_unlabeled)
-        solution = self.solve(problem, before.start_for(problem) if before else None, rough=rough)
+        solution = self.solve(problem.svm, before.start_for(problem) if before else None, rough=rough)
         fit = Fit(problem, solution.point)
         self._latest = fit, solution
         if C_unlabeled == self.pool.C_unlabeled:
@@ -76,8 +79,8 @@ class Search:
         pool, (fit, _) = self.pool, self._latest
         labelling = fit.problem.labelling if fit.problem.C_unlabeled else pool.best_labelling(fit.f)
         problem = Labelled(pool, labelling, pool.C_unlabeled)
-        beta = np.pad(fit.point.beta, (0, problem.form.size - len(fit.point.beta)))
-        return Fit(problem, problem.certify(Iterate(beta, fit.point.w)))
+        beta = np.pad(fit.point.beta, (0, problem.svm.form.size - len(fit.point.beta)))
+        return Fit(problem, problem.svm.certify(Iterate(beta, fit.point.w)))
 
     def switch(self, fit: Fit, *, rough: bool) -> Fit:
         """Swap every pair of opposite labels that lowers the objective, and refit, until none does.
@@ -89,7 +92,10 @@ class Search:
         while True:
             labelling, bounds = pool.best_labelling(fit.f), fit.point.certificate
             gain = C_unlabeled * (pool.loss(fit.problem.labelling, fit.f) - pool.loss(labelling, fit.f))
-            if gain <= abs(bounds.primal - bounds.dual) + bounds.allowance or labelling.tobytes() in seen:
+            least = (
+                max(abs(bounds.primal - bounds.dual), rough * ROUGH_GAIN * bounds.primal) + bounds.allowance
+            )
+            if gain <= least or labelling.tobytes() in seen:
                 return fit
             seen.add(labelling.tobytes())
             fit = self.refit(labelling, C_unlabeled, fit, rough=rough)
