@@ -4,6 +4,7 @@ import os
 import re
 import subprocess
 import sys
+import tracemalloc
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 from pathlib import Path
@@ -18,17 +19,19 @@ from experiments.benchmark.kernel import ours
 from experiments.benchmark.timing import Bench, Row, timed
 
 
-def _megabytes(field: str) -> float:
-    return int(re.search(rf"{field}:\s*(\d+) kB", Path("/proc/self/status").read_text())[1]) / 1024
+def _peak_megabytes() -> float:
+    return int(re.search(r"VmHWM:\s*(\d+) kB", Path("/proc/self/status").read_text())[1]) / 1024
 
 
 def _fit_here(case: Case, bench: Bench) -> Row:
     X, y = bench.load(case)
     ours(case).fit(*some_rows(X, y, 3000))
-    Path("/proc/self/clear_refs").write_text("5")  # Linux then measures the peak from here.
-    before, start = _megabytes("VmRSS"), perf_counter()
+    start = perf_counter()
     fitted = ours(case).fit(X, y)
-    seconds, peak = perf_counter() - start, _megabytes("VmHWM")
+    seconds, peak = perf_counter() - start, _peak_megabytes()
+    tracemalloc.start()  # The process's size hides what the allocator reuses. Tracing is slow, so fit again.
+    ours(case).fit(X, y)
+    allocated = tracemalloc.get_traced_memory()[1]
     return {
         "rows × features": f"{X.shape[0]:,} × {X.shape[1]:,}",
         "svmopt": {
@@ -38,8 +41,8 @@ def _fit_here(case: Case, bench: Bench) -> Row:
         },
         "µs a row": f"{1e6 * seconds / len(y):.1f}",
         "process's peak": f"{peak:,.0f} MB",
-        "added by the fit": f"{peak - before:,.0f} MB",
-        "bytes a row": f"{(peak - before) * 2**20 / len(y):,.0f}",
+        "allocated by the fit": f"{allocated / 2**20:,.0f} MB",
+        "bytes a row": f"{allocated / len(y):,.0f}",
     }
 
 

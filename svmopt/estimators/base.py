@@ -291,7 +291,7 @@ class KernelEstimator(BaseEstimator):
         functions = _FUNCTIONS.get(self)
         if functions is None or functions.source is not self.dual_coef_:
             functions = _FUNCTIONS[self] = Functions(self)
-        with limit_threads(self.n_jobs):
+        with limit_threads(self.n_jobs), np.errstate(over="ignore", invalid="ignore"):
             values = functions(X)
         if not np.isfinite(values).all():
             row = int(np.argwhere(~np.isfinite(values))[0, 0])

@@ -142,7 +142,6 @@ def test_bad_data_is_named(rows, labels, weights, message):
         SVC().fit(rows, labels, weights)
 
 
-@pytest.mark.filterwarnings("ignore::RuntimeWarning")
 def test_a_row_that_overflows_the_kernel_gets_no_prediction():
     with pytest.raises(InputError, match="overflows"):
         SVC(kernel="poly").fit(X, y).predict([[1e200, 1]])
