@@ -11,11 +11,10 @@ and then λ ← λ + σ·r. At the fixed point r = 0 and λ is the true bias, wh
 all of them, each time the gap has fallen enough, brings back those that want to move.
 """
 
-from math import inf
-
 import numpy as np
 
 from svmopt_solvers.arrays import FloatArray, dot, largest
+from svmopt_solvers.methods.cd.pace import Pace
 from svmopt_solvers.methods.cd.sweeps import VARIABLE, State, choose_active, descend
 from svmopt_solvers.methods.rows import needs_linear_kernel, random_state, rows_of
 from svmopt_solvers.primal import best_multipliers
@@ -25,55 +24,39 @@ from svmopt_solvers.solver import Hints, Iterate, Iterates, solver
 
 _RELAXATION = 1.3
 _PENALTY = 0.02
-_FALL = 0.05
-"""The active variables' gap falls to this share of the whole gap before the next look at all of them."""
-_EPOCHS_BETWEEN_LOOKS = 10
-_ENTRIES_BETWEEN_LOOKS = 3e7
 
 
 @solver(refusal=needs_linear_kernel, max_iter=50_000, patience=128)
 def cd(form: StandardForm, hints: Hints) -> Iterates:
     """An iteration is an epoch: n visits, which shrinking spends on several sweeps over fewer variables."""
-    Z, n = form.gram.factor, form.size
-    rows, state = rows_of(Z), _start(form, hints)
-    w, multipliers = state.w, state.multipliers[: len(form.sums)]
-    most_visits = int(_ENTRIES_BETWEEN_LOOKS / (20 + Z.size / n))
-    active = choose_active(rows, state, 0.0, 1.0)[0] if hints.start else n
+    rows, state, pace = rows_of(form.gram.factor), _start(form, hints), Pace(form, hints)
+    w, multipliers, reach = state.w, state.multipliers[: len(form.sums)], 1.0
+    active = choose_active(rows, state, reach, pace.caution)[0] if hints.start else form.size
     if hints.every_step or hints.start:
         info = {"multiplier": multipliers, "active": active}
         yield Iterate(state.variables["beta"], w, iterations=0, info=info)
 
-    epochs, goal, last_gap = 0, 0.0, inf
-    reach = correction = caution = 1.0
     while True:
-        allowed = 1 if hints.every_step else max(_EPOCHS_BETWEEN_LOOKS, 20_000 // n) if epochs else 3
-        allowed = min(allowed, hints.max_iter - epochs)
         excess_before = state.excess.copy()
         active, visits, active_gap = descend(
-            rows, state, active, goal, reach, caution, min(allowed * n, most_visits)
+            rows, state, active, pace.goal, reach, pace.caution, pace.allowed_visits
         )
-        epochs += min(max(round(visits / n), 1), allowed)
         if form.hard_margin:
             _stretch(form, state)
         if len(multipliers) and (stuck := state.excess == excess_before).any():
             # No variable answers λ, which would only creep toward the next kink of P. Put it there.
-            multipliers[stuck] = best_multipliers(form, Z @ w + form.p)[stuck]
+            multipliers[stuck] = best_multipliers(form, form.gram.factor @ w + form.p)[stuck]
         beta = _balanced(form, state, active)
-        reach = 4 * largest(beta) or 1.0
-        active, gap, linear = choose_active(rows, state, reach, caution)
-        gap += state.penalty * dot(state.excess, state.excess)
-        # Without the variables that a group sum needs, λ runs off and undoes the progress. Then shrink less.
-        misjudged = gap > 10 * active_gap and gap > last_gap
-        caution, last_gap = min(10 * caution, 1e12) if misjudged else max(0.8 * caution, 1.0), gap
-        objective = abs(dot(w, w) / 2 + linear + dot(state.multipliers, state.excess)) or 1e-100
 
+        reach = 4 * largest(beta) or 1.0
+        active, gap, linear = choose_active(rows, state, reach, pace.caution)
+        gap += state.penalty * dot(state.excess, state.excess)
+        pace.record_look(
+            visits, active_gap, gap, dot(w, w) / 2 + linear + dot(state.multipliers, state.excess)
+        )
         info = {"multiplier": multipliers, "active": active}
-        point = yield Iterate(beta, w, estimate=correction * gap / objective, iterations=epochs, info=info)
-        if point and gap:
-            correction = min(max(point.error * objective / gap, 1.0), 10 * correction, 1e12)
-        # Aim just under the tolerance, allowing for how the active variables' gap stood to the whole.
-        enough = 0.9 * min(max(active_gap / (gap or 1.0), 0.7), 1.3) * hints.tol * objective / correction
-        goal = max(_FALL * gap, min(enough, 0.7 * gap))
+        if point := (yield Iterate(beta, w, estimate=pace.estimate, iterations=pace.epochs, info=info)):
+            pace.record_certificate(point.error)
 
 
 def _start(form: StandardForm, hints: Hints) -> State:
