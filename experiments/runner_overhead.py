@@ -33,7 +33,8 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
         config, out = Path(scratch, "small.toml"), Path(scratch, "out")
         config.write_text(CONFIG)
-        whole, report = timed("run", config, "--out", out), timed("report", out)
+        whole = timed("run", config, "--out", out)
+        report = (out / "report.html").stat().st_mtime - (out / "results.csv").stat().st_mtime
         with (out / "results.csv").open(encoding="utf-8") as file:
             times = [float(row["seconds"]) for row in csv.DictReader(file)]
         page = (out / "report.html").stat().st_size

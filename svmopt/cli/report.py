@@ -20,5 +20,4 @@ def report(
 
     store, most_charts = Store(folder), figure_limit(figures)
     store.read_manifest()
-    with store.locked():
-        conclude(store, most_charts)
+    conclude(store, most_charts)

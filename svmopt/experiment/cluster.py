@@ -41,9 +41,9 @@ def run_on_cluster(
     experiment = secrets.token_hex(8)
     try:
         yield from _dispatch(client, experiment, jobs, notify)
-    except (OSError, CancelledError) as error:
+    except (OSError, CancelledError):
         raise InputError(
-            f"lost the scheduler at {address} ({error}). Finished runs are stored: run again to go on"
+            f"lost the scheduler at {address}. Finished runs are stored: run again to go on"
         ) from None
     finally:
         if client.status == "running":

@@ -1,13 +1,14 @@
 """A case's `data` as it is read: a built-in set, a file, or rows written into the config."""
 
 import re
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from svmopt.experiment.config import Reading, Sampling
+from svmopt.experiment.config import MAX_ROWS, Reading, Sampling
 from svmopt.experiment.records import Task
 from svmopt.experiment.split import Labels, Rows
 from svmopt.io import datasets
@@ -73,10 +74,10 @@ class Library:
             lines = path.read_text(encoding="utf-8-sig", errors="replace").splitlines()
             splits = []
             for number, line in enumerate(lines, 1):
-                cells = re.findall(r'[^\s,;"]+', line)
-                if not all(re.fullmatch(r"[0-9]{1,12}", cell) for cell in cells):
-                    raise InputError(f"{path}, line {number}: expected row numbers, separated by commas")
-                splits += [np.unique([int(cell) for cell in cells])] if cells else []
+                rows = [
+                    _row_number(cell, f"{path}, line {number}") for cell in re.findall(r'[^\s,;"]+', line)
+                ]
+                splits += [np.unique(rows)] if rows else []
             if not splits:
                 raise InputError(f"{path} lists no rows")
             self._labelled[name] = splits
@@ -124,6 +125,14 @@ def _inline(table: dict[str, Any]) -> Source:
     if y is not None and (y.ndim not in (1, 2) or len(y) != len(X) or y.dtype == object):
         raise InputError(f"inline data needs one entry of y for each of the {len(X)} rows of X")
     return Source(X, y)
+
+
+def _row_number(cell: str, place: str) -> int:
+    """Also 3.0 and 3e+00, as NumPy saves whole numbers."""
+    with suppress(ValueError):
+        if float(cell).is_integer() and 0 <= float(cell) <= MAX_ROWS:
+            return int(float(cell))
+    raise InputError(f"{place}: {cell[:30]!r} is not a row number. Give whole numbers from 0, with no header")
 
 
 def _reading(sampling: Sampling) -> dict[str, Any]:

@@ -4,12 +4,12 @@
     store/runs/KEY.json    one finished run, named by the hash of all that it depends on
     store/written.json     the report's files, which alone may be replaced or removed
 
-Every file is written whole or not at all, and one process at a time writes to a folder.
+Every file is written whole or not at all, and one process at a time stores runs, or writes the report.
 """
 
 import json
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -48,7 +48,7 @@ class Store:
 
     @contextmanager
     def locked(self) -> Iterator[None]:
-        """Be the folder's only writer. The system frees the lock when a process dies."""
+        """Be the only one to store runs. The system frees the lock when a process dies."""
         self.check_writable()
         self._lock.parent.mkdir(parents=True, exist_ok=True)
         lock = FileLock(self._lock)
@@ -60,6 +60,10 @@ class Store:
             yield
         finally:
             lock.release()
+
+    def reporting(self) -> AbstractContextManager[object]:
+        """Wait for the turn to write the report, which may be done while runs are still being stored."""
+        return FileLock(self._lock.with_name("report.lock"))
 
     def write_manifest(self, manifest: Manifest) -> None:
         write_atomically(self._manifest, manifest.model_dump_json())

@@ -16,7 +16,11 @@ from svmopt.report.markdown import markdown
 
 
 def write_report(store: Store, most_charts: int) -> Report:
-    """The caller holds the store's lock."""
+    with store.reporting():
+        return _write_report(store, most_charts)
+
+
+def _write_report(store: Store, most_charts: int) -> Report:
     results = Results.read(store)
     _write_results(store.folder / "results.csv", results)
     report = compose(results, most_charts)

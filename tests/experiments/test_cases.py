@@ -81,7 +81,7 @@ def test_hidden_labels_never_reach_the_transductive_problem(lab):
 
 
 def test_a_file_of_labelled_rows_makes_a_case_of_each_line(lab):
-    (lab.folder / "splits.csv").write_text("0,1\r\n\r\n2;3;4\r\n")
+    (lab.folder / "splits.csv").write_text("0,1\r\n\r\n2;3.0;4e+00\r\n")
     made = jobs(lab, 'data = "blobs"\nlabelled = "splits.csv"\nproblem = "Transductive"')
     assert [job.split.y.tolist() for job in made[::2]] == [[-1, 1], [-1, 1, -1]]
 

@@ -149,6 +149,7 @@ def test_a_killed_runner_resumes_with_nothing_lost_or_repeated(lab, capsys):
         workers = psutil.Process(runner.pid).children()
         assert lab.run() == 2
         assert "another svmopt is writing" in capsys.readouterr().err
+        assert lab.command("report", lab.out, "--figures", 0) == 0
     finally:
         runner.kill()
         runner.wait()
@@ -156,7 +157,6 @@ def test_a_killed_runner_resumes_with_nothing_lost_or_repeated(lab, capsys):
     finished = {path: path.read_bytes() for path in lab.out.glob("store/runs/*.json")}
     assert len(finished) == 3
 
-    assert lab.command("report", lab.out, "--figures", 0) == 0
     assert [row["status"] for row in lab.rows()] == ["optimal"] * 3 + ["missing"] * 3
     assert "not complete" in lab.text("report.md")
 
