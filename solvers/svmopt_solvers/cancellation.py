@@ -1,6 +1,9 @@
 """Telling when Σβφ is nothing beside its terms. Then a ν-machine has w = 0, and a hard margin has no solution."""
 
+from math import sqrt
+
 import numpy as np
+from scipy import sparse
 
 from svmopt_solvers.arrays import EPSILON, FloatArray, dot, largest
 from svmopt_solvers.gram.operator import Gram, RowGram
@@ -15,30 +18,34 @@ _THINNEST_KERNEL_MARGIN = 1e-5
 
 def cancels(gram: Gram, beta: FloatArray, squared_norm: float) -> bool:
     """Whether Σβφ vanishes. A linear kernel is judged column by column, so that their scales play no part."""
-    mass = np.abs(beta)
-    if not mass.any() or abs(squared_norm) > (VANISHING * dot(mass, gram.lengths)) ** 2:
+    mass, total = np.abs(beta), float(np.abs(beta).sum())
+    size = total * largest(gram.lengths) if gram.linear else dot(mass, gram.lengths)
+    if total == 0 or sqrt(abs(squared_norm)) > VANISHING * size:
         return False
-    return not gram.linear or bool(
-        (np.abs(gram.factor.T @ beta) <= VANISHING * (abs(gram.factor).T @ mass)).all()
-    )
+    if not gram.linear:
+        return True
+    # A typical entry is added because β may rest on rows that are empty. The largest could be an outlier.
+    Z = abs(sparse.csr_array(gram.factor))
+    Z.eliminate_zeros()
+    counts = np.maximum(np.bincount(Z.indices, minlength=Z.shape[1]), 1)
+    typical = np.exp(np.bincount(Z.indices, np.log(Z.data), Z.shape[1]) / counts)
+    return bool((np.abs(gram.factor.T @ beta) <= VANISHING * (Z.T @ mass + total * typical) / 2).all())
 
 
 def why_inseparable(form: StandardForm, beta: FloatArray, squared_norm: float) -> str | None:
     """Every feasible β bounds a hard margin by ‖Σβφ‖ / Σ|β|. Say so if that leaves no margin to speak of."""
-    gram, mass = form.gram, float(np.abs(beta).sum())
+    gram, mass = form.gram, np.abs(beta)
     if gram.linear:
         is_proven, fraction = cancels(gram, beta, squared_norm), VANISHING
     else:
-        fraction = _THINNEST_KERNEL_MARGIN
-        bound = abs(squared_norm) + 4 * EPSILON * dot(np.abs(beta), gram.lengths) ** 2
-        is_proven = 0 < bound <= (fraction * mass * largest(gram.lengths)) ** 2 and (
-            bound <= (fraction * mass * _radius(form)) ** 2 or _equal_rows_conflict(form)
+        fraction, size = _THINNEST_KERNEL_MARGIN, dot(mass, gram.lengths)
+        bound = sqrt(abs(squared_norm) + 4 * EPSILON * size * size)
+        is_proven = bool(mass.any()) and bound <= fraction * size
+        is_proven = is_proven and (
+            bound <= fraction * mass.sum() * _radius(form) or _equal_rows_conflict(form)
         )
-    return (
-        f"the classes are not separable: no margin exceeds {fraction:g} of the data's radius"
-        if is_proven
-        else None
-    )
+    reason = f"the classes are not separable: no margin exceeds {fraction:g} of the data's radius"
+    return reason if is_proven else None
 
 
 def _radius(form: StandardForm) -> float:

@@ -77,7 +77,7 @@ def certify(form: StandardForm, iterate: Iterate) -> Point:
     elif not isfinite(objective) or primal - dual < -allowance - 8 * EPSILON * objective:
         relative_gap = inf
     else:  # No gap is claimed that is below what float64 can resolve.
-        relative_gap = max(gap, EPSILON * float(mass.sum()) * w.score_noise) / objective
+        relative_gap = max(gap, _resolution(form, mass, w, model)) / objective
 
     is_unmet = form.hard_margin and primal == inf
     no_margin = why_inseparable(form, beta, w.squared_norm_of_beta) if is_unmet else None
@@ -94,6 +94,16 @@ def certify(form: StandardForm, iterate: Iterate) -> Point:
         score_rounding=score_rounding,
         verdict=(Status.INFEASIBLE, no_margin) if no_margin else None,
     )
+
+
+def _resolution(form: StandardForm, mass: FloatArray, w: _Weights, model: _Model) -> float:
+    """Return the gap that the rounding of the scores, and of the kernel's entries, could hide."""
+    noise = EPSILON * w.score_noise
+    resolution = noise * float(mass.sum())
+    if not (form.gram.linear or form.hard_margin):
+        past_margin = np.maximum(noise * form.gram.matrix.entry_rounding / 16 - np.abs(model.g), 0)
+        resolution += dot(form.upper - form.lower, past_margin)
+    return resolution
 
 
 def _dual_point(form: StandardForm, iterate: Iterate) -> FloatArray:

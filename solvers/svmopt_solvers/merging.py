@@ -79,7 +79,7 @@ class _Twins:
         def share(beta: FloatArray | None) -> FloatArray | None:
             if beta is None:
                 return None
-            return _share_out(
+            shares: FloatArray = _share_out(
                 beta,
                 self.merged.lower,
                 self.merged.upper,
@@ -87,6 +87,7 @@ class _Twins:
                 self._form.lower,
                 self._form.upper,
             )
+            return shares
 
         def repeat(multipliers: FloatArray | None) -> FloatArray | None:
             return None if multipliers is None else multipliers[self._merged_into]

@@ -78,7 +78,7 @@ class Audit:
         return linear - self._squared_norm(coefficients) / 2
 
     def primal(self, solution):
-        """Return the textbook objective of the model, forgiving only float64's rounding of each decision value."""
+        """Return the model's textbook objective, forgiving only the rounding of each decision value."""
         model, y, weights, n = solution.model, self.y, self.weights, self.n
         if self.is_linear:
             w = model.w.astype(np.longdouble)

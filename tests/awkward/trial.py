@@ -104,7 +104,9 @@ def main(draws, first=0):
         )
         print(f"{name:14} slowest {slowest[name]:4.1f} s: {outcomes}")
     print(
-        f"auto solved {counts['solved']} of {draws} draws, and {counts['well_posed_solved']} of the {counts['well_posed']} that are well posed; {counts['faults']} faults"
+        f"auto solved {counts['solved']} of {draws} draws, "
+        f"and {counts['well_posed_solved']} of the {counts['well_posed']} that are well posed; "
+        f"{counts['faults']} faults"
     )
     return int(counts["faults"] > 0 or counts["well_posed_solved"] < 0.99 * counts["well_posed"])
 

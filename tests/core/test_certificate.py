@@ -3,8 +3,8 @@ from dataclasses import astuple, replace
 import cvxpy as cp
 import numpy as np
 import pytest
-from reference import ROWS, reference_problem
 
+from reference import ROWS, reference_problem
 from svmopt import Iterate, problems, project, solve
 from svmopt_solvers.certificate import certify
 from svmopt_solvers.primal import best_multipliers, primal_value

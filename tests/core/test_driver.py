@@ -3,8 +3,8 @@ from itertools import count
 
 import numpy as np
 import pytest
-from reference import reference_problem
 
+from reference import reference_problem
 from svmopt import InputError, Iterate, UnsupportedError, solve
 
 

@@ -99,6 +99,17 @@ def test_a_kernel_too_wide_to_resolve_is_not_called_inseparable():
     assert solve(problems.HardMarginSVC(X[[0, 0]], [0, 1], kernel=RBF)).status == "infeasible"
 
 
+@pytest.mark.parametrize("solver", ["auto", "cd", "gsvm"])
+def test_empty_rows_of_both_classes_have_no_hard_margin(solver):
+    X = sparse.vstack([sparse.random_array((20, 10), density=0.1, rng=0), sparse.csr_array((2, 10))])
+    assert solve(problems.HardMarginSVC(X, np.arange(22) % 2), solver).status == "infeasible"
+
+
+def test_one_distant_row_does_not_hide_a_margin():
+    X = np.array([[-2.0], [-1], [1], [2], [1e9]])
+    assert optimal_model(problems.HardMarginSVC(X, X[:, 0] > 0)).w == pytest.approx([1])
+
+
 def test_a_thin_margin_beside_a_wide_column_is_still_a_margin():
     X, y = blobs()
     X = np.c_[1e6 * X[:, 0], 1e-3 * y * (1 + np.abs(X[:, 1]))]

@@ -20,8 +20,9 @@ TiledKernel = RBF | Polynomial | Sigmoid
 
 _TILE_ROWS, _TILE_COLUMNS = 256, 512
 _FEW_ROWS = 2
-_FAR = 1e5
-"""Beyond this γ‖x‖², the expansion ‖a‖² + ‖b‖² − 2⟨a, b⟩ keeps too few digits for an RBF kernel."""
+_FAR, _FAR_IF_SMALL, _SMALL = 1e5, 1e2, 1_000_000
+"""Beyond this γ‖x‖², the expansion ‖a‖² + ‖b‖² − 2⟨a, b⟩ keeps too few digits for an RBF kernel,
+and differences are taken instead. Where n²·d is small they cost little, so they are taken sooner."""
 
 
 def tiled_matrix(kernel: TiledKernel, X: Matrix) -> KernelMatrix:
@@ -29,7 +30,8 @@ def tiled_matrix(kernel: TiledKernel, X: Matrix) -> KernelMatrix:
     shift = typical_row(X) if isinstance(kernel, RBF) else np.zeros(X.shape[1])
     features = shifted(X, shift)
     norms = squared_norms(features)
-    if isinstance(kernel, RBF) and not kernel.gamma * norms.max() <= _FAR:
+    far = _FAR_IF_SMALL if X.shape[0] ** 2 * X.shape[1] <= _SMALL else _FAR
+    if isinstance(kernel, RBF) and not kernel.gamma * norms.max() <= far:
         return KernelMatrix(kernel, X)
     routine = DenseTiles if X.shape[1] * (density(features) - 0.3) > 32 else SparseTiles
     return routine(kernel, X, shift, features, norms)
@@ -173,6 +175,7 @@ class SparseTiles(TiledMatrix):
             columns.astype(np.uint32),
             values.astype(precision),
             terms.astype(precision),
+            features.shape[1],
         )
 
     def _fill(self, tile: FloatArray, A: Any, rows: IntArray, B: Any, columns: IntArray) -> None:

@@ -24,6 +24,7 @@ class SparseRows(NamedTuple):
     features: IntArray
     values: FloatArray
     terms: FloatArray
+    feature_count: int
 
 
 @njit(inline="always")
@@ -56,19 +57,14 @@ def sparse_tiles(
     costs one multiply-add of lanes for each of its non-zeros, and no entry of K leaves the registers.
     """
     width = LANE_BYTES // A.values.itemsize
-    feature_count = most_entries = 0
+    most_entries = 0
     for row in rows:
-        most_entries = max(most_entries, np.int64(A.starts[row + 1] - A.starts[row]))
-        if A.starts[row + 1] > A.starts[row]:
-            feature_count = max(feature_count, np.int64(A.features[A.starts[row + 1] - np.uint64(1)]) + 1)
-    for column in columns:
-        if B.starts[column + 1] > B.starts[column]:
-            feature_count = max(feature_count, np.int64(B.features[B.starts[column + 1] - np.uint64(1)]) + 1)
+        most_entries = max(most_entries, np.int64(A.starts[row + 1] - A.starts[row]).item())
     # The panel has a line for each feature that its rows use. All other features point at line 0, of zeros.
-    line_of = np.zeros(feature_count, np.uint32)
-    panel = np.zeros((min(feature_count, most_entries * width) + 1) * width, A.values.dtype)
+    line_of = np.zeros(A.feature_count, np.uint32)
+    panel = np.zeros((min(A.feature_count, most_entries * width) + 1) * width, A.values.dtype)
     buffer = np.zeros(width, A.values.dtype)
-    starts, features, values, terms = B
+    starts, features, values, terms, _ = B
 
     for first in range(0, len(rows), width):
         count, end = min(width, len(rows) - first), width

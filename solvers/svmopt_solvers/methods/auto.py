@@ -8,6 +8,7 @@ from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import partial
 from math import inf
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -35,7 +36,7 @@ _STIFF = 30.0
 @dataclass(frozen=True)
 class _Stage:
     name: str
-    method: Callable[[StandardForm, Hints], Iterates]
+    method: Callable[[Any, Hints], Iterates]
     most_iterations: float
     most_iterates: float = inf
 
@@ -54,9 +55,8 @@ def auto(form: StandardForm | GeneralQP, hints: Hints) -> Iterates:
     for stage in stages:
         own = count = 0
         point = None
-        with closing(
-            stage.method(form, replace(hints, start=start, max_iter=hints.max_iter - done))
-        ) as iterates:  # type: ignore[arg-type]
+        stage_hints = replace(hints, start=start, max_iter=hints.max_iter - done)
+        with closing(stage.method(form, stage_hints)) as iterates:
             try:
                 while own < stage.most_iterations and count < stage.most_iterates:
                     iterate, count = iterates.send(point), count + 1

@@ -6,7 +6,7 @@ import numpy as np
 
 from svmopt_solvers.arrays import FloatArray, IntArray, Precision, dot
 from svmopt_solvers.methods.smo.precision import PrecisionPlan
-from svmopt_solvers.methods.smo.survey import survey
+from svmopt_solvers.methods.smo.survey import Survey, survey
 from svmopt_solvers.qp import StandardForm
 from svmopt_solvers.results import Point
 
@@ -19,6 +19,12 @@ class ActiveSet:
 
     A *place* is a position in these arrays. `survey` always describes their present state.
     """
+
+    beta: FloatArray
+    gradient: FloatArray
+    survey: Survey
+    _whole_gradient: FloatArray
+    whole_beta: FloatArray
 
     def __init__(
         self, form: StandardForm, beta: FloatArray, product: FloatArray | None, may_round: bool = True

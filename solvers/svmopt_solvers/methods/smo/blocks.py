@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from svmopt_solvers.arrays import FloatArray, IntArray, Precision
+from svmopt_solvers.arrays import FloatArray, IntArray, Precision, largest
 from svmopt_solvers.lanes import LANE_BYTES
 from svmopt_solvers.methods.smo import pairs
 from svmopt_solvers.methods.smo.active import ActiveSet
@@ -13,6 +13,7 @@ _PADDING = LANE_BYTES // 4
 _STEP_SECONDS_PER_VARIABLE = 7e-10
 _ROUND_SECONDS = 0.05
 _PATIENCE = 0.4
+_RUNAWAY = 1e80  # With no upper bound, rounding can make G indefinite and send β off to infinity.
 
 
 class BlockSolver:
@@ -59,6 +60,9 @@ class BlockSolver:
         taken = pairs.take_steps(block, max(self._groups, 1), self._rule, reduction, most_steps, self._memory)
         self.steps += taken
         self._seconds_since_newton += taken * step_seconds
+
+        if not largest(beta) < _RUNAWAY:
+            return False
 
         is_whole = size == len(active.variables)  # Then the steps have already updated the whole gradient.
         change = (

@@ -114,7 +114,7 @@ def _best_partner(
         curvature = maximum(load(diagonal, t) + G_ii - 2 * load(G, i * len(g) + t), flat)
         gain = slope * slope / curvature
         found_at, best = if_greater(gain, best, t, found_at), maximum(gain, best)
-    return _position(best, found_at)
+    return int(_position(best, found_at))
 
 
 @njit(inline="always")
