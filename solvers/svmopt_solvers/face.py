@@ -22,7 +22,7 @@ class Face(ABC):
     """The variables `free`, of which those marked `moving` have not met a bound yet."""
 
     def __init__(self, form: StandardForm, free: IntArray) -> None:
-        self._groups = (form.group[free] == np.arange(len(form.sums))[:, None]).astype(np.float64)
+        self._groups = form.indicators(free)
 
     @abstractmethod
     def newton(self, moving: BoolArray, noise: float) -> Newton: ...

@@ -61,6 +61,10 @@ class StandardForm:
         asks_for_margins = signs.all() and not near_bound.any() and not self.sums.any()
         return signs if asks_for_margins else None
 
+    def indicators(self, variables: IntArray | slice = slice(None)) -> FloatArray:
+        """Return a row for each group, with 1 for those of the variables that are in it."""
+        return (self.group[variables] == np.arange(len(self.sums))[:, None]).astype(np.float64)
+
     def group_sums(self, beta: FloatArray) -> FloatArray:
         return np.array([beta[members].sum() for members in self.members])
 

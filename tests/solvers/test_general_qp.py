@@ -5,7 +5,8 @@ import pytest
 from scipy import sparse
 
 from svmopt import solve
-from svmopt.problems import QP
+from svmopt.kernels import RBF
+from svmopt.problems import CSVC, QP
 from svmopt_solvers.errors import InputError, NoModelError, UnsupportedError
 from svmopt_solvers.solver import Iterate
 
@@ -69,6 +70,16 @@ def test_every_solver_of_general_qps(solver):
     np.testing.assert_allclose(solve(QP([[2.0]], [-4.0]), solver).x, [2.0], atol=1e-4)
     assert solve(QP(np.eye(2), [0, 0], [1, 1], 3, 0, 1), solver).status == "infeasible"
     assert solve(QP(np.diag([1, 0]), [0, -1], lower=0), solver).status == "unbounded"
+
+
+def test_a_dense_dual_as_a_general_qp_has_the_standard_forms_optimum():
+    X = np.random.default_rng(0).normal(size=(300, 4))
+    svm = CSVC(X, X[:, 0] * X[:, 1] > 0, 10, kernel=RBF(0.2))
+    form = svm.form
+    qp = QP(form.gram.to_array(), form.p, np.ones(300), 0, form.lower, form.upper)
+    solution = solve(qp, "ipm", tol=1e-9)
+    assert solution.status == "optimal"
+    np.testing.assert_allclose(solution.x, solve(svm, "ipm", tol=1e-9).beta, atol=1e-6)
 
 
 def test_a_problem_with_no_feasible_point_is_not_unbounded():

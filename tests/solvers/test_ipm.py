@@ -119,8 +119,8 @@ def test_the_dense_path_factors_less_than_a_full_matrix_a_step(monkeypatch):
         return cholesky.Cholesky(build, lift)
 
     monkeypatch.setattr(partial, "Cholesky", counted)
-    optimal(problems.CSVC(*blobs(500, 5), 10, kernel=kernels.RBF(0.1)), tol=1e-8)
-    assert 0 < np.mean(work) < 0.5 * 500**3
+    optimal(problems.CSVC(*blobs(1000, 5), 10, kernel=kernels.RBF(0.1)), tol=1e-8)
+    assert 0 < np.mean(work) < 0.3 * 1000**3
 
 
 @pytest.mark.parametrize(

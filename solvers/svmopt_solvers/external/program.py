@@ -58,13 +58,9 @@ def _read_general(answer: Answer) -> Iterate:
     )
 
 
-def _group_rows(form: StandardForm) -> Matrix:
-    return sparse.csr_array(form.group == np.arange(len(form.sums))[:, None], dtype=np.float64)
-
-
 def _dual(form: StandardForm) -> Program:
     """The standard form as it stands. A linear kernel keeps w = Zᵀβ as variables, and never forms K."""
-    groups, n = _group_rows(form), form.size
+    groups, n = sparse.csr_array(form.indicators()), form.size
     if not form.gram.linear:
         qp = GeneralQP(form.gram.to_array(), form.p, groups, form.sums, form.lower, form.upper)
         return _without_inequalities(qp, _read_general)
@@ -95,7 +91,9 @@ def _primal(form: StandardForm) -> Program:
     rises = np.abs(form.lower) <= np.abs(form.upper)
     anchor, sign = np.where(rises, form.lower, form.upper), np.where(rises, 1.0, -1.0)
     d, groups = form.gram.factor.shape[1], len(form.sums)
-    scores = sparse.hstack([sparse.csr_array(form.gram.factor), _group_rows(form).T], format="csr")
+    scores = sparse.hstack(
+        [sparse.csr_array(form.gram.factor), sparse.csr_array(form.indicators()).T], format="csr"
+    )
     penalties = np.zeros(0) if form.hard_margin else form.upper - form.lower
     q = np.r_[np.r_[np.zeros(d), form.sums] - scores.T @ anchor, penalties]
     qp = GeneralQP(

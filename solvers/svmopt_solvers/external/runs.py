@@ -12,6 +12,8 @@ from svmopt_solvers.qp import GeneralQP, StandardForm
 from svmopt_solvers.solver import Hints, Iterates
 
 TIGHTEST = 1e-13
+_FAIR_TRIAL = 100
+"""A library that has not converged in this many iterations has failed."""
 
 
 @dataclass(frozen=True)
@@ -36,19 +38,18 @@ def tightening_runs(
     tolerance, is_first = min(hints.tol, 1e-3), True
     while True:
         outcome = run(tolerance)
-        if outcome.answer and not outcome.no_optimum and is_finite(outcome.answer):
+        was_cut_short = outcome.iterations == hints.max_iter < _FAIR_TRIAL or hints.time_left() <= 0
+        if not (outcome.solved or was_cut_short) and (proof := proof_of_no_optimum(form, hints)):
+            yield replace(proof, iterations=outcome.iterations)
+        if outcome.answer and not outcome.no_optimum and _is_finite(outcome.answer):
             iterate = program.read(outcome.answer)
             yield replace(iterate, claim=outcome.solved, iterations=outcome.iterations, restart=not is_first)
-        if not outcome.solved:
-            if proof := proof_of_no_optimum(form, hints):
-                yield replace(proof, iterations=outcome.iterations)
-            return
-        if tolerance <= TIGHTEST:
+        if not outcome.solved or tolerance <= TIGHTEST:
             return
         tolerance, is_first = max(tolerance / 30, TIGHTEST), False
 
 
-def is_finite(answer: Answer) -> bool:
+def _is_finite(answer: Answer) -> bool:
     return all(np.isfinite(part).all() for part in vars(answer).values())
 
 

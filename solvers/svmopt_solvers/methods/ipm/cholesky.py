@@ -7,7 +7,7 @@ from scipy.linalg import get_blas_funcs, get_lapack_funcs
 
 from svmopt_solvers.arrays import FloatArray
 
-_FLOPS_PER_CALL = 1e10
+_FLOPS_PER_CALL = 2.5e10
 """Ctrl-C is heard only between calls to LAPACK, so none may be longer than this."""
 
 
@@ -43,10 +43,10 @@ def _factor_in_place(L: FloatArray) -> bool:
     """Factor a panel of columns at a time, each less its product with the panels to its left."""
     size = len(L)
     potrf = get_lapack_funcs("potrf", (L,))
-    if size**3 / 3 <= 2 * _FLOPS_PER_CALL:
+    if size**3 / 3 * L.itemsize / 8 <= _FLOPS_PER_CALL:
         return bool(size == 0 or potrf(L, lower=1, clean=0, overwrite_a=1)[1] == 0)
     trsm = get_blas_funcs("trsm", (L,))
-    width = int(np.clip(2 * _FLOPS_PER_CALL / size**2, 32, 1024))
+    width = int(np.clip(_FLOPS_PER_CALL / size**2, 32, 1024))
     for start in range(0, size, width):
         stop = start + width
         L[start:, start:stop] -= (L[start:stop, :start] @ L[start:, :start].T).T

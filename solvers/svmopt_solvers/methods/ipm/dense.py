@@ -7,8 +7,8 @@ from scipy.linalg import blas
 
 from svmopt_solvers.arrays import FloatArray, IntArray, dense, dot
 from svmopt_solvers.gram.operator import RowGram
-from svmopt_solvers.methods.ipm.cholesky import Cholesky
-from svmopt_solvers.methods.ipm.partial import PartialFactor
+from svmopt_solvers.methods.ipm.bordered import BorderedSystem
+from svmopt_solvers.methods.ipm.newton import HELD
 from svmopt_solvers.qp import StandardForm
 
 _PROXIMAL = 1e-14
@@ -16,36 +16,32 @@ _STRIP = 2**22
 _DOMINANT = 100
 
 
-class DenseSystem:
-    """Solves [[G + D, Bᵀ], [B, −H]] by its Schur complement, with a `PartialFactor` of G + D.
+class DenseSystem(BorderedSystem):
+    """The border B holds the groups' indicators, where H is 0.
 
-    B holds the groups' indicators, where H is 0. A linear kernel's few dominant columns, which would drown
-    the others in G, also move into B: their part of w stays a variable as on the low-rank path, with H = 1.
+    A linear kernel's few dominant columns, which would drown the others in G, also move into B: their part
+    of w stays a variable as on the low-rank path, with H = 1.
 
-    G is never built for variables that share a row of data, as regression's do. It is K over distinct rows.
+    G is never built for variables that share a row of data, as regression's do. K is over distinct rows.
     """
-
-    correctors = 3
 
     def __init__(self, form: StandardForm) -> None:
         self._form, gram = form, form.gram
         self._row, leaders = _distinct_rows(form)
         self._shares_rows = len(leaders) < form.size
         self._dominant = _dominant_columns(form, len(leaders))
-        self.rank = len(self._dominant)
-        self._B = (form.group == np.arange(len(form.sums))[:, None]).astype(np.float64)
+        self.rank, self.step_flops = len(self._dominant), len(leaders) ** 3 / 6
+        B = form.indicators()
         if self.rank:
-            self._B = np.vstack([dense(gram.factor[:, self._dominant]).T, self._B])
+            B = np.vstack([dense(gram.factor[:, self._dominant]).T, B])
             rest = gram.factor[leaders][:, np.setdiff1d(np.arange(gram.factor.shape[1]), self._dominant)]
-            self._K = _in_strips(len(leaders), lambda rows: dense(rest[rows] @ rest.T))
+            K = _in_strips(len(leaders), lambda rows: dense(rest[rows] @ rest.T))
         else:
-            self._K = _in_strips(len(leaders), lambda rows: gram.block(leaders[rows], leaders))
-        self._H = np.concatenate([np.ones(self.rank), np.zeros(len(form.sums))])
+            K = _in_strips(len(leaders), lambda rows: gram.block(leaders[rows], leaders))
+        super().__init__(K, B, 1.0 * (np.arange(len(B)) < self.rank), is_exact=self.rank > 0)
         self._sums = np.concatenate([np.zeros(self.rank), form.sums])
-        self._factor = PartialFactor(self._K, is_exact=self.rank > 0)
         # Two free variables on one row have no curvature between them but this proximal term.
-        self._least_curvature = _PROXIMAL * self._shares_rows * self._K.diagonal()[self._row]
-        self.step_flops = len(leaders) ** 3 / 6
+        self._least_curvature = _PROXIMAL * self._shares_rows * K.diagonal()[self._row]
 
     def weights(self, x: FloatArray, y: FloatArray) -> FloatArray | None:
         if not self.rank:
@@ -66,24 +62,12 @@ class DenseSystem:
     def residuals(self, x: FloatArray, y: FloatArray) -> tuple[FloatArray, FloatArray]:
         return self.product(x) + self._form.p + y @ self._B, self._sums + self._H * y - self._B @ x
 
-    def allows_separate_steps(self, dy: FloatArray, gap: float) -> bool:
-        return False
-
     def factor(self, D: FloatArray) -> None:
-        self._D = D = np.clip(D, self._least_curvature, 1e200)
+        self._D = D = np.clip(D, self._least_curvature, HELD)
         if self._shares_rows:  # Variables on one row act like springs in series.
             D = 1 / np.bincount(self._row, 1 / D)
             self._share = D[self._row] / self._D
-        self._factor.factor(D)
-        self._border = np.array([self._inverse(row) for row in self._B]).reshape(self._B.shape)
-        self._schur = Cholesky((self._B @ self._border.T + np.diag(self._H)).copy)
-
-    def solve(self, top: FloatArray, bottom: FloatArray) -> tuple[FloatArray, FloatArray]:
-        dx, dy = self._inverse(top), np.zeros(len(bottom))
-        for _ in range(3):  # The later passes refine, and cost only O(n).
-            change = self._schur.solve(self._B @ dx - self._H * dy - bottom)
-            dx, dy = dx - change @ self._border, dy + change
-        return dx, dy
+        super().factor(D)
 
     def _inverse(self, b: FloatArray) -> FloatArray:
         """Return about (G + D)⁻¹b. K moves each row's total, and D alone divides that among its variables."""

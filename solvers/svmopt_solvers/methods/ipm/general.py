@@ -1,15 +1,21 @@
 """The Newton system of a general QP, whose A is any matrix."""
 
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
 import numpy as np
 from scipy import sparse
-from scipy.linalg import lapack
+from scipy.linalg import blas, lapack
 from scipy.sparse.linalg import splu
 
 from svmopt_solvers.arrays import FloatArray, dense, largest
+from svmopt_solvers.methods.ipm.bordered import BorderedSystem
+from svmopt_solvers.methods.ipm.newton import HELD
 from svmopt_solvers.qp import GeneralQP
 
 _PROXIMAL = 1e-11
-_HELD = 1e60
+_LONG_FROM = 3000
 _REFINEMENTS = 5
 _SETTLED = 1e-8
 
@@ -41,7 +47,7 @@ class GeneralSystem:
         return False
 
     def factor(self, D: FloatArray) -> None:
-        self._diagonal = np.concatenate([np.minimum(D, _HELD), np.zeros(len(self._qp.b))]) + self._proximal
+        self._diagonal = np.concatenate([np.minimum(D, HELD), np.zeros(len(self._qp.b))]) + self._proximal
         # Rows with a large D would otherwise win every pivot search.
         self._scale = scale = 1 / np.sqrt(np.maximum(self._diagonal, 1))
         if sparse.issparse(self._matrix):
@@ -52,19 +58,31 @@ class GeneralSystem:
             M = self._matrix * scale
             M *= scale[:, None]
             np.einsum("ii->i", M)[:] += self._diagonal * scale**2
-            factors, pivots, _ = lapack.dgetrf(M.T, overwrite_a=1)
+            factors, pivots, _ = self._interruptibly(lambda: lapack.dgetrf(M.T, overwrite_a=1))
             self._solve, self._has_pivoted = lambda b: lapack.dgetrs(factors, pivots, b)[0], True
 
     def _factor_sparse(self, pivoting: bool) -> None:
         """A quasi-definite matrix can be factored in any order, so try the one that fills in least."""
         self._has_pivoted = pivoting
         order, threshold = ("COLAMD", 0.1) if pivoting else ("MMD_AT_PLUS_A", 0.0)
+        options = {"SymmetricMode": not pivoting}
         try:
-            self._solve = splu(self._scaled, order, threshold, options={"SymmetricMode": not pivoting}).solve
+            self._solve = self._interruptibly(
+                lambda: splu(self._scaled, order, threshold, options=options)
+            ).solve
         except RuntimeError as error:
             if pivoting:
                 raise FloatingPointError(error) from None
             self._factor_sparse(pivoting=True)
+
+    def _interruptibly(self, factorisation: Callable[[], Any]) -> Any:
+        """Wait for a long factorisation on another thread, so that this one hears Ctrl-C."""
+        if len(self._diagonal) < _LONG_FROM:
+            return factorisation()
+        pool = ThreadPoolExecutor(1)
+        result = pool.submit(factorisation)
+        pool.shutdown(wait=False)
+        return result.result()
 
     def solve(self, top: FloatArray, bottom: FloatArray) -> tuple[FloatArray, FloatArray]:
         b, scale = np.concatenate([top, bottom]), self._scale
@@ -76,6 +94,25 @@ class GeneralSystem:
                 return d[: len(top)], d[len(top) :]
         self._factor_sparse(pivoting=True)
         return self.solve(top, bottom)
+
+
+class FewEquationsSystem(BorderedSystem):
+    """A large dense P with bounded variables and few equations is solved as a support vector machine is."""
+
+    def __init__(self, qp: GeneralQP) -> None:
+        super().__init__(np.ascontiguousarray(dense(qp.P)), dense(qp.A), np.full(len(qp.b), _PROXIMAL))
+        self._qp = qp
+
+    @staticmethod
+    def suits(qp: GeneralQP) -> bool:
+        is_bounded = (np.isfinite(qp.lower) | np.isfinite(qp.upper)).all()
+        return bool(qp.size > 200 and 20 * len(qp.b) < min(qp.size, 400) and is_bounded and not is_sparse(qp))
+
+    def residuals(self, x: FloatArray, y: FloatArray) -> tuple[FloatArray, FloatArray]:
+        return blas.dsymv(1.0, self._K.T, x, lower=1) + self._qp.q + y @ self._B, self._qp.b - self._B @ x
+
+    def factor(self, D: FloatArray) -> None:
+        super().factor(np.clip(D, _PROXIMAL, HELD))
 
 
 def is_sparse(qp: GeneralQP) -> bool:

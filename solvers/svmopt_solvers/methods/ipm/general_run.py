@@ -11,9 +11,10 @@ from scipy import sparse
 
 from svmopt_solvers.arrays import FloatArray, largest
 from svmopt_solvers.general_certificate import FEASIBLE, GeneralJudge
-from svmopt_solvers.methods.ipm.general import GeneralSystem
+from svmopt_solvers.methods.ipm.general import FewEquationsSystem, GeneralSystem
 from svmopt_solvers.methods.ipm.interior import InteriorPoint
 from svmopt_solvers.methods.ipm.mehrotra import Step, mehrotra
+from svmopt_solvers.methods.ipm.newton import NewtonSystem
 from svmopt_solvers.methods.ipm.scaling import ScaledQP
 from svmopt_solvers.qp import GeneralQP
 from svmopt_solvers.solver import Iterate, Iterates
@@ -40,7 +41,8 @@ def _path(qp: GeneralQP, tol: float, reach: float = 1.0) -> Iterator[Iterate]:
     if scaled.qp.size == 0:
         yield scaled.restore(np.zeros(0), np.zeros(len(qp.b)), np.zeros((2, 0)))
         return
-    system = GeneralSystem(scaled.qp)
+    is_quick = reach == 1 and FewEquationsSystem.suits(scaled.qp)
+    system = FewEquationsSystem(scaled.qp) if is_quick else GeneralSystem(scaled.qp)
     best, least_error, least_distance, steps_left = None, tol, inf, _FRUITLESS_STEPS
     with suppress(FloatingPointError):
         for count, step in enumerate(mehrotra(system, _start(scaled.qp, system, reach))):
@@ -64,7 +66,7 @@ def _path(qp: GeneralQP, tol: float, reach: float = 1.0) -> Iterator[Iterate]:
         yield replace(best, claim=True, iterations=count, info=step.info)
 
 
-def _start(qp: GeneralQP, system: GeneralSystem, reach: float) -> InteriorPoint:
+def _start(qp: GeneralQP, system: NewtonSystem, reach: float) -> InteriorPoint:
     """Solve the equations with a spring in place of the bounds, and move well inside them."""
     x, y = np.clip(0.0, qp.lower, qp.upper), np.zeros(len(qp.b))
     system.factor(np.ones(qp.size))
@@ -75,10 +77,12 @@ def _start(qp: GeneralQP, system: GeneralSystem, reach: float) -> InteriorPoint:
     margin = np.minimum(max(outside, float(np.abs(dx).mean()), reach), (qp.upper - qp.lower) / 2)
     x = np.clip(x, qp.lower + margin, qp.upper - margin)
     slope = max(float(np.abs(system.residuals(x, y)[0]).mean()), 1.0)
+    if isinstance(system, FewEquationsSystem):  # Most of a dense Px is yet to cancel.
+        slope = min(slope, slope / 100 + float(np.abs(qp.q).mean()))
     return InteriorPoint.centred(x, y, qp.lower, qp.upper, slope * float(margin.mean()))
 
 
-def _on_face(scaled: ScaledQP, system: GeneralSystem, step: Step) -> Iterate:
+def _on_face(scaled: ScaledQP, system: NewtonSystem, step: Step) -> Iterate:
     """Hold each variable whose dual exceeds its slack at that bound, and solve for the others exactly."""
     qp, point = scaled.qp, step.point
     at_lower, at_upper = held = point.duals > point.slacks

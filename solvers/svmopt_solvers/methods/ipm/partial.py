@@ -5,13 +5,18 @@ Its steps are slightly off Newton's. The next step starts from exact residuals, 
 
 import numpy as np
 from numba import njit
+from scipy.linalg import blas
 
-from svmopt_solvers.arrays import FloatArray, IntArray, largest
+from svmopt_solvers.arrays import FloatArray, IntArray, dot, largest
 from svmopt_solvers.methods.ipm.cholesky import Cholesky
 
 _SMALL = 150
-_LEFT_OUT = 0.3
-"""The rows that are left out have Σ K_tt/D_t below this, which bounds the relative error of a step."""
+_ERROR = 0.3
+"""The relative error that a step may have in its worst direction."""
+
+_FIRST_DISCOUNT = 50.0
+_MEASURED_FROM = 1000
+_POWER_STEPS = 3
 
 _SINGLE_CONDITION = 3e6
 """float32 serves while a bound on the condition number is below this."""
@@ -20,20 +25,36 @@ _SINGLE_CONDITION = 3e6
 class PartialFactor:
     """Early in a run D is large, so the matrix is well conditioned and float32 factors it twice as fast.
 
-    Late in a run most variables have settled at a bound, and their D dwarfs K. Only the other rows F are
-    factored then. The settled rows S keep their coupling with F, and their Schur complement is taken as D_S.
+    Then more and more rows S settle at a bound, and their D dwarfs K. Only the other rows F are factored,
+    as M = K_FF + D_F. The Schur complement of S is D_S + R, with R = K_SS − K_SF·M⁻¹·K_FS, and is taken
+    as D_S. The error is the largest eigenvalue of D_S⁻¹R. The stiffness Σ_S K_tt/D_t bounds that, but
+    usually by a factor of about a hundred, so the error is measured and that discount is kept up to date.
     """
 
     def __init__(self, K: FloatArray, is_exact: bool) -> None:
         self._K, self._diagonal = K, np.abs(K.diagonal())
         self._is_exact = is_exact or len(K) <= _SMALL
         self._space = np.empty(K.size)  # Fresh memory at every step would be paid for in page faults.
-        self._lift = 0.0
+        self._lift, self._discount = 0.0, _FIRST_DISCOUNT if len(K) >= _MEASURED_FROM else 1.0
 
     def factor(self, D: FloatArray) -> None:
         stiffness = self._diagonal / D
-        self._kept = kept = np.arange(len(D)) if self._is_exact else _unsettled(stiffness)
-        self._scale = scale = 1 / np.sqrt(self._diagonal[kept] + D[kept])
+        while True:
+            self._kept = np.arange(len(D)) if self._is_exact else _unsettled(stiffness, self._discount)
+            self._factor_kept(D[self._kept], stiffness[self._kept])
+            self._softness = 1 / D
+            self._softness[self._kept] = 0
+            bound = dot(self._diagonal, self._softness)
+            if bound <= _ERROR or self._discount == 1:
+                return
+            error = self._measured_error()
+            self._discount = float(np.clip(bound / error, 1, 4 * self._discount))
+            if error <= 2 * _ERROR:
+                return
+
+    def _factor_kept(self, D: FloatArray, stiffness: FloatArray) -> None:
+        kept = self._kept
+        self._scale = scale = 1 / np.sqrt(self._diagonal[kept] + D)
         # Scaled to a unit diagonal, K's part has this trace, and no eigenvalue is below D's least share.
         condition = float((stiffness / (1 + stiffness)).sum() * (1 + stiffness.max()))
         is_single = not self._is_exact and condition < _SINGLE_CONDITION
@@ -46,17 +67,23 @@ class PartialFactor:
 
         self._factor = Cholesky(build, 0.0 if is_single else self._lift / 10)
         self._lift = 0.0 if is_single else self._factor.lift
-        if len(kept) < len(D):
-            self._softness = 1 / D
-            self._softness[kept] = 0
+
+    def _measured_error(self) -> float:
+        """Find the largest eigenvalue of D_S^(−½)·R·D_S^(−½) by the power method."""
+        root = np.sqrt(self._softness)
+        v = root * np.random.default_rng(0).normal(1.0, 1.0, len(root))
+        for _ in range(_POWER_STEPS):
+            product = blas.dsymv(1.0, self._K.T, root * v / (np.linalg.norm(v) or 1), lower=1)
+            v = root * (product - _combined_rows(self._K, self._kept, self._solve_kept(product[self._kept])))
+        return max(float(np.linalg.norm(v)), 1e-100)
 
     def solve(self, b: FloatArray) -> FloatArray:
         kept = self._kept
+        inner = self._solve_kept(b[kept])
         if len(kept) == len(b):
-            return self._solve_kept(b)
-        inner = self._solve_kept(b[kept] - _rows_times(self._K, kept, self._softness * b))
+            return inner
         result: FloatArray = self._softness * (b - _combined_rows(self._K, kept, inner))
-        result[kept] = inner
+        result[kept] = inner - self._solve_kept(_rows_times(self._K, kept, result))
         return result
 
     def _solve_kept(self, b: FloatArray) -> FloatArray:
@@ -65,10 +92,11 @@ class PartialFactor:
         return size * self._scale * self._factor.solve(scaled / size)
 
 
-def _unsettled(stiffness: FloatArray) -> IntArray:
+def _unsettled(stiffness: FloatArray, discount: float) -> IntArray:
     order = np.argsort(stiffness)
-    settled = min(int(np.searchsorted(np.cumsum(stiffness[order]), _LEFT_OUT)), len(order) - 1)
-    return np.sort(order[settled:]) if 8 * settled > len(order) else np.arange(len(order))
+    ranked = stiffness[order[:-1]]
+    settled = np.count_nonzero((ranked <= 2 * _ERROR) & (np.cumsum(ranked) <= _ERROR * discount))
+    return np.sort(order[settled:]) if 6 * settled > len(order) else np.arange(len(order))
 
 
 @njit(cache=True, nogil=True)
