@@ -34,6 +34,18 @@ def test_float32_tiles_still_reach_a_float64_gap():
     assert solution.status == "optimal"
 
 
+@pytest.mark.parametrize("kind", [problems.CSVC, problems.EpsilonSVR])
+def test_a_cache_of_any_size_gives_the_same_optimum(kind):
+    X, y = overlapping(900)
+    problem = kind(X @ np.random.default_rng(0).normal(size=(4, 200)), y, kernel=kernels.RBF(1e-3))
+    none, some, whole = (
+        solve(problem, "smo", tol=1e-7, block_size=128, cache_size=size) for size in (0, 0.5, 100)
+    )
+    assert_same_optimum(none, some)
+    assert_same_optimum(none, whole)
+    assert whole.iterations < 1.5 * none.iterations  # Wrong entries would have to be refined away.
+
+
 def test_memory_is_far_below_the_kernel_matrix():
     problem = problems.CSVC(*overlapping(20_000), kernel=kernels.RBF(0.2))
     solve(problem, "smo", max_iter=2000)  # Compile outside the measurement.

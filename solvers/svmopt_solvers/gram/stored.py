@@ -32,13 +32,7 @@ class StoredMatrix(KernelMatrix):
         return np.diagonal(self.values).copy()
 
     def block(self, rows: IntArray, columns: IntArray, precision: Precision = np.float64) -> FloatArray:
-        result = np.empty((len(rows), len(columns)), precision)
-        split_across_threads(
-            lambda start, stop: _gather(self.values, rows[start:stop], columns, result[start:stop]),
-            len(rows),
-            result.size * self.entry_seconds,
-        )
-        return result
+        return gather(self.values, rows, columns, precision)
 
     def product(
         self, rows: IntArray, columns: IntArray, coefficients: FloatArray, precision: Precision = np.float64
@@ -47,16 +41,30 @@ class StoredMatrix(KernelMatrix):
             spread = np.zeros((self.size, coefficients.shape[1]))
             np.add.at(spread, columns, coefficients)
             return (self.values @ spread)[rows]
-        result = np.zeros(len(rows))
-        split_across_threads(
-            lambda start, stop: _add_rows(
-                self.values, columns, coefficients, rows[start:stop], result[start:stop]
-            ),
-            len(rows),
-            len(rows) * len(columns) * self.entry_seconds,
-            unit=512,
-        )
-        return result
+        return combine_rows(self.values, columns, coefficients, rows)
+
+
+def gather(values: FloatArray, rows: IntArray, columns: IntArray, precision: Precision) -> FloatArray:
+    """Return values[rows, columns]."""
+    result = np.empty((len(rows), len(columns)), precision)
+    split_across_threads(
+        lambda start, stop: _gather(values, rows[start:stop], columns, result[start:stop]),
+        len(rows),
+        result.size * StoredMatrix.entry_seconds,
+    )
+    return result
+
+
+def combine_rows(values: FloatArray, rows: IntArray, weights: FloatArray, columns: IntArray) -> FloatArray:
+    """Return weights @ values[rows, columns]."""
+    result = np.zeros(len(columns))
+    split_across_threads(
+        lambda start, stop: _add_rows(values, rows, weights, columns[start:stop], result[start:stop]),
+        len(columns),
+        len(rows) * len(columns) * StoredMatrix.entry_seconds,
+        unit=512,
+    )
+    return result
 
 
 @njit(cache=True, nogil=True)

@@ -18,10 +18,12 @@ from svmopt_solvers.merging import with_twins_merged
 from svmopt_solvers.methods.cd import cd
 from svmopt_solvers.methods.ipm import ipm
 from svmopt_solvers.methods.ipm.cost import expected_seconds
-from svmopt_solvers.methods.smo import smo
+from svmopt_solvers.methods.smo.loop import CACHE_MEGABYTES, smo
 from svmopt_solvers.qp import GeneralQP, StandardForm
 from svmopt_solvers.solver import Hints, Iterates, WarmStart, solver
 from svmopt_solvers.stall import Stalled
+
+_Method = Callable[[Any, Hints], Iterates]
 
 _SMALL = 600
 """Up to this many variables, `smo` on one stored block is quickest whatever the kernel."""
@@ -36,7 +38,7 @@ _STIFF = 30.0
 @dataclass(frozen=True)
 class _Stage:
     name: str
-    method: Callable[[Any, Hints], Iterates]
+    method: _Method
     most_iterations: float
     most_iterates: float = inf
 
@@ -48,9 +50,19 @@ class _Stage:
     max_iter_per_variable=smo.max_iter_per_variable,
     patience=smo.patience,
 )
-def auto(form: StandardForm | GeneralQP, hints: Hints) -> Iterates:
+def auto(
+    form: StandardForm | GeneralQP,
+    hints: Hints,
+    *,
+    shrinking: bool = True,
+    cache_size: float = CACHE_MEGABYTES,
+) -> Iterates:
     """Run the stages of `_plan` in turn. The driver stops pulling as soon as one of them is certified."""
-    stages = _plan(form) if isinstance(form, StandardForm) else [_Stage("ipm", ipm, ipm.max_iter)]
+    tuned_smo = partial(
+        smo, newton=True, sprint=form.size <= _TINY, shrinking=shrinking, cache_size=cache_size
+    )
+    pair_steps = partial(with_twins_merged, tuned_smo)
+    stages = _plan(form, pair_steps) if isinstance(form, StandardForm) else [_Stage("ipm", ipm, ipm.max_iter)]
     done, best, start = 0, inf, hints.start
     for stage in stages:
         own = count = 0
@@ -72,9 +84,8 @@ def auto(form: StandardForm | GeneralQP, hints: Hints) -> Iterates:
         done += own
 
 
-def _plan(form: StandardForm) -> Iterator[_Stage]:
+def _plan(form: StandardForm, pair_steps: _Method) -> Iterator[_Stage]:
     """Try the method that is quick on easy problems for about as long as `ipm`, which is sure, would take."""
-    pair_steps = partial(with_twins_merged, partial(smo, newton=True, sprint=form.size <= _TINY))
     if not form.gram.matrix.semidefinite:
         yield _Stage("smo", pair_steps, inf)
         return

@@ -1,20 +1,24 @@
 """SMO's outer loop."""
 
-from numbers import Integral
+from dataclasses import replace
+from math import inf
+from numbers import Integral, Real
 from typing import Literal, get_args
 
 import numpy as np
 
 from svmopt_solvers.errors import InputError
+from svmopt_solvers.gram.cached import COSTLY_ENTRY_SECONDS, CachedGram
 from svmopt_solvers.methods.smo.active import ActiveSet
 from svmopt_solvers.methods.smo.blocks import BlockSolver
 from svmopt_solvers.methods.smo.selection import LARGEST_BLOCK, BlockChooser
 from svmopt_solvers.methods.smo.start import sparse_start
 from svmopt_solvers.qp import StandardForm
-from svmopt_solvers.solver import Hints, Iterate, Iterates, solver
+from svmopt_solvers.solver import Hints, Iterate, Iterates, WarmStart, solver
 
 Rule = Literal["second_order", "max_violation", "platt", "random"]
 
+CACHE_MEGABYTES = 1024
 _FEWEST_ACTIVE = 400
 _REDUCTION = 0.15
 _SPRINT_STEPS = 8
@@ -30,6 +34,7 @@ def smo(
     newton: bool = False,
     sprint: bool = False,
     block_size: int | None = None,
+    cache_size: float = CACHE_MEGABYTES,
 ) -> Iterates:
     """Sequential minimal optimisation. Each round:
 
@@ -38,23 +43,16 @@ def smo(
     3. take pair steps inside it until its violation has fallen severalfold (`pairs`);
     4. update the gradient, for the variables that changed and over those still active.
 
-    A small problem is one block, which makes this the textbook method. Only a block's part of G is ever
-    held in memory. Blocks and shrinking follow Joachims, Advances in Kernel Methods, 1999.
+    A small problem is one block, which makes this the textbook method. Beyond a block and `cache_size` MB
+    of rows, no part of G is held in memory. Blocks and shrinking follow Joachims, Advances in Kernel Methods, 1999.
     `newton` adds a Newton step on the free variables whenever pair steps zigzag. `sprint` works in
     float64 and aims its first round at the exact optimum: on a tiny problem, steps cost less than rounds.
     """
-    if block_size is not None and not (
-        isinstance(block_size, Integral) and 2 <= block_size <= 4 * LARGEST_BLOCK
-    ):
-        raise InputError(
-            f"block_size must be a whole number from 2 to {4 * LARGEST_BLOCK}, not {block_size!r}"
-        )
-    start = hints.start
-    active = (
-        ActiveSet(form, start.beta, start.product, not sprint)
-        if start
-        else ActiveSet(form, sparse_start(form, hints.seed), None, not sprint)
-    )
+    _check_sizes(block_size, cache_size)
+    if form.gram.matrix.entry_seconds > COSTLY_ENTRY_SECONDS and not form.gram.linear:
+        form = replace(form, gram=CachedGram(form.gram, cache_size))
+    start = hints.start or WarmStart(sparse_start(form, hints.seed))
+    active = ActiveSet(form, start.beta, start.product, not sprint)
     chooser = BlockChooser(form.size, block_size, hints.seed)
     blocks = BlockSolver(form, get_args(Rule).index(rule), newton, hints.seed)
     has_moved, was_certified, is_one_block = True, False, False
@@ -90,3 +88,11 @@ def smo(
         if sprint and blocks.steps == 0:
             reduction, most_steps = 1e-14, min(most_steps, _SPRINT_STEPS * form.size)
         has_moved = blocks.improve(active, chosen, reduction, most_steps)
+
+
+def _check_sizes(block_size: object, cache_size: object) -> None:
+    most = 4 * LARGEST_BLOCK
+    if block_size is not None and not (isinstance(block_size, Integral) and 2 <= int(block_size) <= most):
+        raise InputError(f"block_size must be a whole number from 2 to {most}, not {block_size!r}")
+    if not (isinstance(cache_size, Real) and 0 <= float(cache_size) < inf):
+        raise InputError(f"cache_size must be a number of megabytes, not {cache_size!r}")
