@@ -132,9 +132,9 @@ class TransductiveSVC(KernelClassifier):
         assert isinstance(labelled_parts, ClassParts)
         class_of, unlabelled = labelled_parts.class_of, np.flatnonzero(is_unlabelled)
         sample = self._sample(X, weights)  # Again, so that gamma="scale" sees every row.
-        if len(labelled_parts) > 1 and 0 < len(unlabelled) <= (self.max_unlabeled or len(unlabelled)):
+        if len(labelled_parts) > 1 and len(unlabelled) and self.max_unlabeled is None:
             sample = for_many_solves(sample)
-        shares = self._shares(np.bincount(class_of[class_of >= 0], weights[class_of >= 0]))
+        shares = self._shares(np.bincount(class_of[class_of >= 0], weights[class_of >= 0]).astype(float))
         parts = []
         for part, share in zip(labelled_parts, shares[-len(labelled_parts) :], strict=True):
             rows = np.concatenate([part.rows, unlabelled])

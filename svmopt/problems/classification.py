@@ -24,7 +24,7 @@ class BinaryProblem(StandardProblem):
             raise InputError(f"y has only one class{among}, {self.classes.tolist()[0]!r}; two are needed")
         if len(self.classes) > 2:
             raise InputError(
-                f"y has {len(self.classes)} classes, but {type(self).__name__} takes two. "
+                f"y has {len(self.classes)} classes, but this problem takes two. "
                 "For more, use svmopt.SVC or problems.MulticlassHinge"
             )
         self.y: FloatArray = np.where(labels == self.classes[1], 1.0, -1.0)

@@ -48,11 +48,11 @@ class ControlFunction:
             return None
         if self.one_label:  # A view, since d × d copies of one row may not fit in memory.
             return np.broadcast_to(rows[0], (len(self.source), len(rows[0])))
-        return self.signs[:, None] * np.array([*rows, np.zeros_like(rows[0])])[self.source]
+        return np.asarray(self.signs[:, None] * np.array([*rows, np.zeros_like(rows[0])])[self.source])
 
     @property
     def B(self) -> FloatArray:
-        return self.signs * np.array([*(function.b for function in self.functions), 1.0])[self.source]
+        return np.asarray(self.signs * np.array([*(f.b for f in self.functions), 1.0])[self.source])
 
     @property
     def w(self) -> FloatArray | None:

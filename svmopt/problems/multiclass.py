@@ -31,7 +31,7 @@ class JointClassifier(DecisionFunction):
         return None if self.w is None else self.w.T
 
     def predict(self, X: Any) -> np.ndarray[Any, Any]:
-        return self.classes[self.decision_function(X).argmax(axis=1)]
+        return np.asarray(self.classes[self.decision_function(X).argmax(axis=1)])
 
 
 class MulticlassHinge(StandardProblem):

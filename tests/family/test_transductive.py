@@ -216,6 +216,7 @@ def test_hard_inputs(scale, options, status, method):
     ("options", "cause"),
     [
         ({"X_unlabeled": U[:, :1]}, "X_unlabeled has 1 columns"),
+        ({"X_unlabeled": [[1, 2], [1]]}, "X_unlabeled must hold numbers"),
         ({"X_unlabeled": U * np.nan}, "X_unlabeled contains NaN"),
         ({"kernel": kernels.Precomputed()}, "needs 70 columns"),
         ({"positive_fraction": 50}, "between 0 and 1"),

@@ -70,7 +70,7 @@ class ContrastGram(Gram):
             return np.zeros(len(rows))
         targets, place = self._distinct_rows(rows)
         outputs = self.matrix.product(targets, *self.by_output(columns, coefficients), precision)
-        return _contrasts(outputs, place, rows, self.raised, self.lowered)
+        return np.asarray(_contrasts(outputs, place, rows, self.raised, self.lowered))
 
     @cached_property
     def factor(self) -> Matrix:
@@ -93,7 +93,8 @@ class ContrastGram(Gram):
 
     def _distinct_rows(self, variables: IntArray) -> tuple[IntArray, IntArray]:
         """Return the rows that these variables have, and each variable's place among them."""
-        return _distinct(self.rows, variables, self.matrix.size)
+        rows, place = _distinct(self.rows, variables, self.matrix.size)
+        return rows, place
 
 
 @njit(cache=True, nogil=True)

@@ -84,7 +84,9 @@ class Fit:
     @cached_property
     def coefficients(self) -> FloatArray:
         """β summed over each row of the pool."""
-        return np.bincount(self.problem.pool_rows, self.point.beta, len(self.problem.pool.sample))
+        return np.bincount(self.problem.pool_rows, self.point.beta, len(self.problem.pool.sample)).astype(
+            float
+        )
 
     @cached_property
     def f(self) -> FloatArray:
@@ -92,7 +94,7 @@ class Fit:
         problem, point, pool = self.problem, self.point, self.problem.pool
         unlabelled = slice(len(pool.y), len(pool.sample))
         if problem.C_unlabeled:
-            scores = (point.gradient - problem.svm.form.p)[unlabelled]
+            scores: FloatArray = (point.gradient - problem.svm.form.p)[unlabelled]
         else:
             scores = pool.sample.matrix.product(
                 pool.sample.rows[unlabelled], problem.svm.sample.rows, point.beta

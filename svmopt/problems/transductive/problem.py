@@ -104,7 +104,7 @@ class Transductive(Problem):
             positive_fraction = float(np.average(self.y > 0, weights=self.inductive.weights))
         if not (isinstance(positive_fraction, Real) and 0 <= float(positive_fraction) <= 1):
             raise InputError(f"positive_fraction must be between 0 and 1, not {positive_fraction!r}")
-        self.positive_fraction = float(positive_fraction)
+        self.positive_fraction: float = float(positive_fraction)
 
     @property
     def X_unlabeled(self) -> Any:
@@ -186,7 +186,7 @@ class Transductive(Problem):
         positive, left_out = labelling >= 0.5, np.flatnonzero(np.isnan(labelling))
         if len(left_out):
             positive[left_out] = model.decision_function(self._unlabelled.take(left_out).X) > 0
-        fields = vars(model) | {"classes": self.classes}
+        fields: dict[str, Any] = vars(model) | {"classes": self.classes}
         return TransductiveClassifier(
             **fields, transduction=self.classes[positive.astype(int)], labelling=labelling
         )
@@ -207,7 +207,7 @@ def _stacked(X: Any, X_unlabeled: Any, kernel: KernelLike) -> tuple[Sample, int]
     if isinstance(X, Sample):
         return Sample(X.matrix, np.concatenate([X.rows, X_unlabeled.rows])), len(X)
     X = check_matrix(X)
-    if np.shape(X_unlabeled)[:1] == (0,):
+    if getattr(X_unlabeled, "shape", ())[:1] == (0,) or (isinstance(X_unlabeled, list) and not X_unlabeled):
         return Sample.of(X, kernel), X.shape[0]
     X_unlabeled = check_matrix(X_unlabeled, "X_unlabeled")
     size = X.shape[0] + X_unlabeled.shape[0]

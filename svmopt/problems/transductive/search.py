@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from math import ceil, log
+from typing import Any
 
 import numpy as np
 
@@ -52,7 +53,9 @@ class Search:
             raise BudgetSpentError(*spent)
 
     def solve(self, problem: ConvexProblem, start: FloatArray | None, *, rough: bool) -> Solution:
-        changes = {"tol": max(ROUGH_TOL, self.run.settings.tol), "finish": False} if rough else {}
+        changes: dict[str, Any] = (
+            {"tol": max(ROUGH_TOL, self.run.settings.tol), "finish": False} if rough else {}
+        )
         return self.run.solve(problem, start=start, **changes)
 
     def refit(self, labelling: FloatArray, C_unlabeled: float, before: Fit | None, *, rough: bool) -> Fit:

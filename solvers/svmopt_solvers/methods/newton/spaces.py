@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 from scipy.linalg import blas, cho_factor, cho_solve, lapack, solve_triangular
 
-from svmopt_solvers.arrays import EPSILON, FloatArray, dense, dot, squared_norms
+from svmopt_solvers.arrays import EPSILON, FloatArray, Precision, dense, dot, squared_norms
 from svmopt_solvers.gram.operator import Gram
 from svmopt_solvers.machine import memory_shortage
 from svmopt_solvers.solver import Hints, Iterate
@@ -80,13 +80,15 @@ class CoefficientSpace:
     def __init__(self, gram: Gram, hints: Hints) -> None:
         self._gram, self._hints = gram, hints
         self._random = np.random.default_rng(hints.seed)
-        self._landmarks = min(int(3 * np.sqrt(gram.size)), _FACTOR_ENTRIES // gram.size)
         size = 8 * gram.size**2
         self._stored = gram.to_array() if size <= _STORED_BYTES and not memory_shortage(2 * size) else None
+        per_root = 8 if self._stored is None else 3  # Costlier products deserve a better preconditioner.
+        self._landmarks = min(int(per_root * np.sqrt(gram.size)), _FACTOR_ENTRIES // gram.size)
 
-    def _vector(self, beta: FloatArray) -> Vector:
+    def _vector(self, beta: FloatArray, precision: Precision = np.float64) -> Vector:
         if self._stored is None:
-            return Vector(beta, self._gram.product(beta))
+            rows = np.arange(len(beta))
+            return Vector(beta, self._gram.block_product(rows, rows, beta, precision))
         return Vector(beta, blas.dsymv(1.0, self._stored.T, beta))
 
     def start(self) -> Vector:
@@ -119,11 +121,14 @@ class CoefficientSpace:
         # In the Hessian's norm the step's error is at most ‖r‖, and its squared length δᵀGδ − (target + r)ᵀu.
         steepest = self.inner(descent, descent)
         most_landmarks = min(len(s), _MOST_LANDMARKS, _FACTOR_ENTRIES // len(s))
+        # A Hessian in float32 is good enough while its rounding is small beside the identity in it.
+        size = dot(curvature, self._gram.diagonal) * np.sqrt(self._gram.matrix.entry_rounding)
+        precision = np.float32 if size < 1e6 else np.float64
         while True:
             # Iterations that cost much more than the preconditioner did call for a better one.
             may_grow = self._landmarks < most_landmarks
             u, gave_up = _conjugate_gradients(
-                lambda u: u + onto_plane(s * self._vector(s * u).scores),
+                lambda u: u + onto_plane(s * self._vector(s * u, precision).scores),
                 self._preconditioner(s, onto_plane),
                 target,
                 lambda u, r: (
