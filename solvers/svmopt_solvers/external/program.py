@@ -44,7 +44,7 @@ def as_program(form: StandardForm | GeneralQP, side: Side = "auto") -> Program:
 def program_bytes(form: StandardForm | GeneralQP, copies: float) -> float:
     """Guess a library's memory, as so many copies of the matrix that it is handed."""
     if isinstance(form, GeneralQP):
-        return 8.0 * copies * (form.P.size + form.A.size)
+        return 8.0 * copies * int(form.P.size + form.A.size)
     return 8.0 * copies * (form.gram.factor.size + 4 * form.size if form.gram.linear else form.size**2)
 
 

@@ -37,18 +37,18 @@ def expected_seconds(form: StandardForm) -> float:
 def needed_bytes(form: StandardForm | GeneralQP, path: str = "auto") -> float:
     if isinstance(form, GeneralQP):
         stored = 64.0 * (form.P.size + form.A.size) if sparse.issparse(form.P) else 24.0 * form.P.size
-        return stored + (0.0 if is_sparse(form) else 16.0 * (form.size + len(form.b)) ** 2)
+        return float(stored) + (0.0 if is_sparse(form) else 16.0 * (form.size + len(form.b)) ** 2)
     if choose_path(form, path) == "dense":
         return 16.0 * _rows(form) ** 2
     if not form.gram.linear:
         return 0.0  # The factor's rank is not known yet. It checks its own size as it grows.
     Z = form.gram.factor
-    return 12.0 * Z.size + 40.0 * Z.shape[1] ** 2 + 240.0 * form.size
+    return float(12 * Z.size + 40 * Z.shape[1] ** 2 + 240 * form.size)
 
 
 def _rows(form: StandardForm) -> int:
     """The size of the dense path's matrix, before equal rows are found."""
-    return np.count_nonzero(np.bincount(form.gram.rows)) if isinstance(form.gram, RowGram) else form.size
+    return int(np.count_nonzero(np.bincount(form.gram.rows))) if isinstance(form.gram, RowGram) else form.size
 
 
 def _dense_seconds(form: StandardForm) -> float:
@@ -60,4 +60,4 @@ def _low_rank_seconds(form: StandardForm) -> float:
     Z = form.gram.factor
     whole_step = gram_seconds(Z) + 10 * product_seconds(Z) + 3e-8 * form.size
     steps = 12 + 20 * (form.size > 5000 and sparse.issparse(Z))
-    return steps * (whole_step * rows_per_step(form) / form.size + 1e-11 * Z.shape[1] ** 3 + 2e-4)
+    return steps * float(whole_step * rows_per_step(form) / form.size + 1e-11 * Z.shape[1] ** 3 + 2e-4)

@@ -56,7 +56,7 @@ class DenseSystem(BorderedSystem):
     def product(self, x: FloatArray) -> FloatArray:
         """Return Gx, less the dominant columns' part."""
         if self._shares_rows:
-            return np.asarray(blas.dsymv(1.0, self._K.T, np.bincount(self._row, x), lower=1)[self._row])
+            return np.asarray(blas.dsymv(1.0, self._K.T, self._row_sums(x), lower=1)[self._row])
         return np.asarray(blas.dsymv(1.0, self._K.T, x, lower=1))
 
     def residuals(self, x: FloatArray, y: FloatArray) -> tuple[FloatArray, FloatArray]:
@@ -65,17 +65,20 @@ class DenseSystem(BorderedSystem):
     def factor(self, D: FloatArray) -> None:
         self._D = D = np.clip(D, self._least_curvature, HELD)
         if self._shares_rows:  # Variables on one row act like springs in series.
-            D = 1 / np.bincount(self._row, 1 / D)
+            D = 1 / self._row_sums(1 / D)
             self._share = D[self._row] / self._D
         super().factor(D)
+
+    def _row_sums(self, values: FloatArray) -> FloatArray:
+        return np.asarray(np.bincount(self._row, values), dtype=np.float64)
 
     def _inverse(self, b: FloatArray) -> FloatArray:
         """Return about (G + D)⁻¹b. K moves each row's total, and D alone divides that among its variables."""
         if not self._shares_rows:
             return self._factor.solve(b)
-        mean = np.bincount(self._row, self._share * b)
+        mean = self._row_sums(self._share * b)
         apart = (b - mean[self._row]) / self._D
-        totals = self._factor.solve(mean) - np.bincount(self._row, apart)
+        totals = self._factor.solve(mean) - self._row_sums(apart)
         return np.asarray(apart + self._share * totals[self._row])
 
 

@@ -31,6 +31,7 @@ class GeneralSystem:
 
     def __init__(self, qp: GeneralQP) -> None:
         self._qp, self._At = qp, qp.A.T
+        self._solve: Callable[[FloatArray], FloatArray]
         self._proximal = np.repeat([_PROXIMAL, -_PROXIMAL], [qp.size, len(qp.b)])
         if is_sparse(qp):
             P, A = sparse.csr_array(qp.P), sparse.csr_array(qp.A)

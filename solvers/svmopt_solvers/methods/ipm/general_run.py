@@ -68,9 +68,9 @@ def _path(qp: GeneralQP, tol: float, reach: float = 1.0) -> Iterator[Iterate]:
 
 def _start(qp: GeneralQP, system: NewtonSystem, reach: float) -> InteriorPoint:
     """Solve the equations with a spring in place of the bounds, and move well inside them."""
-    x, y = np.clip(0.0, qp.lower, qp.upper), np.zeros(len(qp.b))
+    x = np.clip(0.0, qp.lower, qp.upper)
     system.factor(np.ones(qp.size))
-    g, shortfall = system.residuals(x, y)
+    g, shortfall = system.residuals(x, np.zeros(len(qp.b)))
     dx, y = system.solve(-g, shortfall)
     x += dx
     outside = largest(x - np.clip(x, qp.lower, qp.upper))

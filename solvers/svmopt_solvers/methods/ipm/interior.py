@@ -4,6 +4,7 @@ Arrays of the shape (2, n) hold the lower bounds' entries and then the upper bou
 """
 
 from dataclasses import dataclass
+from typing import TypeVar, cast
 
 import numpy as np
 from numba import njit
@@ -13,7 +14,13 @@ from svmopt_solvers.arrays import FloatArray, dot
 FAR = 1e100
 """The slack of an infinite bound. Its multiplier μ/FAR then does nothing, and needs no special case."""
 
-_compiled = njit(cache=True, nogil=True, error_model="numpy", fastmath={"contract", "reassoc", "nsz"})
+_Loop = TypeVar("_Loop")
+
+
+def _compiled(loop: _Loop) -> _Loop:
+    return cast(
+        _Loop, njit(cache=True, nogil=True, error_model="numpy", fastmath={"contract", "reassoc"})(loop)
+    )
 
 
 @dataclass(frozen=True)
@@ -25,6 +32,9 @@ class Direction:
     """The longest step for x, up to 1, that leaves no slack negative."""
     dual_step: float
     """The same for y and the duals."""
+
+    def beats(self, other: "Direction") -> bool:
+        return self.primal_step + self.dual_step > other.primal_step + other.dual_step
 
     def shortened(self, share: float) -> "Direction":
         return Direction(self.x, self.y, self.duals, share * self.primal_step, share * self.dual_step)

@@ -71,7 +71,7 @@ def mehrotra(system: NewtonSystem, point: InteriorPoint) -> Iterator[Step]:
                 break
             targets = point.centred_targets(direction, targets, sigma * mu)
             centred = newton(targets)
-            if not centred.primal_step + centred.dual_step > direction.primal_step + direction.dual_step:
+            if not centred.beats(direction):
                 break
             direction = centred
 

@@ -60,7 +60,7 @@ class PartialFactor:
         is_single = not self._is_exact and condition < _SINGLE_CONDITION
 
         def build() -> FloatArray:
-            space = self._space.view(np.float32 if is_single else np.float64)
+            space: FloatArray = self._space.view(np.float32 if is_single else np.float64)
             M = space[: len(kept) ** 2].reshape(len(kept), len(kept))
             _gather(self._K, kept, scale, M)
             return M

@@ -68,7 +68,8 @@ def _screened(form: StandardForm, hints: Hints) -> Iterates:
     second = yield from _rough_model(form, _sampled(form, kinds, 2 * size // 5, random))
 
     # The two samples' disagreement near the margin is the standard error of their mean.
-    y, g = (first[0] + second[0]) / 2, (first[1] + second[1]) / 2
+    y: FloatArray = (first[0] + second[0]) / 2
+    g: FloatArray = (first[1] + second[1]) / 2
     band = float(np.partition(np.abs(g), size)[size])
     band = max(band, _DOUBTS * float(np.sqrt(np.mean((g - first[1])[np.abs(g) <= band] ** 2))))
     is_untied = np.zeros(form.size, dtype=bool)
