@@ -63,10 +63,8 @@ class KernelLogistic(ConvexProblem):
     def solved_by(self, solver: Solver, settings: Settings) -> Solution:
         if solver.name == "auto":
             finish = self.form.size <= FINISHED_SIZE if settings.finish is None else settings.finish
-            solver, settings = (
-                newton,
-                replace(settings, finish=finish, options={}),
-            )  # Its options are for smo.
+            # The options of `auto` are for SMO.
+            solver, settings = newton, replace(settings, finish=finish, options={})
         return super().solved_by(solver, settings)
 
     def _finish(self, solver: Solver, settings: Settings) -> Callable[[Point], Iterate | None] | None:
