@@ -130,5 +130,5 @@ def _optimum(
     """Return x and y of a linear program."""
     qp = GeneralQP(sparse.csr_array((len(q), len(q))), q, A, b, lower, upper)
     judge = GeneralJudge(qp)
-    best = min((judge(iterate) for iterate in _path(qp, 1e-9)), key=lambda point: point.error)
+    best = min(map(judge, chain([Iterate()], _path(qp, 1e-9))), key=lambda point: point.error)
     return best.beta, best.multipliers

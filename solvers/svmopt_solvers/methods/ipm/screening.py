@@ -72,17 +72,18 @@ def _screened(form: StandardForm, hints: Hints) -> Iterates:
     g: FloatArray = (first[1] + second[1]) / 2
     band = float(np.partition(np.abs(g), size)[size])
     band = max(band, _DOUBTS * float(np.sqrt(np.mean((g - first[1])[np.abs(g) <= band] ** 2))))
-    is_untied = np.zeros(form.size, dtype=bool)
+    is_untied, shift = np.zeros(form.size, dtype=bool), 0.0
     for _ in range(_ROUNDS):
         is_untied |= np.abs(g) <= band
         if 2 * np.count_nonzero(is_untied) > form.size or not band > 0:
             return
         band /= 2
         lumps = _Lumps(form, kinds, is_untied, g)
-        better = yield from _until_misplaced(form, lumps, Guess(y, band), hints)
+        better = yield from _until_misplaced(form, lumps, Guess(y, max(band, shift)), hints)
         if better is None:
             return
         is_untied |= lumps.misplaced(better[1])
+        shift = _DOUBTS * float(np.abs(better[1] - g)[is_untied].mean())  # How unsure the model still is.
         y, g = better
 
 
