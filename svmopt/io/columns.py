@@ -174,7 +174,7 @@ def _parse_numbers(table: Table, column: Column, missing: Collection[str]) -> ND
             f"{table.place(rows[0])}: {cells[strays[0]][:60]!r} is not a number, and column {column.name!r} "
             f"holds numbers{others}. Correct it, or name it with --missing if it stands for an empty cell"
         )
-    return np.array([*parsed, np.nan]).take(codes)
+    return np.asarray(np.array([*parsed, np.nan])[codes])
 
 
 def categories(table: Table, column: Column, missing: Collection[str]) -> Any:

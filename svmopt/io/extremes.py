@@ -1,9 +1,9 @@
 """Values so far from the rest that they may be slips, such as a lost decimal point."""
 
 import numpy as np
-from numpy.typing import NDArray
 
 from svmopt.io.examples import REGRESSION, Examples
+from svmopt_solvers.arrays import FloatArray
 
 _FAR = 5  # in widths of the range that holds 98% of the values
 
@@ -16,14 +16,14 @@ def extreme_values(examples: Examples) -> list[str]:
     return [warning for name, values in numeric.items() if (warning := _warning(examples, name, values))]
 
 
-def central_range(values: NDArray[np.float64]) -> tuple[float, float]:
+def central_range(values: FloatArray) -> tuple[float, float]:
     """The smallest and the largest value, once 1% of them, and at least one, is set aside at each end."""
     k = (len(values) + 98) // 100 if len(values) > 2 else 0
     low, high = np.partition(values, (k, -1 - k))[[k, -1 - k]]
     return low, high
 
 
-def _warning(examples: Examples, name: str, values: NDArray[np.float64]) -> str | None:
+def _warning(examples: Examples, name: str, values: FloatArray) -> str | None:
     filled = values[~np.isnan(values)]
     if len(filled) < 10:
         return None

@@ -86,7 +86,7 @@ class LibsvmModel:
         for (i, j), wins in zip(self.pairs, values.reshape(len(values), -1).T > 0, strict=True):
             votes[:, i] += wins
             votes[:, j] += ~wins
-        return self.labels.take(votes.argmax(axis=1))
+        return np.asarray(self.labels[votes.argmax(axis=1)])
 
     @available_if(lambda model: model.sigmoids is not None)
     def predict_proba(self, X: Any) -> FloatArray:

@@ -64,6 +64,8 @@ class Preparation(TransformerMixin, BaseEstimator):
             self.sparse_ = features.nnz < _DENSE_FROM * features.shape[0] * len(self.used_)
         numbers = self._numbers(features)
         self.n_filled_ = np.zeros(0, int) if self.sparse_ else np.isnan(numbers).sum(axis=0)
+        named = numbers if self.numeric_ else np.zeros((1, 0))
+        self.range_ = np.array([np.fmin.reduce(named), np.fmax.reduce(named)])
         self.scaling_ = _fit_scaling(numbers, self.scale)
         return self
 
@@ -105,7 +107,7 @@ class Preparation(TransformerMixin, BaseEstimator):
         return lines
 
     def surprises(self, features: Any) -> list[tuple[str, NDArray[np.intp]]]:
-        """What new data holds that needs a stand-in, each with the rows that hold it."""
+        """What new data holds that training did not prepare for, each with the rows that hold it."""
         found = []
         for name in self.categories_:
             rows = np.flatnonzero(self._codes(features, name) < 0)
@@ -114,9 +116,12 @@ class Preparation(TransformerMixin, BaseEstimator):
                 for value in _factorize(features[name].iloc[rows])[1]
             ]
             found.append((f"New in {name!r}, and counted as none of its categories: {listed(new)}", rows))
-        for name in self.numeric_ or ():
-            rows = np.flatnonzero(features[name].isna())
+        for name, low, high in zip(self.numeric_ or (), *self.range_, strict=True):
+            values = features[name].to_numpy(dtype=float)
+            rows = np.flatnonzero(np.isnan(values))
             found.append((f"Empty in {name!r}, and filled with the training median", rows))
+            rows = np.flatnonzero(np.maximum(low - values, values - high) > high - low)
+            found.append((f"Warning: {name!r} is far outside its training range, {low:g} to {high:g}", rows))
         if self.used_ is not None:
             entries = sparse.coo_matrix(features)
             rows = np.unique(entries.row[~np.isin(entries.col, self.used_)])

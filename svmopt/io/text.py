@@ -20,6 +20,8 @@ def read_utf8(path: Path, encoding: str | None = None) -> tuple[bytes, str]:
     named = [_codec(encoding)] if encoding else []
     text = UnicodeDammit(saved, known_definite_encodings=named, user_encodings=["utf-8", "cp1252"])
     found = _codec(text.original_encoding or "ascii")
+    if text.contains_replacement_characters:
+        raise InputError(f"{path} is not text in a known encoding. If it is text, name that with --encoding")
     if named and not found.startswith(named[0].removesuffix("-sig")):
         raise InputError(f"{path} is not text in {encoding}")
     return text.markup if found == "utf-8" else (text.unicode_markup or "").encode(), found

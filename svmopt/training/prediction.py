@@ -9,7 +9,6 @@ import pandas as pd
 
 from svmopt.io.columns import number_text
 from svmopt.io.examples import ONE_CLASS, Examples, examples_like, read_table_like
-from svmopt.io.extremes import extreme_values
 from svmopt.io.table import ReadOptions
 from svmopt.io.writing import write_csv
 from svmopt.training.model import Model
@@ -30,7 +29,7 @@ def write_predictions(
         columns += [(f"probability_{label}", p) for label, p in zip(model.classes, by_class, strict=True)]
     write_csv(out, [name for name, _ in columns], zip(*(cells for _, cells in columns), strict=True))
 
-    lines = [*examples.notes, *(f"Warning: {warning}" for warning in extreme_values(examples))]
+    lines = list(examples.notes)
     if model.preparation:
         surprises = model.preparation.surprises(examples.features)
         lines += [f"{message} ({examples.table.places(rows)})." for message, rows in surprises]

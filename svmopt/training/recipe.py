@@ -47,6 +47,8 @@ def build_estimator(problem: str, examples: Examples, given: dict[str, Any]) -> 
     task, name, selecting = PROBLEMS[problem]
     estimator = getattr(svmopt, name)()
     valid = estimator.get_params()
+    if "probability" not in valid and given.get("probability") == hasattr(estimator, "predict_proba"):
+        given = {key: value for key, value in given.items() if key != "probability"}  # it is so already
     for key, value in given.items():
         if key not in valid:
             raise InputError(f"{problem}: {unknown_name('parameter', key, valid)}")

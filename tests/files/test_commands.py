@@ -70,6 +70,8 @@ def test_classes_probabilities_and_new_data(run, houses):
     likeliest = written[["probability_good", "probability_poor"]].idxmax(axis=1)
     assert likeliest.tolist() == ("probability_" + written["prediction"]).tolist()
     assert svmopt.load("m").predict(pd.DataFrame({"wall": ["brick"], "area": [51]})).tolist() == ["good"]
+    Path("far.csv").write_text("wall,area\nbrick,1995\n")
+    assert "'area' is far outside its training range" in run("predict m far.csv --out far.out")
     Path("new.csv").write_text("area\n100\n")
     assert "lacks the column 'wall'" in run("predict m new.csv --out p.csv", code=2)
     assert len(pd.read_csv("p.csv")) == 3
