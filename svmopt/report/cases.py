@@ -98,6 +98,8 @@ def _page(results: CaseResults, faults: list[Fault], styles: Styles, drawn: bool
         "The certified gap and the largest KKT residual, against time and iterations. "
         f"Values under {gap_text(floor)} are drawn there."
     )
+    if not case.convex:
+        caption += " Each point is one refit at fixed labels, so the curves need not fall."
     return CasePage(
         anchor,
         case.name,

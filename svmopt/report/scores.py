@@ -13,7 +13,7 @@ from svmopt.report.drawing import Styles, legend, logarithmic, title
 Replicates = dict[str, dict[str, list[Row]]]
 """Runs by case, without its seed, fold and split; and then by solver."""
 
-_PANELS = 6
+_PANELS = 8
 _CLAUSES = 4
 
 
@@ -45,7 +45,7 @@ def score_section(results: Results, styles: Styles) -> Section:
         for group, by_solver in groups.items()
         if any(runs[0].entry.kind == "baseline" for runs in by_solver.values())
     }
-    charts = [_score_against_time(dict(list(compared.items())[:_PANELS]), styles)] if compared else []
+    charts = [_score_against_time(compared, styles)] if compared else []
     return Section("scores", "Test scores", tables=[table], charts=charts)
 
 
@@ -151,7 +151,8 @@ def _summary(runs: list[Row], measure: Callable[[Row], float | None], form: str,
     )
 
 
-def _score_against_time(groups: Replicates, styles: Styles) -> Chart:
+def _score_against_time(compared: Replicates, styles: Styles) -> Chart:
+    groups = dict(list(compared.items())[:_PANELS])
     data = [
         (group, solver, runs[0].result.metric, _mean(runs, _seconds) or 0.0, _mean(runs, _test_score) or 0.0)
         for group, by_solver in groups.items()
@@ -170,5 +171,6 @@ def _score_against_time(groups: Replicates, styles: Styles) -> Chart:
         legend(figure, (solver for _, solver, *_ in data), styles)
 
     caption = "Test score against time. Up and to the left is better."
+    caption += f" These are the first {_PANELS} cases; the table has all." if len(compared) > _PANELS else ""
     size = (8 if across > 1 else 5.2, 2.9 * down + 0.2)
     return Chart("scores", caption, draw, size, ("case", "method", "metric", "seconds", "test_score"), data)

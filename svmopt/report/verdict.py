@@ -102,7 +102,7 @@ def _fastest(results: Results) -> list[tuple[str, str]]:
         return []
     targets = {case.target for case in results.cases}
     goal = f"a gap of {gap_text(min(targets))}" if len(targets) == 1 else "each case's gap"
-    tally = ", ".join(f"{solver} on {won}" for solver, won in wins.most_common(4))
+    tally = "; ".join(f"{solver} on {won}" for solver, won in wins.most_common(4))
     text = f"First to {goal}, of {count(len(results.cases), 'case')}: {tally}."
     # Means over different cases cannot be compared.
     shift = suitable_shift(results)
