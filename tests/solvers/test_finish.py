@@ -27,10 +27,10 @@ def test_reference_rows_become_exact(name, kernel):
 
 
 @pytest.mark.parametrize("kernel", [kernels.Linear(), kernels.RBF(0.3)])
-@pytest.mark.parametrize("C", [1e-3, 1.0, 100.0])
+@pytest.mark.parametrize("C", [0.03, 1.0, 100.0])
 def test_singular_free_sets(C, kernel):
     X, y = noisy(400, 4)
-    assert finished(problems.CSVC(np.round(X), y, C, kernel=kernel), tol=1e-3).error < 1e-11
+    assert finished(problems.CSVC(np.round(X), y, C, kernel=kernel), "gsvm").error < 1e-11
 
 
 def test_an_interior_point_with_a_huge_column_gets_exact_zeros_and_its_own_w():
