@@ -7,10 +7,11 @@ from typing import Any, Literal
 
 from svmopt.problems.base import MismatchError, Problem
 from svmopt.problems.solution import Solution
-from svmopt_solvers.driver import Settings
 from svmopt_solvers.errors import InputError, UnsupportedError, unknown_name
+from svmopt_solvers.guard import guarded
 from svmopt_solvers.machine import limit_threads
 from svmopt_solvers.results import Progress
+from svmopt_solvers.settings import Settings
 from svmopt_solvers.solver import Iterates, Solver
 
 # Each module holds a `Solver` of that name, and is imported when the solver is first asked for.
@@ -41,6 +42,8 @@ def find_solver(solver: SolverLike) -> Solver:
         return solver
     if inspect.isgeneratorfunction(solver):
         return Solver(getattr(solver, "__name__", "solver"), solver)
+    if callable(solver):
+        raise InputError("a solver must be a generator function, but this one has no yield")
     if not isinstance(solver, str):
         raise InputError(
             f"solver must be a name or a generator function that yields iterates, not {solver!r}"
@@ -89,11 +92,15 @@ def solve(
     settings = Settings(tol, max_iter, time_limit, trace, seed, start, finish, progress, options)
     try:
         with limit_threads(n_jobs):
-            return problem.solved_by(method, settings)
+            return problem.solved_by(method if _is_built_in(method) else guarded(method), settings)
     except MismatchError as error:
         able = [name for name in SOLVER_NAMES if error.would_take(find_solver(name))]
         advice = f"These can: {', '.join(able)}" if able else "No other solver can"
         raise UnsupportedError(f"{error}. {advice}") from None
+
+
+def _is_built_in(solver: Solver) -> bool:
+    return solver.name in _MODULES and solver is find_solver(solver.name)
 
 
 _SHARED_OPTIONS = list(inspect.signature(solve).parameters)[2:-1]

@@ -55,7 +55,7 @@ def certify(form: StandardForm, iterate: Iterate) -> Point:
     returned = _dual_point(form, iterate)
     beta = make_feasible(form, returned)
     w = _weights(form, beta, iterate.w)
-    dual = -w.squared_norm_of_beta / 2 - dot(form.p, beta)
+    dual = 0.0 - w.squared_norm_of_beta / 2 - dot(form.p, beta)
 
     # With p = 0, the model w = 0 has P = 0. It is optimal once Σβφ cancels to rounding.
     vanishes = not form.p.any() and cancels(form.gram, beta, w.squared_norm_of_beta)

@@ -16,7 +16,7 @@ from math import inf
 from typing import Any, Literal, TypeAlias, get_args, get_origin
 
 from svmopt_solvers.arrays import FloatArray
-from svmopt_solvers.errors import unknown_name
+from svmopt_solvers.errors import InputError, unknown_name
 from svmopt_solvers.machine import memory_shortage
 from svmopt_solvers.qp import StandardForm
 from svmopt_solvers.results import Point
@@ -101,17 +101,28 @@ class Solver:
     """How many iterates it may yield before the driver first looks for a stall."""
 
     @cached_property
+    def _parameters(self) -> dict[str, inspect.Parameter]:
+        parameters = list(inspect.signature(self.method).parameters.items())
+        if len(parameters) < 2:
+            raise InputError(f"a solver takes two arguments, as in: def {self.name}(form, hints)")
+        return dict(parameters[2:])
+
+    @cached_property
     def options(self) -> dict[str, Any]:
         """The method's parameters after the first two, with their defaults."""
-        parameters = list(inspect.signature(self.method).parameters.values())[2:]
-        return {parameter.name: parameter.default for parameter in parameters}
+        return {name: parameter.default for name, parameter in self._parameters.items()}
+
+    @cached_property
+    def _memory_options(self) -> list[str]:
+        return list(inspect.signature(self.memory).parameters)[1:]
 
     def check_options(self, options: Mapping[str, Any], also_known: Iterable[str] = ()) -> None:
         """Refuse an unknown option, or a value that the option's `Literal` annotation does not list."""
+        parameters = self._parameters
         for name, value in options.items():
-            if name not in self.options:
+            if name not in parameters:
                 raise unknown_name(f"{self.name} option", name, [*self.options, *also_known])
-            annotation = inspect.signature(self.method).parameters[name].annotation
+            annotation = parameters[name].annotation
             if get_origin(annotation) is Literal and value not in get_args(annotation):
                 raise unknown_name(f"{self.name} {name}", value, map(str, get_args(annotation)))
 
@@ -119,8 +130,7 @@ class Solver:
         """Say why this solver cannot take the problem, or return None if it can."""
         if not isinstance(form, self.takes):
             return "it does not solve this kind of problem"
-        keywords = list(inspect.signature(self.memory).parameters)[1:]
-        named = {k: v for k, v in (options or {}).items() if k in keywords}
+        named = {name: value for name, value in (options or {}).items() if name in self._memory_options}
         reason = self.refusal(problem if self.takes_problem else form)
         reason = reason or memory_shortage(self.memory(form, **named))
         if reason or self.takes_indefinite or not isinstance(form, StandardForm):

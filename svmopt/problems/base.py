@@ -14,7 +14,7 @@ from svmopt.problems.solution import Solution
 from svmopt.problems.validation import check_vector, check_weights
 from svmopt_solvers.arrays import EPSILON, FloatArray, IntArray, Matrix, dot, largest
 from svmopt_solvers.certificate import certify
-from svmopt_solvers.driver import Settings, Task, drive
+from svmopt_solvers.driver import drive
 from svmopt_solvers.errors import InputError, UnsupportedError
 from svmopt_solvers.finish import finish, finish_iterate
 from svmopt_solvers.gram.expansion import Expansion
@@ -24,6 +24,7 @@ from svmopt_solvers.gram.operator import RowGram
 from svmopt_solvers.projection import make_feasible
 from svmopt_solvers.qp import StandardForm
 from svmopt_solvers.results import Point, Run, Status
+from svmopt_solvers.settings import Settings, Task
 from svmopt_solvers.solver import Iterate, Solver, WarmStart
 
 FINISHED_SIZE = 500

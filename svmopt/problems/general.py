@@ -13,11 +13,11 @@ from svmopt.problems.base import ConvexProblem, MismatchError
 from svmopt.problems.solution import Solution
 from svmopt.problems.validation import check_matrix, check_vector, one_per_row
 from svmopt_solvers.arrays import FloatArray, Matrix
-from svmopt_solvers.driver import Settings
 from svmopt_solvers.errors import InputError
 from svmopt_solvers.general_certificate import GeneralJudge
 from svmopt_solvers.qp import GeneralQP
 from svmopt_solvers.results import Point, Status
+from svmopt_solvers.settings import Settings
 from svmopt_solvers.solver import Iterate, Solver
 
 _ROUNDING = 1e-10

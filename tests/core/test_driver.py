@@ -1,5 +1,6 @@
 import time
 from itertools import count
+from operator import attrgetter
 
 import numpy as np
 import pytest
@@ -40,6 +41,39 @@ def test_the_run_goes_on_when_the_certificate_disagrees(problem, answer):
     assert solve(problem, hopeful).status == "optimal"
     assert heard[0] is None
     assert heard[1].gradient == pytest.approx(problem.form.gram.to_array() @ answer / 2 + problem.form.p)
+
+
+@pytest.mark.parametrize("part", ["form.p", "form.upper", "form.gram.diagonal", "form.gram.factor"])
+def test_a_users_solver_cannot_change_the_problem(part):
+    def careless(form, hints):
+        array = attrgetter(part.removeprefix("form."))(form)
+        array *= 2
+        yield Iterate(np.zeros(form.size))
+
+    with pytest.raises(ValueError, match="read-only"):
+        solve(reference_problem("CSVC", "linear")[0], careless)
+
+
+def test_a_users_solver_cannot_change_a_certified_point(problem, answer):
+    def careless(form, hints):
+        point = yield Iterate(0.9 * answer)
+        point.beta[:] = 0
+
+    assert solve(problem, careless).beta == pytest.approx(0.9 * answer)
+
+
+def test_a_function_that_is_no_solver_is_told_why(problem):
+    def silent(form, hints):
+        yield Iterate()
+
+    def one_argument(form):
+        yield Iterate()
+
+    assert "yielded no point" in solve(problem, silent).message
+    with pytest.raises(InputError, match="form, hints"):
+        solve(problem, one_argument)
+    with pytest.raises(InputError, match="no yield"):
+        solve(problem, lambda form, hints: Iterate())
 
 
 def test_the_best_point_outlives_a_breakdown(problem, answer):
@@ -83,7 +117,7 @@ def test_time_limit(problem, answer):
 
 def test_only_a_librarys_last_run_is_charged_and_never_the_listener(problem, answer, monkeypatch):
     now = [0.0]
-    monkeypatch.setattr("svmopt_solvers.driver.perf_counter", lambda: now[0])
+    monkeypatch.setattr("svmopt_solvers.clock.perf_counter", lambda: now[0])
 
     def wait(seconds):
         now[0] += seconds

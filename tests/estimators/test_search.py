@@ -99,8 +99,9 @@ def test_each_kernel_is_computed_once_and_steps_are_saved(monkeypatch):
         StoredMatrix, "of", lambda matrix: computed.append(matrix.kernel.gamma) or store(matrix)
     )
     grid = {"C": [1, 1.01, 1.02], "gamma": [0.1, 0.2]}
+    wide = np.tile(X, 40) / np.sqrt(40)  # The same distances, over rows long enough to be worth storing.
     ours, theirs = (
-        kind(SVC(solver="smo"), grid, cv=3, n_jobs=1, scoring=lambda e, X, y: e.n_iter_.sum()).fit(X, y)
+        kind(SVC(solver="smo"), grid, cv=3, n_jobs=1, scoring=lambda e, X, y: e.n_iter_.sum()).fit(wide, y)
         for kind in (PathSearchCV, GridSearchCV)
     )
     assert computed == [0.1, 0.2]

@@ -25,11 +25,11 @@ from svmopt_solvers.stall import Stalled
 
 _Method = Callable[[Any, Hints], Iterates]
 
-_SMALL = 600
+_SMALL = 400
 """Up to this many variables, `smo` on one stored block is quickest whatever the kernel."""
 
 _TINY = 500
-"""Up to this many, it usually reaches the exact optimum in one round."""
+"""Up to this many, `smo` usually reaches the exact optimum in one round."""
 
 _STIFF = 30.0
 """`cd` slows down in proportion to C·‖φ‖², and beyond this it is not worth trying where `ipm` is cheap."""

@@ -13,6 +13,7 @@ _PADDING = LANE_BYTES // 4
 _STEP_SECONDS_PER_VARIABLE = 7e-10
 _ROUND_SECONDS = 0.05
 _PATIENCE = 0.4
+_STEPS_PER_LOAD = 2
 _RUNAWAY = 1e80  # With no upper bound, rounding can make G indefinite and send β off to infinity.
 
 
@@ -30,13 +31,14 @@ class BlockSolver:
         self._variables: IntArray = np.empty(0, dtype=np.intp)
         self._G: FloatArray = np.empty((0, 0))
         self._seconds_since_newton = 0.0
-        self.steps = 0
+        self._size = self._steps_at_load = self.steps = 0
 
     def improve(self, active: ActiveSet, chosen: IntArray, reduction: float, most_steps: int) -> bool:
         """Step until the violation among `chosen` is `reduction` times the survey's. Say whether β moved."""
         size, survey = len(chosen), active.survey
         padded = np.concatenate([chosen, np.full(-(size + 1) % _PADDING + 1, chosen[0])])
         self._load(active.variables[padded], active.precision)
+        self._size = size
         beta, lower, upper, group = (
             active.beta[padded],
             active.lower[padded],
@@ -64,14 +66,20 @@ class BlockSolver:
         if not largest(beta) < _RUNAWAY:
             return False
 
-        is_whole = size == len(active.variables)  # Then the steps have already updated the whole gradient.
-        change = (
-            np.subtract(block.g[:size], g[:size], dtype=np.float64) * survey.violation if is_whole else None
-        )
+        change = None
+        if self.holds_all(active):  # Then the steps have already updated the whole gradient.
+            change = np.subtract(block.g[:size], g[:size], dtype=np.float64) * survey.violation
         has_moved = active.move(chosen, beta[:size], change)
         if taken == most_steps and self._seconds_since_newton >= self._newton_due_after(active):
             self._take_newton_step(active)
         return has_moved
+
+    def holds_all(self, active: ActiveSet) -> bool:
+        return self._size == len(active.variables)
+
+    def is_worth_keeping(self, active: ActiveSet) -> bool:
+        """Whether shrinking would cost more, for a new block, than the steps on this one have cost so far."""
+        return self.holds_all(active) and self.steps - self._steps_at_load < _STEPS_PER_LOAD * self._size
 
     def _newton_due_after(self, active: ActiveSet) -> float:
         return (
@@ -93,6 +101,7 @@ class BlockSolver:
         self._G = np.empty((0, 0))  # Free the old block first.
         self._variables, self._G = variables, self._gram.block(variables, variables, precision)
         self._G[-1] = self._G[:, -1] = 0
+        self._steps_at_load = self.steps
 
     @property
     def last_pair(self) -> tuple[int, ...]:

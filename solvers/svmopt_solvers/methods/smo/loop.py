@@ -21,6 +21,7 @@ Rule = Literal["second_order", "max_violation", "platt", "random"]
 CACHE_MEGABYTES = 1024
 _FEWEST_ACTIVE = 400
 _REDUCTION = 0.15
+_ONE_BLOCK_REDUCTION = 0.03
 _SPRINT_STEPS = 8
 
 
@@ -55,13 +56,13 @@ def smo(
     active = ActiveSet(form, start.beta, start.product, not sprint)
     chooser = BlockChooser(form.size, block_size, hints.seed)
     blocks = BlockSolver(form, get_args(Rule).index(rule), newton, hints.seed)
-    has_moved, was_certified, is_one_block = True, False, False
+    has_moved, was_certified = True, False
 
     while True:
         gap = active.relative_gap()
         if active.is_shrunk and not active.has_unshrunk and gap <= max(30 * hints.tol, 3e-4):
             active.unshrink()  # The early guesses are checked once, before the last digits are earned.
-            gap, is_one_block = active.relative_gap(), False
+            gap = active.relative_gap()
         info = {"pair": blocks.last_pair, "active": active.variables} if hints.every_step else {}
         # With no estimate the driver certifies, and so hands back an exact gradient.
         point = yield Iterate(
@@ -71,19 +72,25 @@ def smo(
             if not has_moved and was_certified and active.precision is np.float64:
                 return
             active.adopt(point)
-            gap, is_one_block = point.error, False
+            gap = point.error
         was_certified = point is not None
         if active.survey.violation <= 0:
             has_moved = False
             continue
 
-        if shrinking:  # Shrinking a single block means computing it again, so it must be worth more.
+        if shrinking and (hints.every_step or not blocks.is_worth_keeping(active)):
             active.shrink(
-                2 if hints.every_step else _FEWEST_ACTIVE, least_share=0.4 if is_one_block else 0.15
+                fewest=2 if hints.every_step else _FEWEST_ACTIVE,
+                least_share=0.4 if blocks.holds_all(active) else 0.15,
             )
         chosen = chooser.choose(active, gap)
-        is_one_block = len(chosen) == len(active.variables)
-        reduction = min(max(0.5 * hints.tol / max(gap, hints.tol), _REDUCTION), 0.5)
+        reduction = min(
+            max(
+                0.5 * hints.tol / max(gap, hints.tol),
+                _ONE_BLOCK_REDUCTION if len(chosen) == form.size else _REDUCTION,
+            ),
+            0.5,
+        )
         most_steps = 1 if hints.every_step else hints.max_iter - blocks.steps
         if sprint and blocks.steps == 0:
             reduction, most_steps = 1e-14, min(most_steps, _SPRINT_STEPS * form.size)

@@ -1,0 +1,53 @@
+"""Keeping a user's solver from changing what the certificate reads.
+
+`g = form.p; g += ...` is an easy slip, and it would have the certificate prove the wrong problem.
+"""
+
+from contextlib import closing
+from copy import copy, deepcopy
+from dataclasses import replace
+from functools import wraps
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from svmopt_solvers.qp import GeneralQP, StandardForm
+from svmopt_solvers.solver import Hints, Iterates, Solver
+
+
+def guarded(solver: Solver) -> Solver:
+    """Return the solver with a read-only view of the form, and its own copies of the points it is sent."""
+
+    @wraps(solver.method)
+    def method(form: Any, hints: Hints, /, **options: Any) -> Iterates:
+        own_hints, point = replace(hints, start=deepcopy(hints.start)), None
+        with closing(solver(_read_only_form(form), own_hints, **options)) as iterates:
+            while True:
+                try:
+                    iterate = iterates.send(deepcopy(point))
+                except StopIteration:
+                    return
+                point = yield iterate
+
+    return replace(solver, method=method)
+
+
+def _read_only_form(form: Any) -> Any:
+    if isinstance(form, GeneralQP):
+        return GeneralQP(*map(_read_only, (form.P, form.q, form.A, form.b, form.lower, form.upper)))
+    if not isinstance(form, StandardForm):
+        return form
+    gram = copy(form.gram)
+    vars(gram)["diagonal"] = _read_only(form.gram.diagonal)
+    if gram.linear or "factor" in vars(gram):  # With a linear kernel this may be the caller's own X.
+        vars(gram)["factor"] = _read_only(form.gram.factor)
+    return StandardForm(gram, *map(_read_only, (form.p, form.lower, form.upper, form.group, form.sums)))
+
+
+def _read_only(array: Any) -> Any:
+    if sparse.issparse(array):
+        return array.copy()  # SciPy itself writes to the parts of a sparse matrix.
+    view = np.asarray(array).view()
+    view.flags.writeable = False
+    return view
