@@ -9,10 +9,10 @@ import typer
 def learn(
     out: Annotated[Path, typer.Option(help="The folder to write.", metavar="DIR")] = Path("svmopt-lessons"),
     lesson: Annotated[
-        list[str] | None, typer.Option(help="Write only this lesson, by number or name. May be repeated.")
+        list[str] | None, typer.Option(help="Write only these lessons, by number or name, as in 2,3,smo.")
     ] = None,
 ) -> None:
-    """Write lessons that replay the solvers, as pages that work offline."""
+    """Write offline lessons that replay the solvers."""
     from svmopt.lessons import build_site
 
     first_page = build_site(

@@ -68,11 +68,12 @@ LESSONS = tuple(
 
 
 def choose(wanted: Iterable[str | int]) -> list[Lesson]:
-    """The lessons with these numbers or names, in the order of the course."""
+    """The lessons with these numbers or names, in the order of the course. Commas may join several."""
     known = {str(lesson.number): lesson for lesson in LESSONS} | {lesson.name: lesson for lesson in LESSONS}
+    known["kkt"] = known["duality"]
     chosen = set()
-    for choice in wanted:
-        key = str(choice).lstrip("0").lower().replace("-", "_")
+    for choice in (name.strip() for names in wanted for name in str(names).split(",")):
+        key = choice.lstrip("0").lower().replace("-", "_")
         if key not in known:
             raise unknown_name("lesson", choice, known)
         chosen.add(known[key])

@@ -4,7 +4,7 @@ from svmopt.plot.curves import bounds, convergence, gap, residuals
 from svmopt.plot.kkt import RowState, complementarity, row_states
 from svmopt.plot.plane import boundary, bounding_box, contours, points, regions
 from svmopt.plot.regression import tube
-from svmopt.plot.solved import solution
+from svmopt.plot.solved import solution, staircase
 from svmopt.plot.steps import central_path, smo_step
 from svmopt.plot.style import SolverStyle, plain, solver_style, solver_styles
 
@@ -28,5 +28,6 @@ __all__ = [
     "solution",
     "solver_style",
     "solver_styles",
+    "staircase",
     "tube",
 ]

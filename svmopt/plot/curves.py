@@ -10,9 +10,11 @@ from numpy.typing import ArrayLike, NDArray
 
 from svmopt.plot.style import BLUE, GREEN, GREY, ORANGE, VERMILION, SolverStyle, axes, plain, solver_style
 from svmopt_solvers.errors import InputError, unknown_name
-from svmopt_solvers.results import TracePoint
+from svmopt_solvers.results import Run, TracePoint
 
 Against = Literal["iterations", "seconds"]
+Trace = Run | Sequence[TracePoint]
+"""A solution's trace, or the solution itself."""
 
 FLOOR = 1e-16
 """A logarithmic axis has no zero, so an exact answer is drawn here."""
@@ -51,7 +53,7 @@ def convergence(
 
 
 def gap(
-    trace: Sequence[TracePoint],
+    trace: Trace,
     *,
     label: str = "",
     against: Against = "iterations",
@@ -63,9 +65,7 @@ def gap(
     return convergence(_clock(trace, against), gaps, label=label, style=style, xlabel=against, ax=ax)
 
 
-def residuals(
-    trace: Sequence[TracePoint], *, against: Against = "iterations", ax: Axes | None = None
-) -> Axes:
+def residuals(trace: Trace, *, against: Against = "iterations", ax: Axes | None = None) -> Axes:
     """Draw the four KKT residuals of one run."""
     ax = axes(ax)
     for name, style in _RESIDUAL_STYLES.items():
@@ -82,7 +82,7 @@ def residuals(
     return ax
 
 
-def bounds(trace: Sequence[TracePoint], *, against: Against = "iterations", ax: Axes | None = None) -> Axes:
+def bounds(trace: Trace, *, against: Against = "iterations", ax: Axes | None = None) -> Axes:
     """Draw the primal and dual values closing in on the optimum, which always lies between them."""
     ax = axes(ax)
     x, primal, dual = _clock(trace, against), _certified(trace, "primal"), _certified(trace, "dual")
@@ -107,13 +107,18 @@ def _count_in_whole_numbers(ax: Axes, xlabel: str) -> None:
         ax.xaxis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10]))
 
 
-def _clock(trace: Sequence[TracePoint], against: Against) -> NDArray[np.float64]:
+def _clock(trace: Trace, against: Against) -> NDArray[np.float64]:
     if against not in ("iterations", "seconds"):
         raise unknown_name("axis", against, ("iterations", "seconds"))
-    return np.array([getattr(point, against) for point in trace], dtype=float)
+    return np.array([getattr(point, against) for point in _points(trace)], dtype=float)
 
 
-def _certified(trace: Sequence[TracePoint], name: str) -> NDArray[np.float64]:
-    if not trace:
+def _certified(trace: Trace, name: str) -> NDArray[np.float64]:
+    return np.array([getattr(point.certificate, name) for point in _points(trace)], dtype=float)
+
+
+def _points(trace: Trace) -> Sequence[TracePoint]:
+    points = trace.trace if isinstance(trace, Run) else trace
+    if not points:
         raise InputError("the trace is empty: solve with trace=True")
-    return np.array([getattr(point.certificate, name) for point in trace], dtype=float)
+    return points

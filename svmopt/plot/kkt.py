@@ -70,10 +70,10 @@ def complementarity(
     """Draw each row's multiplier α against its functional margin y·f(x).
 
     The KKT conditions hold exactly when every row is on the staircase: α = C to the left of 1,
-    α = 0 to the right of it, and anything between at 1.
+    α = 0 to the right of it, and anything between at 1. `alpha` may be the signed β = yα.
     """
     ax = axes(ax)
-    points = np.column_stack([margins, alpha]).astype(float)
+    points = np.column_stack([margins, np.abs(alpha)]).astype(float)
     states = row_states(alpha, 0.0, C)
     left, right = min(points[:, 0].min(), 0.0) - 0.2, max(points[:, 0].max(), 2.0) + 0.2
     if np.isfinite(C):

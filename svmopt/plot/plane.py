@@ -11,6 +11,7 @@ from scipy import sparse
 
 from svmopt.plot.kkt import draw_rows, state_handles
 from svmopt.plot.style import INK, axes, class_style, plain
+from svmopt.problems.solution import Solution
 from svmopt_solvers.errors import InputError
 
 Function = Callable[[NDArray[np.float64]], ArrayLike]
@@ -65,8 +66,7 @@ def boundary(
     `model` has a `decision_function`, or is the function f itself. Without `y` it is a one-class
     model, which has no margins. `extent` is (left, right, bottom, top).
     """
-    function = getattr(model, "decision_function", model)
-    xs, ys, values = _on_grid(function, extent or bounding_box(X), resolution)
+    xs, ys, values = _on_grid(method_of(model, "decision_function"), extent or bounding_box(X), resolution)
     return contours(xs, ys, values, X, y, states=states, margins=margins, legend=legend, ax=ax)
 
 
@@ -111,7 +111,7 @@ def regions(
 ) -> Axes:
     """Tint the plane by the predicted class. `model` has a `predict`, or is that function itself."""
     ax = axes(ax)
-    xs, ys, predicted = _on_grid(getattr(model, "predict", model), extent or bounding_box(X), resolution)
+    xs, ys, predicted = _on_grid(method_of(model, "predict"), extent or bounding_box(X), resolution)
     for k, label in enumerate(np.unique(np.asarray(y))):
         inside = (predicted == label).astype(float)
         ax.contourf(xs, ys, inside, levels=[0.5, 1.5], colors=[class_style(k)[0]], alpha=2 * _TINT)
@@ -134,6 +134,15 @@ def as_columns(X: Any, columns: int) -> NDArray[np.float64]:
     if len(shape) != 2 or shape[1] != columns or shape[0] == 0:
         raise InputError(f"this figure needs rows of {columns} feature(s), but X has the shape {shape}")
     return np.asarray(X.toarray() if sparse.issparse(X) else X, dtype=float)
+
+
+def method_of(model: Any, name: str) -> Function:
+    """That method of a model, or of a solution's model. A plain function stands for itself."""
+    model = model.model if isinstance(model, Solution) else model
+    function: Function = getattr(model, name, model)
+    if not callable(function):
+        raise InputError(f"this figure needs a function or a model with {name}(), not {type(model).__name__}")
+    return function
 
 
 def _on_grid(

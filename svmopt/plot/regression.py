@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 
-from svmopt.plot.plane import as_columns, points
+from svmopt.plot.plane import as_columns, method_of, points
 from svmopt.plot.style import BLUE, INK, axes
 
 
@@ -24,7 +24,7 @@ def tube(
     ax = axes(ax)
     feature = as_columns(X, 1)[:, 0]
     xs = np.linspace(feature.min(), feature.max(), 200)
-    fitted = np.asarray(model.predict(xs[:, None]))
+    fitted = np.asarray(method_of(model, "predict")(xs[:, None]))
     ax.fill_between(xs, fitted - epsilon, fitted + epsilon, color=BLUE, alpha=0.12, linewidth=0)
     ax.plot(xs, fitted, color=INK, linewidth=1.8)
     for edge in (fitted - epsilon, fitted + epsilon):

@@ -7,10 +7,10 @@ import numpy as np
 from matplotlib.axes import Axes
 from numpy.typing import NDArray
 
-from svmopt.plot.kkt import NEAR, row_states
+from svmopt.plot.kkt import NEAR, complementarity, row_states
 from svmopt.plot.plane import as_columns, boundary, regions
 from svmopt.plot.regression import tube
-from svmopt.problems import GSVM, MulticlassHinge, Transductive
+from svmopt.problems import CSVC, GSVM, MulticlassHinge, Transductive
 from svmopt.problems.base import StandardProblem
 from svmopt.problems.models import Boundary, Regressor
 from svmopt.problems.solution import Solution
@@ -32,7 +32,7 @@ def solution(
     `step` is a place in the trace of a run with `trace="steps"`. The data need two features, or one
     for regression.
     """
-    problem = solved.problem
+    problem = _problem_of(solved)
     if not hasattr(problem, "X"):
         raise InputError(f"solution() cannot draw a {type(problem).__name__}, which has no rows of data")
     point = solved.point if step is None else traced_point(solved, step)
@@ -49,6 +49,26 @@ def solution(
         X = np.vstack([as_columns(X, 2), as_columns(problem.X_unlabeled, 2)])
         labels = np.append(labels, model.transduction)
     return boundary(model, X, labels, states=states, legend=legend, extent=extent, ax=ax)
+
+
+def staircase(solved: Solution, *, step: int | None = None, ax: Axes | None = None) -> Axes:
+    """Draw `complementarity` for a solution, or for one place in a trace of `trace="steps"`."""
+    problem = _problem_of(solved)
+    if not isinstance(problem, CSVC) or (problem.weights != 1).any():
+        raise InputError("the KKT staircase is drawn for a CSVC or HardMarginSVC with no weights")
+    point = solved.point if step is None else traced_point(solved, step)
+    model = solved.model if step is None else solved.build_model(point)
+    margins = problem.y * model.decision_function(problem.X)
+    return complementarity(margins, point.beta, problem.C, problem.y, ax=ax)
+
+
+def _problem_of(solved: Solution) -> Any:
+    if not isinstance(solved, Solution):
+        raise InputError(
+            f"this figure needs what solve() returns, not {type(solved).__name__}: "
+            "draw a model or an estimator with boundary(), regions() or tube()"
+        )
+    return solved.problem
 
 
 def states_at(problem: StandardProblem, point: Point) -> NDArray[np.intp]:

@@ -4,10 +4,8 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.patches import Rectangle
 
-from svmopt.plot.kkt import complementarity
-from svmopt.plot.solved import traced_point
+from svmopt.plot.solved import staircase, traced_point
 from svmopt.plot.style import BLUE, GREEN, GREY, INK, VERMILION, axes
-from svmopt.problems.classification import CSVC
 from svmopt.problems.solution import Solution
 from svmopt_solvers.errors import InputError
 
@@ -53,12 +51,10 @@ def central_path(solved: Solution, step: int, *, ax: Axes | None = None) -> Axes
 
     y·f(x) = 1 + μ/α − μ/(C − α).
     """
-    point, problem = traced_point(solved, step), solved.problem
-    mu = solved.trace[step].info.get("mu")
-    if mu is None or not isinstance(problem, CSVC) or np.isinf(problem.C) or (problem.weights != 1).any():
-        raise InputError("central_path() draws a run of ipm on a CSVC with a finite C and no weights")
-    margins = problem.y * problem.model(point).decision_function(problem.X)
-    ax = complementarity(margins, problem.y * point.beta, problem.C, problem.y, ax=ax)
+    ax = staircase(solved, step=step, ax=ax)
+    problem, mu = solved.problem, solved.trace[step].info.get("mu")
+    if mu is None or np.isinf(problem.C):
+        raise InputError("central_path() draws a run of ipm on a CSVC with a finite C")
     limits = ax.get_xlim()
     alpha = problem.C / (1 + np.exp(np.linspace(-30, 30, 400)))
     curve = 1 + mu / alpha - mu / (problem.C - alpha)

@@ -8,7 +8,7 @@ import pytest
 from matplotlib.figure import Figure
 from scipy import sparse
 
-from svmopt import InputError, kernels, plot, problems, solve
+from svmopt import SVC, InputError, kernels, plot, problems, solve
 from svmopt.lessons import datasets
 from svmopt.solving import SOLVER_NAMES
 
@@ -70,7 +70,7 @@ def test_curves_show_the_certificates(ax, smo_run):
     assert list(primal.get_ydata()) == [step.certificate.primal for step in smo_run.trace]
     assert list(dual.get_ydata()) == [step.certificate.dual for step in smo_run.trace]
     assert len(plot.residuals(smo_run.trace, ax=Figure().add_subplot()).lines) == 4
-    (curve,) = plot.gap(smo_run.trace, against="seconds", ax=Figure().add_subplot()).lines
+    (curve,) = plot.gap(smo_run, against="seconds", ax=Figure().add_subplot()).lines
     assert list(curve.get_xdata()) == [step.seconds for step in smo_run.trace]
 
 
@@ -126,6 +126,24 @@ def test_a_step_of_smo_ends_at_the_cross_unless_the_box_is_in_the_way(smo_run):
     assert kinds == {True, False}
 
 
+def test_every_row_is_on_the_staircase_at_the_optimum_and_not_before(smo_run):
+    def worst_distance(solved, step):
+        _, *rows = plot.staircase(solved, step=step, ax=Figure().add_subplot()).lines
+        margin, alpha = np.vstack([line.get_xydata() for line in rows]).T
+        assert len(alpha) == len(X)
+        return np.abs(alpha - np.clip(alpha + 1 - margin, 0, 1)).max()
+
+    assert worst_distance(solve(smo_run.problem, tol=1e-10), None) < 1e-6 < 0.1 < worst_distance(smo_run, 2)
+
+
+def test_a_solution_stands_for_its_model(smo_run):
+    by_solution, by_model = (
+        plot.boundary(given, X, y, ax=Figure().add_subplot()).collections[-1].get_paths()[0].vertices
+        for given in (smo_run, smo_run.model)
+    )
+    np.testing.assert_array_equal(by_solution, by_model)
+
+
 def test_the_central_path_is_the_rounded_staircase(ax):
     run = solve(problems.CSVC(X, y, C=2), "ipm", trace="steps")
     margin, alpha = plot.central_path(run, 2, ax=ax).lines[-1].get_xydata()[190:210].T
@@ -139,7 +157,10 @@ def test_what_cannot_be_drawn_is_refused_with_the_cause(ax, smo_run):
         (lambda: plot.solution(untraced, step=0, ax=ax), 'trace="steps"'),
         (lambda: plot.solution(smo_run, step=10_000, ax=ax), "no step 10000"),
         (lambda: plot.solution(solve(problems.QP(np.eye(2), [1, 1]), "ipm"), ax=ax), "cannot draw a QP"),
-        (lambda: plot.gap(untraced.trace, ax=ax), "trace=True"),
+        (lambda: plot.gap(untraced, ax=ax), "trace=True"),
+        (lambda: plot.solution(SVC().fit(X, y), ax=ax), "an estimator with boundary"),
+        (lambda: plot.boundary(untraced.problem, X, y, ax=ax), "decision_function.., not CSVC"),
+        (lambda: plot.staircase(solve(problems.NuSVC(X, y, nu=0.6)), ax=ax), "for a CSVC"),
         (lambda: plot.gap(smo_run.trace, against="second", ax=ax), "Did you mean 'seconds'"),
         (lambda: plot.points(X, y[1:], ax=ax), "30 rows"),
         (lambda: plot.smo_step(smo_run, 0, ax=ax), "moved no pair"),

@@ -136,10 +136,10 @@ def quick_lessons(monkeypatch):
 
 def test_the_command_writes_chosen_lessons_and_may_run_again(tmp_path, capsys, quick_lessons):
     (tmp_path / "notes.txt").write_text("mine")
-    assert learn("--out", tmp_path, "--lesson", "08", "--lesson", "Soft-Margins") == 0
+    assert learn("--out", tmp_path, "--lesson", "08, KKT", "--lesson", "Soft-Margins") == 0
     assert str(tmp_path / "index.html") in capsys.readouterr().out
     pages = sorted(path.name for path in tmp_path.glob("*.html"))
-    assert pages == ["03-soft-margins.html", "08-smo.html", "index.html"]
+    assert pages == ["02-duality.html", "03-soft-margins.html", "08-smo.html", "index.html"]
     assert learn("--out", tmp_path) == 0
     assert (tmp_path / "notes.txt").read_text() == "mine"
 

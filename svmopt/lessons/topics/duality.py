@@ -1,5 +1,7 @@
 """Exhibits for the lesson on duality."""
 
+from dataclasses import replace
+
 import numpy as np
 from matplotlib.axes import Axes
 
@@ -46,7 +48,8 @@ def conditions() -> Exhibit:
         traced = run.trace[step]
         return Frame([plane("The model so far", draw)], str(traced.iterations), certified(traced), table)
 
-    return replay(run, "step", frame, most=30)
+    # Step 0 has no line to show, and step 2 has rows of every verdict.
+    return replace(replay(run, "step", frame, most=30), start=2)
 
 
 def _verdict(alpha: float, margin: float) -> str:

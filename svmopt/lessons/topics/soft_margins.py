@@ -23,9 +23,7 @@ def penalty() -> Exhibit:
     frames = []
     for C in (0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1.0, 3.0, 10.0):
         solved = solve(CSVC(X, y, C=C), tol=1e-9)
-        staircase = partial(
-            plot.complementarity, solved.model.functional_margins(X, y), y * solved.beta, C, y
-        )
+        staircase = partial(plot.staircase, solved)
         counts = dict(zip(("outside", "on the margin", "inside"), state_counts(solved), strict=True))
         pictures = [model_picture("The soft margin", solved), chart("The KKT conditions", staircase)]
         frames.append(Frame(pictures, number(C), {**counts, "1/‖w‖": solved.model.geometric_margin}))
