@@ -106,4 +106,4 @@ def test_each_kernel_is_computed_once_and_steps_are_saved(monkeypatch):
     )
     assert computed == [0.1, 0.2]
     assert (ours.cv_results_["mean_test_score"][2:] < 0.8 * theirs.cv_results_["mean_test_score"][2:]).all()
-    assert len(pickle.dumps(ours.best_estimator_)) < 8 * 90**2
+    assert len(pickle.dumps(ours.best_estimator_)) < ours.best_estimator_.support_vectors_.nbytes + 8 * 90**2

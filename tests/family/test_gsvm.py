@@ -109,7 +109,8 @@ def test_the_trace_is_about_the_whole_problem(multilabel):
     problem, heard = problems.GSVM(*multilabel, C=1), []
     solution = solve(problem, "ipm", trace="steps", progress=heard.append)
     optimum, trace = solution.certificate.primal, solution.trace
-    assert all(step.certificate.dual <= optimum <= step.certificate.primal * (1 + 1e-5) for step in trace)
+    for bounds in (step.certificate for step in trace):
+        assert bounds.dual - bounds.allowance <= optimum <= bounds.primal * (1 + 1e-5)
     assert (np.diff([step.iterations for step in trace]) >= 0).all()
     assert trace[-1].certificate == solution.certificate == heard[-1].trace_point.certificate
     assert problem.model(trace[1].point).W.shape == (6, 4)

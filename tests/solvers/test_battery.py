@@ -83,7 +83,12 @@ def test_writing_to_the_form_fails():
         gradient += 1e-3
         yield Iterate(np.zeros(form.size))
 
-    assert failures(vandal)["weights"] == "the solver wrote to form.p"
+    def burglar(form, hints):
+        form.p.base[0] += 1e-3
+        yield Iterate(np.zeros(form.size))
+
+    assert "read-only" in failures(vandal)["weights"]
+    assert failures(burglar)["weights"] == "the solver wrote to form.p"
 
 
 def test_assuming_one_group_fails_with_the_place_of_the_crash():

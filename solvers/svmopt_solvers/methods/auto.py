@@ -31,9 +31,6 @@ _SMALL = 400
 _TINY = 500
 """Up to this many, `smo` usually reaches the exact optimum in one round."""
 
-_STIFF = 30.0
-"""`cd` slows down in proportion to C·‖φ‖², and beyond this it is not worth trying where `ipm` is cheap."""
-
 
 @dataclass(frozen=True)
 class _Stage:
@@ -89,18 +86,18 @@ def _plan(form: StandardForm, pair_steps: _Method) -> Iterator[_Stage]:
     if not form.gram.matrix.semidefinite:
         yield _Stage("smo", pair_steps, inf)
         return
-    seconds = 3e-3 + expected_seconds(form)
+    seconds = 1e-3 + 5e-7 * form.size + expected_seconds(form)
     steps = seconds / (1.5e-9 * (100 + min(form.size, 3000)))
     uses_cd = form.gram.linear and form.size > _SMALL
-    skips_cd = uses_cd and _stiffness(form) > _STIFF and seconds < 300 * _epoch_seconds(form)
+    epochs = _epochs_for_cd(form, seconds) if uses_cd else 0
     if not uses_cd:
         yield _Stage("smo", pair_steps, steps, 40 + seconds / 2e-4)
-    elif not skips_cd:
-        yield _Stage("cd", cd, min(max(seconds / 2 / _epoch_seconds(form), 10), cd.max_iter))
+    elif epochs:
+        yield _Stage("cd", cd, epochs)
 
     if ipm_fits := ipm.mismatch(form, None) is None:
         yield _Stage("ipm", partial(with_twins_merged, ipm), ipm.max_iter)
-    if skips_cd:
+    if uses_cd and not epochs:
         yield _Stage("cd", cd, 2000)
     yield _Stage("smo", pair_steps, 10 * steps if ipm_fits else inf)
 
@@ -113,6 +110,14 @@ def _stiffness(form: StandardForm) -> float:
     return dot(form.upper - form.lower, form.gram.diagonal) / form.size / margin if margin else 1.0
 
 
-def _epoch_seconds(form: StandardForm) -> float:
+def _epochs_for_cd(form: StandardForm, ipm_seconds: float) -> float:
+    """Return how long `cd` may try, or 0 if `ipm` should go first.
+
+    On tall data `cd` slows down in proportion to the stiffness. Wide data are separable, so it does not.
+    """
     Z = form.gram.factor
-    return 2e-8 * form.size + float(Z.size) * (2e-9 if sparse.issparse(Z) else 5e-10)
+    epoch_seconds = 3.4e-8 * form.size + float(Z.size) * (3.4e-9 if sparse.issparse(Z) else 8e-10)
+    expected, as_costly_as_ipm = 6 + 1.5 * _stiffness(form), ipm_seconds / epoch_seconds
+    if expected > as_costly_as_ipm and (form.size > 2 * Z.shape[1] or as_costly_as_ipm < 100):
+        return 0
+    return min(as_costly_as_ipm + 10, cd.max_iter)

@@ -55,7 +55,7 @@ class ActiveSet:
         self._plan.refined(point.beta, self.survey.gap)
 
     def move(self, places: IntArray, beta: FloatArray, change: FloatArray | None = None) -> bool:
-        """Give variables new values, and add `change` to the gradient, or else compute it. Say whether any moved."""
+        """Give variables new values, and say whether any moved. `change` is the gradient's, if known."""
         has_moved = beta != self.beta[places]
         places, beta = places[has_moved], beta[has_moved]
         variables, step, before = self.variables[places], beta - self.beta[places], self.gradient[places]
@@ -74,7 +74,7 @@ class ActiveSet:
         return len(places) > 0
 
     def shrink(self, fewest: int, least_share: float) -> None:
-        """Set aside the variables that are pressed firmly against a bound, if they are at least this share."""
+        """Set aside the variables pressed firmly against a bound, if they are at least this share."""
         pressure, size = self.survey.pressure, len(self.variables)
         if (1 - least_share) * size <= fewest:
             return

@@ -20,8 +20,6 @@ Rule = Literal["second_order", "max_violation", "platt", "random"]
 
 CACHE_MEGABYTES = 1024
 _FEWEST_ACTIVE = 400
-_REDUCTION = 0.15
-_ONE_BLOCK_REDUCTION = 0.03
 _SPRINT_STEPS = 8
 
 
@@ -44,8 +42,10 @@ def smo(
     3. take pair steps inside it until its violation has fallen severalfold (`pairs`);
     4. update the gradient, for the variables that changed and over those still active.
 
-    A small problem is one block, which makes this the textbook method. Beyond a block and `cache_size` MB
-    of rows, no part of G is held in memory. Blocks and shrinking follow Joachims, Advances in Kernel Methods, 1999.
+    A small problem is one block, which makes this the textbook method. Beyond a block and `cache_size`
+    megabytes of rows, no part of G is held in memory. Blocks and shrinking follow Joachims, Advances in
+    Kernel Methods, 1999.
+
     `newton` adds a Newton step on the free variables whenever pair steps zigzag. `sprint` works in
     float64 and aims its first round at the exact optimum: on a tiny problem, steps cost less than rounds.
     """
@@ -84,17 +84,16 @@ def smo(
                 least_share=0.4 if blocks.holds_all(active) else 0.15,
             )
         chosen = chooser.choose(active, gap)
-        reduction = min(
-            max(
-                0.5 * hints.tol / max(gap, hints.tol),
-                _ONE_BLOCK_REDUCTION if len(chosen) == form.size else _REDUCTION,
-            ),
-            0.5,
-        )
+        reduction = _reduction(gap, hints.tol, is_whole_problem=len(chosen) == form.size)
         most_steps = 1 if hints.every_step else hints.max_iter - blocks.steps
         if sprint and blocks.steps == 0:
             reduction, most_steps = 1e-14, min(most_steps, _SPRINT_STEPS * form.size)
         has_moved = blocks.improve(active, chosen, reduction, most_steps)
+
+
+def _reduction(gap: float, tol: float, is_whole_problem: bool) -> float:
+    """How far a round cuts the violation. Beyond that, the variables outside a block would undo the work."""
+    return min(max(0.5 * tol / max(gap, tol), 0.03 if is_whole_problem else 0.15), 0.5)
 
 
 def _check_sizes(block_size: object, cache_size: object) -> None:

@@ -7,7 +7,7 @@ from svmopt_solvers.qp import StandardForm
 
 
 def sparse_start(form: StandardForm, seed: int) -> FloatArray:
-    """Return a feasible β with few non-zeros: variables in random order go to a bound until their sum is met."""
+    """Return a feasible β with few non-zeros: random variables go to a bound until their sum is met."""
     beta: FloatArray = np.clip(0.0, form.lower, form.upper)
     for members, total in zip(form.members, form.sums, strict=True):
         missing = total - beta[members].sum()
