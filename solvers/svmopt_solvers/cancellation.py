@@ -1,4 +1,4 @@
-"""Telling when Σβφ is nothing beside its terms. Then a ν-machine has w = 0, and a hard margin has no solution."""
+"""Telling when Σβφ is nothing beside its terms: a ν-machine's w is then 0, and a hard margin impossible."""
 
 from math import sqrt
 

@@ -1,4 +1,4 @@
-"""Merging twins: variables with the same φ, p and group act as one variable whose box is the sum of theirs."""
+"""Merging twins: variables with the same φ, p and group act as one, whose box is the sum of theirs."""
 
 from collections.abc import Callable
 from contextlib import closing

@@ -83,7 +83,8 @@ class NuSVC(BinaryProblem):
         b, rho = (b_plus_rho + b_minus_rho) / 2, (b_plus_rho - b_minus_rho) / 2
         if rho <= point.score_rounding:
             raise NoModelError(
-                f"nu = {self.nu:g} leaves no margin (ρ = 0), because the classes overlap too much under this kernel: raise nu"
+                f"nu = {self.nu:g} leaves no margin (ρ = 0), because the classes overlap too much "
+                "under this kernel: raise nu"
             )
         return Classifier(**vars(self._function(point, b, divisor=rho)), classes=self.classes)
 

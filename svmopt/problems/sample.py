@@ -44,7 +44,7 @@ class Sample:
         return Sample(self.matrix, self.rows[rows])
 
     def stored(self) -> "Sample":
-        """Compute the whole matrix now and keep it: worth it for many solves with a costly, nonlinear kernel."""
+        """Compute the whole matrix and keep it, which pays for many solves with a costly kernel."""
         return (
             self if isinstance(self.matrix, StoredMatrix) else Sample(StoredMatrix.of(self.matrix), self.rows)
         )

@@ -31,8 +31,8 @@ def check_matrix(X: Any, name: str = "X") -> Matrix:
 def _as_canonical_csr(X: Any, name: str) -> Matrix:
     X = X.tocsr()
     index = np.int32 if max(X.nnz, *X.shape) < 2**31 else np.int64
-    parts = (_as_floats(X.data, name), np.require(X.indices, index, ["C", "W"]), np.require(X.indptr, index, ["C", "W"]))
-    X = sparse.csr_array(parts, shape=X.shape)
+    indices, starts = (np.require(part, index, ["C", "W"]) for part in (X.indices, X.indptr))
+    X = sparse.csr_array((_as_floats(X.data, name), indices, starts), shape=X.shape)
     if not (X.has_canonical_format and X.data.flags.writeable):
         X = X.copy()
         X.sum_duplicates()

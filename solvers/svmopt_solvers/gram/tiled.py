@@ -1,4 +1,4 @@
-"""RBF, polynomial and sigmoid kernel matrices, computed in threaded tiles that stay in the processor's cache."""
+"""RBF, polynomial and sigmoid kernel matrices, computed in threaded tiles that stay in cache."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable

@@ -51,7 +51,7 @@ def sparse_tiles(
     product: FloatArray,
     transposed: FloatArray,
 ) -> None:
-    """Add K(A[rows], B[columns]) @ coefficients to `product`, or with no coefficients fill `transposed` with Kᵀ.
+    """Add K(A[rows], B[columns]) @ coefficients to `product`; with none, write Kᵀ into `transposed`.
 
     A few rows of A at a time are unpacked into a dense panel with one row in each lane. A row of B then
     costs one multiply-add of lanes for each of its non-zeros, and no entry of K leaves the registers.
