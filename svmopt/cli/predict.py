@@ -12,7 +12,8 @@ def predict(
     model: shared.SavedModel,
     data: shared.Data,
     out: Annotated[
-        Path, typer.Option(help="The CSV file to write: a row for each row of the data, in order.")
+        Path,
+        typer.Option(help="The CSV, .tsv or .xlsx file to write: a row for each row of the data, in order."),
     ],
     probabilities: Annotated[
         bool, typer.Option("--probabilities", help="Add a column for each class.")

@@ -53,6 +53,8 @@ def classify(table: Table, name: str, missing: Collection[str]) -> Column:
     words = cells - numbers
     if numbers.total() < words.total() and len(numbers) <= max(10, len(words)):
         return Column(name, is_text=True)
+    if len(set(map(len, cells))) == 1 and any(re.fullmatch(r"0\d{3,}", cell) for cell in cells):
+        return Column(name, is_text=True)  # of one length and with leading zeros, like postcodes
     # Codes mix digits and letters: "A/5 21171" among ticket numbers, or "3+" after 0, 1 and 2.
     codes = Counter({cell: n for cell, n in words.items() if re.search(r"\d", cell)})
     serials = [n for cell, n in codes.items() if re.match("[A-Z]", cell) or cell.isupper()]
@@ -192,7 +194,7 @@ def categories(table: Table, column: Column, missing: Collection[str]) -> Any:
     if merged := [
         f"{cell!r} as {to!r}" for cell, to in zip(cells, spelled, strict=True) if to not in (None, cell)
     ]:
-        table.notes.append(f"In column {column.name!r}, read {listed(merged)}.")
+        table.notes.append(f"In column {column.name!r}, read {listed(list(dict.fromkeys(merged)))}.")
     return pd.Categorical([*spelled, None])[codes]
 
 

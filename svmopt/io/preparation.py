@@ -19,6 +19,7 @@ from svmopt_solvers.errors import InputError, unknown_name
 SCALES = ("auto", "standard", "minmax", "none")
 _DENSE_FROM = 0.25  # the share of non-zeros from which a dense matrix is the better one
 _FEW_CATEGORIES = 200
+_ALL_KEPT_UP_TO = 20
 _EMPTY = ""
 
 
@@ -50,13 +51,14 @@ class Preparation(TransformerMixin, BaseEstimator):
         if self.scale not in SCALES:
             raise unknown_name("scale", self.scale, SCALES)
         self.categories_: dict[str, list[str]] = {}
+        self.n_rare_: dict[str, int] = {}
         self.numeric_: list[str] | None = None
         self.used_: NDArray[np.int64] | None = None
         self.sparse_ = False
         if isinstance(features, pd.DataFrame):
             self.numeric_ = [name for name, dtype in features.dtypes.items() if dtype.kind in "biuf"]
             for name in features.columns.difference(self.numeric_, sort=False):
-                self.categories_[name] = sorted(_factorize(features[name])[1], key=category_key)
+                self.categories_[name] = self._fit_categories(name, features[name])
         elif sparse.issparse(features):
             # Only indices that occur get a column, so that memory does not grow with the largest one.
             features = sparse.csr_matrix(features)
@@ -68,6 +70,14 @@ class Preparation(TransformerMixin, BaseEstimator):
         self.range_ = np.array([np.fmin.reduce(named), np.fmax.reduce(named)])
         self.scaling_ = _fit_scaling(numbers, self.scale)
         return self
+
+    def _fit_categories(self, name: str, column: Any) -> list[str]:
+        """Among many categories, one that occurs once would only let the model memorise its row."""
+        codes, values = _factorize(column)
+        repeated = [value for value, count in zip(values, np.bincount(codes), strict=True) if count > 1]
+        kept = repeated if repeated and len(values) > _ALL_KEPT_UP_TO else values
+        self.n_rare_[name] = len(values) - len(kept)
+        return sorted(kept, key=category_key)
 
     def transform(self, features: Any) -> Any:
         X, scaling = self._numbers(features), self.scaling_
@@ -102,7 +112,8 @@ class Preparation(TransformerMixin, BaseEstimator):
             for name, count, fill in zip(self.numeric_, self.n_filled_, self.scaling_.fill, strict=True)
         ]
         for name, known in self.categories_.items():
-            shown = listed([category[:30] or "(empty)" for category in known])
+            shown = listed([text[:30] + "…" * (len(text) > 30) or "(empty)" for text in known])
+            shown += f"; {self.n_rare_[name]} more occur once, and get no column" * bool(self.n_rare_[name])
             lines.append(f"{name}: {len(known)} categor{'y' if len(known) == 1 else 'ies'}: {shown}")
         return lines
 
@@ -115,7 +126,9 @@ class Preparation(TransformerMixin, BaseEstimator):
                 repr(value) if value else "an empty cell"
                 for value in _factorize(features[name].iloc[rows])[1]
             ]
-            found.append((f"New in {name!r}, and counted as none of its categories: {listed(new)}", rows))
+            found.append(
+                (f"New or rare in {name!r}, and counted as none of its categories: {listed(new)}", rows)
+            )
         for name, low, high in zip(self.numeric_ or (), *self.range_, strict=True):
             values = features[name].to_numpy(dtype=float)
             rows = np.flatnonzero(np.isnan(values))

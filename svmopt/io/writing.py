@@ -11,6 +11,8 @@ from pathlib import Path
 
 from svmopt_solvers.errors import InputError
 
+_SHEET_ROWS = 2**20
+_NOT_WRITTEN = {".xls", ".xlsm", ".ods", ".parquet", ".json", ".npz", ".arff", ".zip", ".gz", ".bz2", ".xz"}
 _FORMULA = re.compile(r"\s*[=+\-@].*\w|[\t\r]", re.DOTALL)
 _SIGNED_NUMBER = re.compile(r"[+-](\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?")
 
@@ -47,10 +49,43 @@ def write_atomically(path: str | Path, content: str | bytes) -> None:
         temporary.write_bytes(content.encode() if isinstance(content, str) else content)
 
 
-def write_csv(path: str | Path, header: Sequence[str], rows: Iterable[Iterable[object]]) -> None:
+def write_table(path: Path, header: Sequence[str], rows: Iterable[Iterable[object]]) -> None:
+    """Write CSV, or TSV or a workbook if the name says so."""
+    suffix = path.suffix.lower()
+    if suffix in _NOT_WRITTEN:
+        raise InputError(f"{path}: svmopt does not write {suffix} files. Use .csv, .tsv or .xlsx")
+    if suffix == ".xlsx":
+        _write_workbook(path, [header, *rows])
+    else:
+        write_csv(path, header, rows, "\t" if suffix == ".tsv" else ",")
+
+
+def _write_workbook(path: Path, rows: list[Iterable[object]]) -> None:
+    from openpyxl import Workbook
+    from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE, WriteOnlyCell
+
+    if len(rows) > _SHEET_ROWS:
+        raise InputError(f"{path}: a sheet holds only {_SHEET_ROWS:,} rows. Write a .csv file")
+    book = Workbook(write_only=True)
+    sheet = book.create_sheet()
+
+    def as_text(value: str) -> object:
+        cell = WriteOnlyCell(sheet, ILLEGAL_CHARACTERS_RE.sub("", value))
+        cell.data_type = "s"  # never a formula
+        return cell
+
+    for row in rows:
+        sheet.append([as_text(value) if isinstance(value, str) else value for value in row])
+    with replacing(path) as temporary:
+        book.save(temporary)
+
+
+def write_csv(
+    path: str | Path, header: Sequence[str], rows: Iterable[Iterable[object]], delimiter: str = ","
+) -> None:
     """Write a CSV file atomically. None is an empty cell, and floats keep all their digits."""
     with replacing(path) as temporary, temporary.open("w", encoding="utf-8", newline="") as file:
-        writer = csv.writer(file)
+        writer = csv.writer(file, delimiter=delimiter)
         writer.writerow(map(_as_cell, header))
         writer.writerows(map(_as_cell, row) for row in rows)
 

@@ -58,7 +58,9 @@ def load(path: str | Path) -> Any:
     if kind == "libsvm":
         return read_libsvm_model(path)
     if kind is None:
-        raise InputError(f"{path} is damaged, or is not a model file of svmopt or LIBSVM")
+        raise InputError(
+            f"{path} is not a model file of svmopt or LIBSVM, or is damaged. Commands take the model first"
+        )
     with opening_archive(path, "an svmopt model file") as archive:
         manifest = json.loads(archive.read(_MANIFEST))
         if manifest["format_version"] > FORMAT_VERSION:

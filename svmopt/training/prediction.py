@@ -7,10 +7,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from svmopt.io.columns import number_text
 from svmopt.io.examples import ONE_CLASS, Examples, examples_like, read_table_like
 from svmopt.io.table import ReadOptions
-from svmopt.io.writing import write_csv
+from svmopt.io.writing import write_table
 from svmopt.training.model import Model
 from svmopt.training.scores import score
 
@@ -18,7 +17,7 @@ from svmopt.training.scores import score
 def write_predictions(
     model: Model, data: Path, out: Path, probabilities: bool, copied: Sequence[str], options: ReadOptions
 ) -> list[str]:
-    """Write the CSV file, and return lines for the user."""
+    """Write the table, and return lines for the user."""
     table = read_table_like(data, model.schema, options)
     columns = [(name, list(map(_as_written, table.columns[name]))) for name in table.each_column(copied)]
     examples = model.read(examples_like(table, model.schema, options))
@@ -27,7 +26,7 @@ def write_predictions(
     if probabilities:
         by_class = model.predict_proba(examples).T.tolist()
         columns += [(f"probability_{label}", p) for label, p in zip(model.classes, by_class, strict=True)]
-    write_csv(out, [name for name, _ in columns], zip(*(cells for _, cells in columns), strict=True))
+    write_table(out, [name for name, _ in columns], zip(*(cells for _, cells in columns), strict=True))
 
     lines = list(examples.notes)
     if model.preparation:
@@ -36,8 +35,10 @@ def write_predictions(
     return [*lines, f"Wrote {len(examples):,} predictions to {out}.", *_scores(examples, predicted)]
 
 
-def _as_written(cell: Any) -> str | None:
-    return None if pd.isna(cell) else cell if isinstance(cell, str) else number_text(cell)
+def _as_written(cell: Any) -> object:
+    if pd.isna(cell):
+        return None
+    return cell if isinstance(cell, str) else int(cell) if cell % 1 == 0 else float(cell)
 
 
 def _scores(examples: Examples, predicted: Any) -> list[str]:

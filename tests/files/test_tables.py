@@ -276,3 +276,11 @@ def test_a_row_of_na_is_a_row(saved):
     test = read_examples_like(saved("area,height\n1,2\nNA,NA\n\n3,4\n?,?\n"), training)
     assert test.table.lines.tolist() == [2, 3, 5, 6]
     assert test.notes == ["Skipped as empty: line 4."]
+
+
+def test_postcodes_are_categories_and_one_offs_get_no_column(saved):
+    codes = ["02139", "94110"] * 15 + [f"{10000 + 7 * i}" for i in range(22)]
+    examples = read_examples(
+        saved("zip,y\n" + "".join(f"{code},{i % 2}\n" for i, code in enumerate(codes))), "y"
+    )
+    assert Preparation().fit(examples.features).categories_ == {"zip": ["02139", "94110"]}

@@ -1,8 +1,10 @@
 import csv
 
+import openpyxl
 import pytest
 
-from svmopt.io.writing import replacing, write_atomically, write_csv
+from svmopt.io.writing import replacing, write_atomically, write_csv, write_table
+from svmopt_solvers.errors import InputError
 
 
 def test_a_failed_write_leaves_the_old_file(tmp_path):
@@ -29,3 +31,13 @@ def test_text_stays_text_in_a_spreadsheet(tmp_path):
             ["'=A1"],
             ["'=1+1", "'@SUM(A1)", "'-2+3", "+", "-1.5", "-2", "", 'a,"b"\n'],
         ]
+
+
+def test_a_table_is_written_in_the_format_of_its_name(tmp_path):
+    write_table(tmp_path / "a.tsv", ["a", "b"], [["x", 1.5]])
+    assert (tmp_path / "a.tsv").read_text() == "a\tb\nx\t1.5\n"
+    write_table(tmp_path / "a.xlsx", ["a", "b"], [["=1+1", 1.5]])
+    row = openpyxl.load_workbook(tmp_path / "a.xlsx").active[2]
+    assert [(cell.value, cell.data_type) for cell in row] == [("=1+1", "s"), (1.5, "n")]
+    with pytest.raises(InputError, match="does not write"):
+        write_table(tmp_path / "a.xls", ["a"], [])
