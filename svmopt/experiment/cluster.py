@@ -33,7 +33,7 @@ def run_on_cluster(
     try:
         import distributed
     except ImportError:
-        raise InputError("--scheduler needs Dask: pip install 'svmopt[cluster]'") from None
+        raise InputError("--scheduler needs Dask: pip install 'dask[distributed]'") from None
     try:
         client = distributed.Client(address, timeout=_CONNECT_SECONDS)
     except (OSError, ValueError) as error:

@@ -1,7 +1,7 @@
 """The config file: its keys, their types, and messages for what is mistyped."""
 
 import tomllib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar, get_args
@@ -113,7 +113,12 @@ def read_config(path: Path) -> Config:
             raise InputError(f"not valid TOML: {error}{hint}") from None
         if isinstance(table.get("cases"), dict):
             raise InputError("write [[cases]], with two brackets, above each case")
-        return validated(Config, table)
+        return validated(Config, listed(table, ("solvers", "baselines", "plugins")))
+
+
+def listed(table: dict[str, Any], keys: Iterable[str]) -> dict[str, Any]:
+    """One value stands for a list of one."""
+    return table | {key: [table[key]] for key in keys if not isinstance(table.get(key, []), list)}
 
 
 def validated(model: type[T], table: Mapping[str, Any]) -> T:

@@ -94,7 +94,8 @@ def _find_plugin(name: str, plugins: dict[str, list[Plugin]]) -> Plugin | None:
     if len(found) > 1:
         raise InputError(f"two plug-in files define {name!r}. Rename one of the functions")
     if not found and name not in SOLVER_NAMES:
-        raise unknown_name("solver", name, [*SOLVER_NAMES, *plugins])
+        hint = "" if plugins else '. A solver of your own needs plugins = ["its_file.py"] at the top'
+        raise InputError(f"{unknown_name('solver', name, [*SOLVER_NAMES, *plugins])}{hint}")
     return found[0] if found else None
 
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from svmopt.experiment.config import Budget, CaseOptions, Config, Sampling, own_keys
+from svmopt.experiment.config import Budget, CaseOptions, Config, Sampling, listed, own_keys
 from svmopt.experiment.contenders import baseline_contenders, check_labels, solver_contenders
 from svmopt.experiment.formulation import Formulation, check_keys, formulate
 from svmopt.experiment.grid import axis, describe, expand
@@ -52,7 +52,7 @@ class GridPoint:
 def grid_points(config: Config, table: dict[str, Any], plugins: dict[str, list[Plugin]]) -> list[GridPoint]:
     inherited = config.model_dump(include={*Budget.model_fields, "solvers", "baselines", "seed"})
     table = table | {key: value for key, value in inherited.items() if key not in table}
-    table |= {key: [table[key]] for key in _LISTS if not isinstance(table.get(key, []), list)}
+    table = listed(table, _LISTS)
     check_keys(table, _CASE_KEYS)
     varied = [key for key, value in table.items() if key not in _LISTS and len(axis(key, value)) > 1]
     for key in {"test_data", "labelled"} & set(varied) if "data" in varied else ():

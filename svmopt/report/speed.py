@@ -2,7 +2,7 @@
 
 from matplotlib.figure import Figure
 
-from svmopt.experiment.results import Results, Row
+from svmopt.experiment.results import CaseResults, Results, Row
 from svmopt.report.document import NOTHING, Cell, Chart, Section, Table, Tone, gap_text, number, seconds
 from svmopt.report.drawing import Styles, legend, logarithmic
 from svmopt.report.statistics import (
@@ -62,6 +62,7 @@ def speed_section(results: Results, styles: Styles) -> Section:
     if len({len(made) for made in attempts(results, None).values()}) > 1:
         text += " Not every solver was given every case: means over different cases cannot be compared."
     tables = [_means(results, goal, shift), _time_to_accuracy(results, accuracy_levels(tolerances), shift)]
+    tables.append(_times(results, goal))
     comparable = len(results.solvers) > 1 and len(results.cases) > 1
     return Section("speed", "Speed", [text], tables, charts if comparable else [])
 
@@ -84,6 +85,22 @@ def _means(results: Results, goal: str, shift: float) -> Table:
     ]
     columns = ["solver", "cases", "failures", "fastest on", "mean seconds", "× best"]
     return Table("means", f"Shifted geometric mean of the time to {goal}.", columns, rows)
+
+
+def _times(results: Results, goal: str) -> Table:
+    rows = []
+    for case in results.cases:
+        runs = {row.solver: row for row in case.solver_rows}
+        rows.append([Cell(case.case.name), *(_time(runs.get(solver), case) for solver in results.solvers)])
+    caption = f"Seconds to {goal}, with the best in bold. A run that did not get there shows its status."
+    return Table("times", caption, ["case", *results.solvers], rows).without_empty_columns()
+
+
+def _time(row: Row | None, case: CaseResults) -> Cell:
+    if row is None or row.entry.tol > case.target:
+        return Cell(NOTHING)
+    time = row.time_to(case.target)
+    return Cell(row.result.status, tone="warn") if time is None else seconds(time, strong=row is case.fastest)
 
 
 def _time_to_accuracy(results: Results, levels: list[float], shift: float) -> Table:

@@ -24,6 +24,7 @@ READY = sorted((Path(__file__).parents[2] / "experiments").glob("*.toml"))
         ('solvers = [{ name = "smo", rul = "platt" }]\n' + CASE, "Did you mean 'rule'"),
         ('solvers = [{ name = "smo", rule = "plat" }]\n' + CASE, "Did you mean 'platt'"),
         ('solvers = ["smo", "smo"]\n' + CASE, "listed twice"),
+        ('solvers = "mine"\n' + CASE, "needs plugins ="),
         ("solvers = []\n" + CASE, "nothing to run"),
         (SMO + CASE + 'kernel = "rbf"\ngama = 1', "Did you mean 'gamma'"),
         (SMO + CASE + 'kernel = "rfb"', "Did you mean 'rbf'"),
