@@ -15,7 +15,9 @@ Newton: TypeAlias = Callable[[FloatArray], FloatArray]
 with no curvature the step is very long, so that it runs into a bound."""
 
 _WIDE_SPREAD = 1e3
+"""Columns whose sizes differ by this factor lose too many digits in ZZᵀ."""
 _FLAT = 1e-14
+"""A singular value below this share of ‖Z‖ counts as no curvature."""
 
 
 class Face(ABC):
@@ -62,7 +64,10 @@ def _uses_features(form: StandardForm, size: int) -> bool:
 
 
 class _BlockFace(Face):
-    """A Cholesky factorisation of G's block, plus a proximal term at the level of its rounding."""
+    """A Cholesky factorisation of G's block, plus a proximal term at the level of its rounding.
+
+    With that matrix M and the groups' indicators A, the step is −d + M⁻¹Aᵀ(AM⁻¹Aᵀ)⁻¹Ad, where d = M⁻¹g.
+    """
 
     def __init__(self, form: StandardForm, free: IntArray) -> None:
         super().__init__(form, free)
@@ -96,7 +101,11 @@ class _BlockFace(Face):
 
 
 class _FeatureFace(Face):
-    """A singular value decomposition of the free rows of Z, which never forms ZZᵀ."""
+    """A singular value decomposition of the free rows of Z, which never forms ZZᵀ.
+
+    With those rows centred in their groups and equal to UΣVᵀ, the step is −UΣ⁻²Uᵀg. But if part of g lies
+    outside U's span, the objective is linear along that part, and the step follows it to a bound.
+    """
 
     def __init__(self, form: StandardForm, free: IntArray) -> None:
         super().__init__(form, free)

@@ -12,20 +12,23 @@ from svmopt_solvers.arrays import EPSILON, BoolArray, FloatArray, IntArray, dot,
 from svmopt_solvers.face import face_flops, face_of
 from svmopt_solvers.gram.operator import RowGram
 from svmopt_solvers.primal import best_multipliers
-from svmopt_solvers.projection import project_group
+from svmopt_solvers.projection import free_mask, restore_sums
 from svmopt_solvers.qp import StandardForm
 from svmopt_solvers.results import Point
 from svmopt_solvers.solver import Iterate
 
 _EXACT = 1e-13
+"""A point with this gap needs no finish."""
 _FLOPS = 2e11
 _FLOPS_PER_STEP = 2e10
+"""The budgets of a whole finish, and of one factorisation. Past either, the solver's own point stands."""
 _LEAST_STEP_FLOPS = 1e6
 """What the interpreter's share of a step costs."""
 _MOST_STEPS = 300
-_EXACT = 1e-13
 _ROUNDS = 25
+"""How often variables may be freed."""
 _REFINEMENTS = 4
+"""Solves with one factorisation, each on what rounding left of the gradient after the last."""
 
 
 def finish(form: StandardForm, point: Point) -> Iterate | None:
@@ -57,7 +60,7 @@ def exact_optimum(
 ) -> Iterate | None:
     """Search from `start`, where Gβ + p + λ is about `g`, and give up after about `flops` operations."""
     beta = settled(form, start, g)
-    is_free = (beta > form.lower) & (beta < form.upper)
+    is_free = free_mask(form, beta)
     cost = face_flops(form, int(np.count_nonzero(is_free))) + _LEAST_STEP_FLOPS
     if cost > min(_FLOPS_PER_STEP, flops / 4):
         return None
@@ -66,7 +69,7 @@ def exact_optimum(
     for _ in range(_ROUNDS):
         if not search.minimise_over(np.flatnonzero(is_free)):
             return None
-        is_free = (beta > form.lower) & (beta < form.upper)
+        is_free = free_mask(form, beta)
         pull, unsettled = search.pull(is_free)
         pulled = np.flatnonzero(pull > 2 * (search.noise + unsettled))
         if len(pulled) == 0 and unsettled <= 1e3 * search.noise:
@@ -78,7 +81,11 @@ def exact_optimum(
 
 
 def settled(form: StandardForm, beta: FloatArray, g: FloatArray) -> FloatArray:
-    """Return a feasible β in which each variable that g presses against a near bound is on it."""
+    """Return a feasible β in which each variable that g presses against a near bound is on it.
+
+    That is so where its distance to the bound, as a share of `reach`, is less than ½ and less than its |g|
+    as a share of `slope`. It is the interior-point methods' test, slack < multiplier, without units.
+    """
     beta = _netted(form, beta)
     bound = np.where(g > 0, form.lower, form.upper)
     slope = largest(form.p) or float(np.abs(g).mean())
@@ -99,24 +106,6 @@ def _netted(form: StandardForm, beta: FloatArray) -> FloatArray:
         and not (form.lower[:half].any() or form.upper[half:].any() or (form.p[:half] < form.p[half:]).any())
     )
     return np.clip(np.tile(beta[:half] + beta[half:], 2), form.lower, form.upper) if is_tube else beta
-
-
-def restore_sums(form: StandardForm, beta: FloatArray, g: FloatArray) -> None:
-    """Meet the group sums in place, with the free variables and then with those whose |g| is least."""
-    for members, total in zip(form.members, form.sums, strict=True):
-        values = beta[members]
-        rounding = 4 * EPSILON * float(np.abs(values).sum())
-        if abs(missing := total - values.sum()) <= rounding:
-            continue
-        free = members[(values > form.lower[members]) & (values < form.upper[members])]
-        project_group(beta, form.lower, form.upper, free, beta[free].sum() + missing)
-        if abs(missing := total - beta[members].sum()) > 4 * rounding:
-            order = members[np.argsort(np.abs(g[members]))]
-            room = np.minimum(np.abs((form.upper if missing > 0 else form.lower) - beta)[order], abs(missing))
-            moves = np.clip(abs(missing) - (np.cumsum(room) - room), 0, room)
-            beta[order] = np.clip(
-                beta[order] + np.sign(missing) * moves, form.lower[order], form.upper[order]
-            )
 
 
 class _Search:
@@ -200,8 +189,6 @@ class _Search:
         if len(free):
             return -float(self._gradient[free].sum()) / len(free)
         values, can_fall = self._gradient[members], self._beta[members] > self._form.lower[members]
-        highest, lowest = (
-            values[can_fall].max(initial=values.min()),
-            values[~can_fall].min(initial=values.max()),
-        )
+        highest = values[can_fall].max(initial=values.min())
+        lowest = values[~can_fall].min(initial=values.max())
         return -float(highest + lowest) / 2

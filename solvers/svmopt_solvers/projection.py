@@ -1,13 +1,19 @@
-"""Projection onto the standard form's feasible set: a box, cut by one plane per group."""
+"""Ways onto the standard form's feasible set: a box, cut by one plane per group."""
 
 import numpy as np
 from numba import njit
 
-from svmopt_solvers.arrays import EPSILON, FloatArray, IntArray
+from svmopt_solvers.arrays import EPSILON, BoolArray, FloatArray, IntArray
 from svmopt_solvers.qp import StandardForm
 
 _ROUNDING = 16 * EPSILON
 _DRIFT = 1e-10
+"""A group sum that is off by no more than this share has only gathered rounding over many steps."""
+
+
+def free_mask(form: StandardForm, beta: FloatArray) -> BoolArray:
+    """Mark the variables that are strictly inside their bounds."""
+    return (beta > form.lower) & (beta < form.upper)
 
 
 def project(form: StandardForm, beta: FloatArray) -> FloatArray:
@@ -31,15 +37,41 @@ def make_feasible(form: StandardForm, beta: FloatArray) -> FloatArray:
         if excess <= _ROUNDING:
             continue
         if excess <= _DRIFT:
-            moved = members[((result > form.lower) & (result < form.upper))[members]]
-            total_moved = total - result[members].sum() + result[moved].sum()
-            project_group(result, form.lower, form.upper, moved, total_moved)
+            free = members[free_mask(form, result)[members]]
+            add_evenly(result, form.lower, form.upper, free, total - result[members].sum())
         else:
             result[members] = beta[members]
             project_group(result, form.lower, form.upper, members, total)
         if _excess(result[members], total) > _ROUNDING:  # One pass is only as exact as its distance allows.
             project_group(result, form.lower, form.upper, members, total)
     return result
+
+
+def restore_sums(form: StandardForm, beta: FloatArray, g: FloatArray) -> None:
+    """Meet the group sums in place, with the free variables and then with those whose |g| is least."""
+    for members, total in zip(form.members, form.sums, strict=True):
+        rounding = 4 * EPSILON * float(np.abs(beta[members]).sum())
+        if abs(missing := total - beta[members].sum()) <= rounding:
+            continue
+        add_evenly(beta, form.lower, form.upper, members[free_mask(form, beta)[members]], missing)
+        if abs(missing := total - beta[members].sum()) > 4 * rounding:
+            add_in_order(form, beta, members[np.argsort(np.abs(g[members]))], missing)
+
+
+def add_evenly(
+    beta: FloatArray, lower: FloatArray, upper: FloatArray, members: IntArray, amount: float
+) -> None:
+    """Add `amount` to the sum of `members` in place, in equal shares as far as their bounds allow."""
+    project_group(beta, lower, upper, members, beta[members].sum() + amount)
+
+
+def add_in_order(form: StandardForm, beta: FloatArray, order: IntArray, amount: float) -> None:
+    """Add `amount` to the sum of `order` in place. Each variable goes to its bound before the next moves."""
+    bound = (form.upper if amount > 0 else form.lower)[order]
+    room = np.abs(bound - beta[order])
+    usable = np.minimum(room, abs(amount))  # Finite, even under a hard margin.
+    share = np.clip(abs(amount) - (np.cumsum(usable) - usable), 0, usable)
+    beta[order] = np.where(share == room, bound, beta[order] + np.sign(amount) * share)
 
 
 def _excess(values: FloatArray, total: float) -> float:

@@ -10,6 +10,7 @@ from svmopt_solvers.qp import StandardForm
 
 
 def estimate_gap(form: StandardForm, beta: FloatArray, product: FloatArray) -> float:
+    """With w = Σβφ and the best multipliers, P − D = Σ (β − l)·(g)₊ + (u − β)·(−g)₊."""
     gradient, squared_norm = product + form.p, dot(beta, product)
     g = gradient + form.spread(best_multipliers(form, gradient))
     dual = -squared_norm / 2 - dot(form.p, beta)

@@ -10,6 +10,7 @@ from svmopt.problems.transductive.pool import Pool
 from svmopt_solvers.arrays import FloatArray
 
 _REACH = 0.999
+"""α. This near to 1, a label spreads through a whole cluster."""
 _ENTRIES_AT_ONCE = 2**22
 
 

@@ -18,12 +18,14 @@ from svmopt_solvers.methods.cd.pace import Pace
 from svmopt_solvers.methods.cd.sweeps import VARIABLE, State, choose_active, descend
 from svmopt_solvers.methods.rows import needs_linear_kernel, random_state, rows_of
 from svmopt_solvers.primal import best_multipliers
-from svmopt_solvers.projection import project, project_group
+from svmopt_solvers.projection import add_evenly, project
 from svmopt_solvers.qp import StandardForm
 from svmopt_solvers.solver import Hints, Iterate, Iterates, solver
 
 _RELAXATION = 1.3
+"""ω."""
 _PENALTY = 0.02
+"""σ, as a share of the mean ‖φ‖²."""
 
 
 @solver(refusal=needs_linear_kernel, max_iter=50_000, patience=128)
@@ -89,10 +91,8 @@ def _stretch(form: StandardForm, state: State) -> None:
 
     Where the classes overlap, β then grows geometrically, and soon proves it.
     """
-    beta, squared_norm = (
-        state.variables["beta"],
-        dot(state.w, state.w) + state.penalty * dot(state.excess, state.excess),
-    )
+    beta = state.variables["beta"]
+    squared_norm = dot(state.w, state.w) + state.penalty * dot(state.excess, state.excess)
     fall = -dot(form.p, beta) - dot(state.multipliers, state.excess)
     if fall > 2 * squared_norm and largest(beta) < 1e100:
         factor = min(fall / max(squared_norm, 1e-100), 10.0)
@@ -106,6 +106,5 @@ def _balanced(form: StandardForm, state: State, count: int) -> FloatArray:
     active = state.active[:count].astype(np.intp)
     free = active[(beta[active] > form.lower[active]) & (beta[active] < form.upper[active])]
     for k in range(len(form.sums)):
-        members = free[form.group[free] == k]
-        project_group(beta, form.lower, form.upper, members, beta[members].sum() - state.excess[k])
+        add_evenly(beta, form.lower, form.upper, free[form.group[free] == k], -state.excess[k])
     return beta

@@ -25,6 +25,7 @@ from svmopt_solvers.qp import StandardForm
 from svmopt_solvers.solver import Hints, Iterate, Iterates, solver
 
 _TOWARD_MASTER = 0.1
+"""The next cut is taken this share of the way from the best point to the master's w."""
 
 
 @solver(refusal=needs_linear_kernel, max_iter=2000, patience=256)

@@ -15,7 +15,7 @@ from svmopt_solvers.arrays import largest
 from svmopt_solvers.errors import InputError
 from svmopt_solvers.methods.estimate import estimate_gap
 from svmopt_solvers.methods.gsvm import spectrum
-from svmopt_solvers.methods.gsvm.variational import StepRule, fixed_point_steps
+from svmopt_solvers.methods.gsvm.fixed_point import StepRule, fixed_point_steps
 from svmopt_solvers.projection import project
 from svmopt_solvers.qp import StandardForm
 from svmopt_solvers.solver import Hints, Iterate, Iterates, solver

@@ -42,7 +42,7 @@ def extreme_eigenvalues(form: StandardForm) -> tuple[float, float]:
         return 0.0, 0.0
     G = form.gram.to_array()
     if len(form.sums):
-        basis = null_space((form.group == np.arange(len(form.sums))[:, None]).astype(np.float64))
+        basis = null_space(form.indicators())
         G = basis.T @ G @ basis
     values = np.linalg.eigvalsh(G)
     rounding = form.size * EPSILON * largest(values)

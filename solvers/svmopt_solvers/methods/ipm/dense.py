@@ -12,8 +12,9 @@ from svmopt_solvers.methods.ipm.newton import HELD
 from svmopt_solvers.qp import StandardForm
 
 _PROXIMAL = 1e-14
-_STRIP = 2**22
+_STRIP_ENTRIES = 2**22
 _DOMINANT = 100
+"""A column dominates if it is this many times the size of an ordinary one."""
 
 
 class DenseSystem(BorderedSystem):
@@ -84,7 +85,7 @@ class DenseSystem(BorderedSystem):
 
 def _in_strips(size: int, strip: Callable[[slice], FloatArray]) -> FloatArray:
     """Build a square matrix a few rows at a time, which bounds temporaries and lets Ctrl-C be heard."""
-    height = max(_STRIP // size, 64)
+    height = max(_STRIP_ENTRIES // size, 64)
     if height >= size:
         return np.ascontiguousarray(strip(slice(None)))
     K = np.empty((size, size))

@@ -21,10 +21,14 @@ from svmopt_solvers.solver import Iterate, Iterates
 
 _EXACT = 1e-12
 _NEAR = 1e-11
+"""Below this μ, an exact solve on the face is tried at every step."""
 _EXHAUSTED = 1e-40
+"""Below this μ, a further fall is no progress."""
 _DIVERGED = 1e50
 _FRUITLESS_STEPS = 25
+"""A path is given up if this many steps have not halved its residuals."""
 _FINAL_STEPS = 8
+"""Steps that may follow the first point within `tol`, in search of an exact one."""
 
 
 def solve_general(qp: GeneralQP, tol: float) -> Iterates:

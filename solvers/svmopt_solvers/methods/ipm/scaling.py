@@ -55,21 +55,14 @@ class ScaledQP:
             upper / columns,
         )
 
-    def restore(self, x: FloatArray, y: FloatArray, duals: FloatArray) -> Iterate:
-        given = self._given
-        x, y = self._fixed + self.direction(x), self.multipliers(y)
+    def restore(self, scaled_x: FloatArray, scaled_y: FloatArray, duals: FloatArray) -> Iterate:
+        """Return a point of the scaled problem as one of the given problem."""
+        given, x, y = self._given, self._fixed.copy(), scaled_y * self._rows / self._cost
+        x[self._kept] = scaled_x * self._columns
         g = given.P @ x + given.q + given.A.T @ y if len(self._kept) < given.size else np.zeros(given.size)
         all_duals = np.maximum([g, -g], 0)
         all_duals[:, self._kept] = duals / (self._columns * self._cost)
         return Iterate(x, None, y, *all_duals)
-
-    def direction(self, dx: FloatArray) -> FloatArray:
-        whole = np.zeros(self._given.size)
-        whole[self._kept] = dx * self._columns
-        return whole
-
-    def multipliers(self, y: FloatArray) -> FloatArray:
-        return y * self._rows / self._cost
 
 
 def _scaled(M: Matrix, rows: FloatArray, columns: FloatArray) -> Matrix:

@@ -10,20 +10,23 @@ import numpy as np
 from svmopt_solvers.arrays import EPSILON, FloatArray, dot, largest
 from svmopt_solvers.cancellation import VANISHING
 from svmopt_solvers.certificate import certify
-from svmopt_solvers.finish import exact_optimum, restore_sums, settled
+from svmopt_solvers.finish import exact_optimum, settled
 from svmopt_solvers.methods.ipm.dense import DenseSystem
 from svmopt_solvers.methods.ipm.interior import InteriorPoint
 from svmopt_solvers.methods.ipm.low_rank import LowRankSystem
 from svmopt_solvers.methods.ipm.mehrotra import Step, mehrotra
-from svmopt_solvers.projection import project
+from svmopt_solvers.projection import free_mask, project, restore_sums
 from svmopt_solvers.qp import StandardForm
 from svmopt_solvers.results import Point
 from svmopt_solvers.solver import Hints, Iterate, Iterates
 
 _NEAR = 1e-10
+"""Once nμ is this share of the objective, the exact finish is tried whatever `tol` is."""
 _RUNAWAY = 1e25
+"""A μ that has grown by this factor shows a hard margin with no optimum."""
 _STEPS_AT_ROUNDING = 4
 _FALL_BETWEEN_TRIES = 1e-8
+"""The finish is also tried whenever μ has fallen by this factor."""
 _FINISH_FLOPS = 4e7
 
 System = DenseSystem | LowRankSystem
@@ -156,7 +159,7 @@ def _with_exact_zeros(form: StandardForm, system: System, step: Step) -> Iterate
     """Put the settled variables on their bounds, and let the others make up for it by one Newton step."""
     point = step.point
     beta = settled(form, point.x, step.g)
-    is_free = (beta > form.lower) & (beta < form.upper)
+    is_free = free_mask(form, beta)
     y = point.y
     if all(is_free[members].any() for members in form.members):
         g, shortfall = system.residuals(beta, y)

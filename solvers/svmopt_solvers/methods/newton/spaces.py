@@ -1,26 +1,30 @@
 """The Newton system in two sets of coordinates: w itself, or the coefficients of w = Σβφ."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from scipy import sparse
-from scipy.linalg import blas, cho_factor, cho_solve, lapack, solve_triangular
+from scipy.linalg import blas, lapack, solve_triangular
 
 from svmopt_solvers.arrays import EPSILON, FloatArray, Precision, dense, dot, squared_norms
 from svmopt_solvers.gram.operator import Gram
 from svmopt_solvers.machine import memory_shortage
+from svmopt_solvers.methods.newton.systems import (
+    MOST_ITERATIONS,
+    Operator,
+    conjugate_gradients,
+    inverse_of_one_plus,
+)
 from svmopt_solvers.solver import Hints, Iterate
-
-Operator = Callable[[FloatArray], FloatArray]
 
 _FACTORED_FEATURES = 1000
 _FACTORED_ROWS = 400
+"""Systems up to these sizes are factored. Larger ones go to conjugate gradients."""
 _STORED_BYTES = 2**30
 _MOST_LANDMARKS = 3000
 _FACTOR_ENTRIES = 2**26
-_MOST_ITERATIONS = 250
+"""Limits on the rank and the size of the preconditioner's Nyström factor."""
 
 
 @dataclass(frozen=True)
@@ -60,7 +64,7 @@ class WeightSpace:
         if X.shape[1] <= _FACTORED_FEATURES:
             rows = sparse.diags_array(np.sqrt(curvature)) @ X
             return self._vector(
-                _inverse_of_one_plus(dense(rows.T @ rows), total * np.outer(mean, mean))(target)
+                inverse_of_one_plus(dense(rows.T @ rows), total * np.outer(mean, mean))(target)
             )
 
         def hessian(v: FloatArray) -> FloatArray:
@@ -68,7 +72,7 @@ class WeightSpace:
 
         diagonal = 1 + np.maximum((X * X).T @ curvature - total * mean**2, 0)
         enough = accuracy**2 * dot(target, target / diagonal)
-        step, _ = _conjugate_gradients(
+        step, _ = conjugate_gradients(
             hessian, lambda r: r / diagonal, target, lambda _, r: dot(r, r / diagonal) <= enough, self._hints
         )
         return self._vector(step)
@@ -115,7 +119,7 @@ class CoefficientSpace:
 
         target = onto_plane(s * descent.scores)
         if self._stored is not None and len(s) <= _FACTORED_ROWS:
-            u = _inverse_of_one_plus(onto_plane(onto_plane(s[:, None] * self._stored * s).T))(target)
+            u = inverse_of_one_plus(onto_plane(onto_plane(s[:, None] * self._stored * s).T))(target)
             return self._vector(descent.coordinates - s * onto_plane(u))
 
         # In the Hessian's norm the step's error is at most ‖r‖, and its squared length δᵀGδ − (target + r)ᵀu.
@@ -127,7 +131,7 @@ class CoefficientSpace:
         while True:
             # Iterations that cost much more than the preconditioner did call for a better one.
             may_grow = self._landmarks < most_landmarks
-            u, gave_up = _conjugate_gradients(
+            u, gave_up = conjugate_gradients(
                 lambda u: u + onto_plane(s * self._vector(s * u, precision).scores),
                 self._preconditioner(s, onto_plane),
                 target,
@@ -135,7 +139,7 @@ class CoefficientSpace:
                     dot(r, r) <= accuracy**2 * max(steepest - dot(target + r, u), EPSILON * steepest)
                 ),
                 self._hints,
-                max(25, self._landmarks**2 // len(s)) if may_grow else _MOST_ITERATIONS,
+                max(25, self._landmarks**2 // len(s)) if may_grow else MOST_ITERATIONS,
             )
             if not (gave_up and may_grow):
                 return self._vector(descent.coordinates - s * onto_plane(u))
@@ -157,52 +161,10 @@ class CoefficientSpace:
         Z = solve_triangular(L[:rank, :rank], columns, lower=True, overwrite_b=True, check_finite=False).T
         root = np.sqrt(1 + np.maximum(diagonal - s**2 * squared_norms(Z), 0))
         Z *= (s / root)[:, None]
-        small = _inverse_of_one_plus(Z.T @ Z)
+        small = inverse_of_one_plus(Z.T @ Z)
 
         def inverse(r: FloatArray) -> FloatArray:
             return np.asarray((r / root - Z @ small(Z.T @ (r / root))) / root)
 
         along = inverse(s)
         return lambda r: onto_plane(inverse(r) - along * (dot(along, r) / dot(along, s)))
-
-
-def _inverse_of_one_plus(A: FloatArray, less: FloatArray | float = 0.0) -> Operator:
-    """Factor I + A − less, with a diagonal raised by as much as rounding may have taken from it."""
-    system, size = A - less, np.abs(np.diagonal(A))
-    rounding = 4 * EPSILON
-    while True:
-        try:
-            factor = cho_factor(
-                system + np.diag(1 + rounding * size + (rounding > 1e-6) * rounding * size.max())
-            )
-        except np.linalg.LinAlgError:
-            rounding *= 30
-        else:
-            return lambda v: np.asarray(cho_solve(factor, v, check_finite=False))
-
-
-def _conjugate_gradients(
-    A: Operator,
-    preconditioner: Operator,
-    target: FloatArray,
-    is_enough: Callable[[FloatArray, FloatArray], bool],
-    hints: Hints,
-    most_iterations: int = _MOST_ITERATIONS,
-) -> tuple[FloatArray, bool]:
-    """Solve Ax = target until `is_enough(x, residual)` or time is up. Also say if the iterations ran out."""
-    x, direction, residual = np.zeros_like(target), np.zeros_like(target), target.copy()
-    previous = 1.0
-    for _ in range(most_iterations):
-        z = preconditioner(residual)
-        size = dot(residual, z)
-        direction = z + size / previous * direction
-        image = A(direction)
-        bend = dot(direction, image)
-        if not (size > 0 and bend > 0):
-            return x, False
-        x += size / bend * direction
-        residual -= size / bend * image
-        previous = size
-        if is_enough(x, residual) or hints.time_left() <= 0:
-            return x, False
-    return x, True

@@ -28,13 +28,16 @@ from svmopt_solvers.solver import Hints, Iterate, Iterates, solver
 
 _STEP = 8.0
 _MULTIPLIER_STEP = 3.0
+"""The constant factors of η and of η_λ in `_StepSizes`."""
 _FORGETTING = 3
+"""The mean takes in the share 3/(k + 3) of epoch k, so an epoch's weight grows as k²."""
 _PIECE = 4096
 """Variables between updates of the step sizes and of the mean of w."""
 _ENTRIES_BETWEEN_YIELDS = 1e7
 _WARM_AGE = 100
 """A warm start counts as this many epochs, so that the first long steps do not undo it."""
 _FIRST_CHECK = 64
+"""By this epoch at the latest, a certificate calibrates the estimate of the gap."""
 
 
 def _refusal(form: StandardForm) -> str | None:

@@ -1,11 +1,15 @@
-"""A Newton step on the free variables, for problems where pair steps zigzag (as at a large C)."""
+"""A Newton step on the free variables, for problems where pair steps zigzag (as at a large C).
+
+It takes the same path as the exact finish, but never factors twice. That is quicker and less exact, which
+suits a step that further pair steps will follow.
+"""
 
 import numpy as np
 from scipy.linalg import lapack
 
 from svmopt_solvers.arrays import FloatArray, IntArray, dot
 from svmopt_solvers.machine import serial_blas
-from svmopt_solvers.projection import project_group
+from svmopt_solvers.projection import add_evenly
 
 MOST_FREE = 3000
 _RIDGE = 1e-11
@@ -65,9 +69,7 @@ def descend_on_face(
 
         np.clip(new, lower, upper, out=new)
         for members in groups:  # Restore each sum to rounding, with the loose variables if there are any.
-            loose = members[is_loose[members]]
-            if len(loose):
-                project_group(new, lower, upper, loose, (beta - new)[members].sum() + new[loose].sum())
+            add_evenly(new, lower, upper, members[is_loose[members]], (beta - new)[members].sum())
             if not abs((beta - new)[members].sum()) <= 1e-13 * np.abs(beta[members]).sum():
                 return beta
         step = new - beta

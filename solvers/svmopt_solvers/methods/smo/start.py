@@ -3,6 +3,7 @@
 import numpy as np
 
 from svmopt_solvers.arrays import FloatArray
+from svmopt_solvers.projection import add_in_order
 from svmopt_solvers.qp import StandardForm
 
 
@@ -12,9 +13,5 @@ def sparse_start(form: StandardForm, seed: int) -> FloatArray:
     for members, total in zip(form.members, form.sums, strict=True):
         missing = total - beta[members].sum()
         if missing != 0:
-            order = np.random.default_rng(seed).permutation(members)
-            bound = (form.upper if missing > 0 else form.lower)[order]
-            room = np.abs(bound - beta[order])
-            share = np.clip(abs(missing) - (np.cumsum(room) - room), 0, room)
-            beta[order] = np.where(share == room, bound, beta[order] + np.sign(missing) * share)
+            add_in_order(form, beta, np.random.default_rng(seed).permutation(members), missing)
     return beta
