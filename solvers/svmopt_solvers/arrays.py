@@ -35,7 +35,7 @@ def dense(X: Matrix) -> FloatArray:
 def squared_norms(X: Matrix) -> FloatArray:
     """Return ‖x‖² for each row."""
     if sparse.issparse(X):
-        return _sparse_squared_norms(X.indptr, X.data)
+        return np.asarray(_sparse_squared_norms(X.indptr, X.data))
     return np.asarray(np.einsum("ij,ij->i", X, X))
 
 

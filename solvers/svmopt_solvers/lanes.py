@@ -1,4 +1,4 @@
-"""Short vectors for compiled loops: one operation on `Lanes` acts on 128 bytes of floats at once.
+"""Short vectors for compiled loops: one operation on `Lanes` acts on dozens of floats at once.
 
 Numba vectorises neither `exp` nor the search for a maximum, and keeps no sums in registers across an
 inner loop. With this type a loop says what it wants, and LLVM maps it to whatever the processor has.
@@ -14,15 +14,17 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic, models, overload, register_model
 
-LANE_BYTES = 128
+LANE_BYTES, WIDE_LANE_BYTES = 128, 256
+"""Wide lanes suit a loop with one running value. With several, they would not fit in the registers."""
+
 Lanes = Any
 
 
 class LanesType(types.Type):
-    def __init__(self, dtype: Any) -> None:
+    def __init__(self, dtype: Any, size: int) -> None:
         self.dtype = dtype
-        self.count = 8 * LANE_BYTES // dtype.bitwidth
-        super().__init__(f"Lanes({dtype})")
+        self.count = 8 * size // dtype.bitwidth
+        super().__init__(f"Lanes({dtype}, {self.count})")
 
 
 @register_model(LanesType)
@@ -33,22 +35,33 @@ class _LanesModel(models.PrimitiveModel):
         )
 
 
-def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+def _address(context: Any, builder: Any, signature: Any, arguments: Any, lanes: LanesType) -> Any:
     array = context.make_array(signature.args[0])(context, builder, arguments[0])
-    vector = context.get_value_type(LanesType(signature.args[0].dtype))
-    return builder.bitcast(builder.gep(array.data, [arguments[1]]), vector.as_pointer())
+    address = builder.gep(array.data, [arguments[1]])
+    return builder.bitcast(address, context.get_value_type(lanes).as_pointer())
 
 
-@intrinsic
-def load(_: Any, array: Any, start: Any) -> Any:
-    """Read the lanes that begin at position `start` of a contiguous array."""
-    return LanesType(array.dtype)(array, types.intp), lambda c, b, s, a: b.load(_address(c, b, s, a), align=4)
+def _loader(size: int) -> Any:
+    @intrinsic
+    def read(_: Any, array: Any, start: Any) -> Any:
+        """Read the lanes that begin at position `start` of a contiguous array."""
+        lanes = LanesType(array.dtype, size)
+
+        def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            return builder.load(_address(context, builder, signature, arguments, lanes), align=4)
+
+        return lanes(array, types.intp), generate
+
+    return read
+
+
+load, load_wide = _loader(LANE_BYTES), _loader(WIDE_LANE_BYTES)
 
 
 @intrinsic
 def store(_: Any, array: Any, start: Any, lanes: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        builder.store(arguments[2], _address(context, builder, signature, arguments), align=4)
+        builder.store(arguments[2], _address(context, builder, signature, arguments, lanes), align=4)
 
     return types.void(array, types.intp, lanes), generate
 

@@ -63,7 +63,7 @@ class StandardForm:
 
     def indicators(self, variables: IntArray | slice = slice(None)) -> FloatArray:
         """Return a row for each group, with 1 for those of the variables that are in it."""
-        return (self.group[variables] == np.arange(len(self.sums))[:, None]).astype(np.float64)
+        return np.asarray(self.group[variables] == np.arange(len(self.sums))[:, None], dtype=np.float64)
 
     def group_sums(self, beta: FloatArray) -> FloatArray:
         return np.array([beta[members].sum() for members in self.members])

@@ -72,7 +72,7 @@ class TiledMatrix(KernelMatrix, ABC):
         return self._term_per_norm * norms + self._term
 
     def _in_threads(self, work: Callable[[int, int], object], rows: int, columns: int) -> None:
-        split_across_threads(work, rows, rows * columns * self.entry_seconds, unit=32)
+        split_across_threads(work, rows, rows * columns * self.entry_seconds, unit=64)
 
     def block(self, rows: IntArray, columns: IntArray, precision: Precision = np.float64) -> FloatArray:
         own = self._rows(precision)

@@ -9,7 +9,7 @@ import numpy as np
 from numba import njit
 
 from svmopt_solvers.arrays import FloatArray, IntArray
-from svmopt_solvers.lanes import LANE_BYTES, Lanes, exp2, filled, if_greater, load, store
+from svmopt_solvers.lanes import WIDE_LANE_BYTES, Lanes, exp2, filled, if_greater, load_wide, store
 
 EXPONENTIAL, TANH = -1, -2
 """Links. One that is not negative is the degree of a power."""
@@ -56,7 +56,7 @@ def sparse_tiles(
     A few rows of A at a time are unpacked into a dense panel with one row in each lane. A row of B then
     costs one multiply-add of lanes for each of its non-zeros, and no entry of K leaves the registers.
     """
-    width = LANE_BYTES // A.values.itemsize
+    width = WIDE_LANE_BYTES // A.values.itemsize
     most_entries = 0
     for row in rows:
         most_entries = max(most_entries, np.int64(A.starts[row + 1] - A.starts[row]).item())
@@ -76,7 +76,7 @@ def sparse_tiles(
                     line_of[A.features[k]] = end
                     end += width
                 panel[line_of[A.features[k]] + lane] = scale * A.values[k]
-        row_terms = load(buffer, 0)
+        row_terms = load_wide(buffer, 0)
 
         for run in range(0, len(columns), _RUN):
             total = filled(row_terms, 0)
@@ -84,7 +84,7 @@ def sparse_tiles(
                 column = np.uint64(columns[j])
                 z = row_terms + terms[column]
                 for k in range(starts[column], starts[column + np.uint64(1)]):
-                    z += values[k] * load(panel, line_of[features[k]])
+                    z += values[k] * load_wide(panel, line_of[features[k]])
                 entries = _linked(z, link)
                 if len(coefficients):
                     total += coefficients[j] * entries
@@ -111,16 +111,16 @@ def link_in_place(
     tile: FloatArray, row_terms: FloatArray, column_terms: FloatArray, scale: float, link: int
 ) -> None:
     """Turn a contiguous tile of dot products into kernel values."""
-    width = LANE_BYTES // tile.itemsize
+    width = WIDE_LANE_BYTES // tile.itemsize
     size = tile.shape[1]
     whole = size - size % width
     buffer = np.zeros(width, tile.dtype)
     for i in range(len(tile)):
         for j in range(0, whole, width):
-            z = scale * load(tile, i * size + j) + load(column_terms, j) + row_terms[i]
+            z = scale * load_wide(tile, i * size + j) + load_wide(column_terms, j) + row_terms[i]
             store(tile, i * size + j, _linked(z, link))
         for j in range(whole, size):
             buffer[j - whole] = scale * tile[i, j] + column_terms[j] + row_terms[i]
-        store(buffer, 0, _linked(load(buffer, 0), link))
+        store(buffer, 0, _linked(load_wide(buffer, 0), link))
         for j in range(whole, size):
             tile[i, j] = buffer[j - whole]

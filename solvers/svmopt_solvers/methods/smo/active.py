@@ -10,7 +10,7 @@ from svmopt_solvers.methods.smo.survey import Survey, survey
 from svmopt_solvers.qp import StandardForm
 from svmopt_solvers.results import Point
 
-_EARLY_MARGIN, _LATE_MARGIN = 0.5, 4.0
+_EARLY_MARGIN, _LATE_MARGIN = 0.5, 8.0
 """A variable is set aside when its pressure exceeds this multiple of the violation."""
 
 
