@@ -27,7 +27,8 @@ class Attempt:
 def attempts(results: Results, gap: float | None) -> dict[str, list[Attempt]]:
     """Each solver's attempts at `gap`, or at each case's own target when that is None.
 
-    A run that was asked for less is left out, since stopping early is no failure of its own.
+    A run that was asked for less is left out, since stopping early is no failure of its own. So is a
+    solver that could take no case at all, such as one that is not installed.
     """
     found: dict[str, list[Attempt]] = {solver: [] for solver in results.solvers}
     for case in results.cases:
@@ -37,7 +38,8 @@ def attempts(results: Results, gap: float | None) -> dict[str, list[Attempt]]:
         best = min((time for time in times if time is not None), default=None)
         for row, time in zip(asked, times, strict=True):
             found[row.solver].append(Attempt(time, best, row.entry.time_limit))
-    return {solver: made for solver, made in found.items() if made}
+    ran = {row.solver for row in results.solver_rows if row.result.status != "unsupported"}
+    return {solver: made for solver, made in found.items() if made and solver in ran}
 
 
 def suitable_shift(results: Results) -> float:

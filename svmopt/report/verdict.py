@@ -107,7 +107,11 @@ def _fastest(results: Results) -> list[tuple[str, str]]:
     # Means over different cases cannot be compared.
     shift = suitable_shift(results)
     everywhere = {solver: tries for solver, tries in made.items() if len(tries) == len(results.cases)}
-    means = sorted((shifted_geometric_mean(tries, shift), solver) for solver, tries in everywhere.items())
+    means = sorted(
+        (shifted_geometric_mean(tries, shift), solver)
+        for solver, tries in everywhere.items()
+        if any(attempt.seconds is not None for attempt in tries)
+    )
     if len(means) > 1 and means[0][0] > 0:
         (best, winner), (second, runner_up) = means[:2]
         failed = any(attempt.seconds is None for attempt in made[winner] + made[runner_up])

@@ -83,6 +83,14 @@ def test_a_solver_that_was_asked_for_less_is_compared_only_at_that_gap():
     assert "exact on 1" in dict(verdict(results, []).points)["Fastest"]
 
 
+def test_a_solver_that_solved_nothing_is_not_said_to_be_slower():
+    results = experiment(
+        {"a": run(), "absent": Result(status="unsupported"), "broken": Result(status="error")}
+    )
+    assert list(attempts(results, None)) == ["a", "broken"]
+    assert "as long" not in dict(verdict(results, []).points)["Fastest"]
+
+
 def test_the_slope_is_the_exponent():
     n = np.array([100, 200, 400, 800])
     assert log_log_slope(n.tolist(), (3e-7 * n**2.5).tolist()) == pytest.approx(2.5)
