@@ -9,6 +9,7 @@ from functools import cached_property
 from math import inf, isfinite
 
 import numpy as np
+from scipy import sparse
 
 from svmopt_solvers.arrays import EPSILON, FloatArray, column_magnitudes, dot, largest
 from svmopt_solvers.errors import InputError
@@ -24,6 +25,9 @@ FEASIBLE = 1e-7
 
 _FLOOR = 1e-3
 """Where all the terms of an equation vanish, it is measured against this share of its neighbours'."""
+
+_NOISE = 1e-12
+"""A cost below this share of the largest term may be only rounding."""
 
 
 class GeneralJudge:
@@ -59,7 +63,10 @@ class GeneralJudge:
         relative_gap = 0.0 if vanishes else gap / objective
 
         slopes = np.abs(Px) + np.abs(qp.q) + np.abs(Aty)
-        slopes += _FLOOR * max(largest(slopes), self._least_slope)
+        steepest = max(largest(slopes), self._least_slope)
+        # A cost keeps its equation from vanishing. Its neighbours' units would hide a slope that it leaves.
+        own = np.where(np.abs(qp.q) > _NOISE * steepest, terms + self._abs_A.T @ np.abs(y), inf)
+        slopes += np.minimum(own, _FLOOR * steepest)
         stationarity = largest(imbalance / slopes)
         lengths = np.abs(x) + _FLOOR * max(largest(x), self._least_length)
         row_sizes = self._abs_A @ lengths + np.abs(qp.b)
@@ -94,7 +101,7 @@ class GeneralJudge:
     def _least_length(self) -> float:
         """The smallest size that the data suggest for x: the measure of an x that goes to 0."""
         qp = self._qp
-        sizes = [column_magnitudes(qp.A.T.tocsr() if hasattr(qp.A, "tocsr") else qp.A.T), qp.P.diagonal()]
+        sizes = [column_magnitudes(qp.A.T.tocsr() if sparse.issparse(qp.A) else qp.A.T), qp.P.diagonal()]
         with np.errstate(all="ignore"):
             return _least_positive(qp.b / sizes[0], qp.q / sizes[1], qp.lower, qp.upper)
 

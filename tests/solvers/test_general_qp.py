@@ -82,6 +82,13 @@ def test_a_dense_dual_as_a_general_qp_has_the_standard_forms_optimum():
     np.testing.assert_allclose(solution.x, solve(svm, "ipm", tol=1e-9).beta, atol=1e-6)
 
 
+@pytest.mark.parametrize("unit", [1, 1e-5, 1e-10])
+def test_a_variable_in_small_units_cannot_hide_its_slope(unit):
+    problem = QP(np.diag([1.0, 0]), [-1, -unit], lower=0)
+    assert problem.certify(Iterate(np.array([1.0, 0]))).error > 0.1
+    assert solve(problem, "cvxpy").status == "unbounded"
+
+
 def test_a_problem_with_no_feasible_point_is_not_unbounded():
     solution = solve(QP(None, [0, -1], [1, 0], -1, lower=0), "ipm")
     assert solution.status == "infeasible"

@@ -44,7 +44,11 @@ def tightening_runs(
         if outcome.answer and not outcome.no_optimum and _is_finite(outcome.answer):
             iterate = program.read(outcome.answer)
             yield replace(iterate, claim=outcome.solved, iterations=outcome.iterations, restart=not is_first)
-        if not outcome.solved or tolerance <= TIGHTEST:
+        if not outcome.solved:
+            return
+        if tolerance <= TIGHTEST:  # Only the library is content, so there may be no optimum after all.
+            if proof := proof_of_no_optimum(form, hints):
+                yield replace(proof, iterations=outcome.iterations)
             return
         tolerance, is_first = max(tolerance / 30, TIGHTEST), False
 
