@@ -5,7 +5,8 @@ from scipy import sparse
 from sklearn.linear_model import LogisticRegression
 
 from svmopt import InputError, Iterate, UnsupportedError, kernels, problems, solve
-from svmopt_solvers.methods.newton import spaces
+from svmopt_solvers.methods.newton import newton, spaces
+from svmopt_solvers.solver import Hints
 
 
 def blobs(n=60, d=2):
@@ -85,6 +86,16 @@ def test_budgets_and_warm_starts():
     assert solve(problem, max_iter=1).status == "iteration_limit"
     assert solve(problem, time_limit=1e-9).status == "time_limit"
     assert solve(problem, start=solve(problem)).iterations == 0
+
+
+@pytest.mark.parametrize("allowed", range(2, 12))
+def test_at_most_one_product_begins_after_the_time_is_up(allowed, monkeypatch):
+    monkeypatch.setattr(spaces, "_STORED_BYTES", 0)
+    form = problems.KernelLogistic(*blobs(300, 4), 1e4, kernel=kernels.RBF(0.2)).form
+    product, calls = form.gram.block_product, []
+    monkeypatch.setattr(form.gram, "block_product", lambda *args: calls.append(1) or product(*args))
+    assert list(newton(form, Hints(time_left=lambda: allowed - len(calls))))
+    assert allowed <= len(calls) <= allowed + 1
 
 
 def test_what_it_cannot_solve_is_refused():

@@ -209,3 +209,9 @@ def test_awkward_data_give_true_bounds(name, kind):
         assert np.isfinite([found.primal, found.dual]).all()
         assert found.dual <= other.primal + slack
         assert other.dual <= found.primal + slack
+
+
+def test_gsvm_takes_no_step_once_the_time_is_up():
+    X = np.random.default_rng(0).normal(size=(50, 3))
+    solution = solve(problems.CSVC(X, X[:, 0] > 0), "gsvm", time_limit=1e-9)
+    assert (solution.status, solution.iterations) == ("time_limit", 0)

@@ -27,6 +27,7 @@ def concave_convex(search: Search, f: FloatArray) -> FloatArray:
     s = −UNDECIDED. The second term is concave. Each round replaces it by its tangent at the last f, and
     solves the convex problem that is left, until the tangents stay the same.
     """
+    search.check_budget()  # Building G costs a pass over K.
     gram, sides, beta = _gram(search.pool), _sides(f), None
     for _ in range(_MOST_ROUNDS):
         search.check_budget()

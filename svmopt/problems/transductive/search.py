@@ -80,6 +80,8 @@ class Search:
     def unfinished(self) -> Fit:
         """Judge the latest fit at the full C*, without solving anything more."""
         pool, (fit, _) = self.pool, self._latest
+        if fit.problem.C_unlabeled == pool.C_unlabeled:
+            return fit
         labelling = fit.problem.labelling if fit.problem.C_unlabeled else pool.best_labelling(fit.f)
         problem = Labelled(pool, labelling, pool.C_unlabeled)
         beta = np.pad(fit.point.beta, (0, problem.svm.form.size - len(fit.point.beta)))
@@ -122,5 +124,6 @@ class Search:
             before = self.switch(
                 self.refit(pool.best_labelling(f), C_unlabeled, before, rough=True), rough=True
             )
+            self.check_budget()  # The first use of `spreads` costs a pass over K.
             f = before.f - OWN_PULL * before.coefficients[len(pool.y) :] * pool.spreads / pool.weights
         return self.settle(pool.best_labelling(f), before)

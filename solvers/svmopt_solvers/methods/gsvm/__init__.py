@@ -34,12 +34,12 @@ def gsvm(form: StandardForm, hints: Hints, *, momentum: bool = True, rho: float 
     if not momentum and form.size <= spectrum.EXACT_SIZE:
         alpha, L = spectrum.extreme_eigenvalues(form)
     else:
-        alpha, L = 0.0, spectrum.largest_eigenvalue(form, product)
+        alpha, L = 0.0, spectrum.largest_eigenvalue(form, product, hints.time_left)
     rule = StepRule.of(max(L, _least_curvature(form)), alpha, rho, gradient=True, momentum=momentum)
     constants = {"L": rule.L, "alpha": rule.alpha, "rho": rule.rho, "theta": rule.theta}
 
     beta = hints.start.beta if hints.start else project(form, np.zeros(form.size))
-    if hints.every_step or hints.start:
+    if hints.every_step or hints.start or hints.time_left() <= 0:  # No step is taken with a hurried L.
         yield Iterate(beta, iterations=0, info=constants)
     spacing = 1 + int(
         min(_SECONDS_BETWEEN_YIELDS / (seconds + 3e-8 * form.size), _MOST_STEPS_BETWEEN_YIELDS - 1)

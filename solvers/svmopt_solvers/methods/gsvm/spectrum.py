@@ -49,8 +49,13 @@ def extreme_eigenvalues(form: StandardForm) -> tuple[float, float]:
     return max(float(values[0]) - rounding, 0.0), largest(values) + rounding
 
 
-def largest_eigenvalue(form: StandardForm, product: Product) -> float:
-    """Estimate the largest eigenvalue in size on the plane from above, by Lanczos's method."""
+def largest_eigenvalue(
+    form: StandardForm, product: Product, time_left: Callable[[], float] = lambda: np.inf
+) -> float:
+    """Estimate the largest eigenvalue in size on the plane from above, by Lanczos's method.
+
+    If the time runs out first, the estimate may be too low.
+    """
 
     def onto_plane(v: FloatArray) -> FloatArray:
         return v - form.spread(form.group_sums(v) / [len(members) for members in form.members])
@@ -60,7 +65,7 @@ def largest_eigenvalue(form: StandardForm, product: Product) -> float:
     diagonal: list[float] = []
     beside: list[float] = []
     bound = 0.0
-    while length > 0 and len(diagonal) < _LANCZOS_STEPS:
+    while length > 0 and len(diagonal) < _LANCZOS_STEPS and time_left() > 0:
         v = v / length
         image = onto_plane(product(v))
         diagonal.append(dot(v, image))

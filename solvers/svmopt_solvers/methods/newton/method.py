@@ -5,6 +5,7 @@ from itertools import count
 from svmopt_solvers.arrays import FloatArray, dot
 from svmopt_solvers.logistic import LogisticForm
 from svmopt_solvers.methods.newton.spaces import CoefficientSpace, Vector, WeightSpace
+from svmopt_solvers.methods.newton.systems import OutOfTimeError
 from svmopt_solvers.solver import Hints, Iterates, solver
 
 _LONGEST_STEP = 8.0
@@ -30,12 +31,18 @@ def newton(form: LogisticForm, hints: Hints) -> Iterates:
         yield space.iterate(w, estimate=estimate, claim=estimate <= hints.tol, iterations=steps)
 
         curvature = form.curvature(f) + 1e-100
-        step = space.newton_step(descent, curvature, accuracy=min(0.3, max(estimate**0.5, 1e-3)))
+        try:
+            step = space.newton_step(descent, curvature, accuracy=min(0.3, max(estimate**0.5, 1e-3)))
+        except OutOfTimeError:
+            return
         change = step.scores - dot(curvature, step.scores) / curvature.sum()  # The bias moves too.
         length = _best_length(form, f, change, space.inner(descent, step), space.inner(step, step))
         if length == 0:
             return
         w = Vector(w.coordinates + length * step.coordinates, w.scores + length * step.scores)
+        if hints.time_left() <= 0:  # The next estimate would cost a product with G.
+            yield space.iterate(w, iterations=steps + 1)
+            return
 
 
 def _best_length(form: LogisticForm, f: FloatArray, change: FloatArray, fall: float, bend: float) -> float:

@@ -15,6 +15,7 @@ from svmopt_solvers.methods.newton.systems import (
     Operator,
     conjugate_gradients,
     inverse_of_one_plus,
+    require_time,
 )
 from svmopt_solvers.solver import Hints, Iterate
 
@@ -59,6 +60,7 @@ class WeightSpace:
         return self._vector(self._X.T @ beta - w.coordinates)
 
     def newton_step(self, descent: Vector, curvature: FloatArray, accuracy: float) -> Vector:
+        """Solve (I + Xᵀ·diag(h)·X − Σh·x̄x̄ᵀ)·step = δ, where x̄ is the mean row weighted by h."""
         X, target, total = self._X, descent.coordinates, float(curvature.sum())
         mean = X.T @ curvature / total
         if X.shape[1] <= _FACTORED_FEATURES:
@@ -158,9 +160,11 @@ class CoefficientSpace:
         L, order, rank, _ = lapack.dpstrf(corner, lower=1, tol=5e-12 * corner.max())
         landmarks = landmarks[order[:rank] - 1]
         columns = gram.block(np.arange(n), landmarks).T if self._stored is None else self._stored[landmarks]
+        require_time(self._hints)
         Z = solve_triangular(L[:rank, :rank], columns, lower=True, overwrite_b=True, check_finite=False).T
         root = np.sqrt(1 + np.maximum(diagonal - s**2 * squared_norms(Z), 0))
         Z *= (s / root)[:, None]
+        require_time(self._hints)
         small = inverse_of_one_plus(Z.T @ Z)
 
         def inverse(r: FloatArray) -> FloatArray:

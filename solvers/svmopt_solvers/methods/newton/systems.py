@@ -13,6 +13,15 @@ Operator = Callable[[FloatArray], FloatArray]
 MOST_ITERATIONS = 250
 
 
+class OutOfTimeError(Exception):
+    """Abandons a Newton step. Completing one would take further products with G."""
+
+
+def require_time(hints: Hints) -> None:
+    if hints.time_left() <= 0:
+        raise OutOfTimeError
+
+
 def inverse_of_one_plus(A: FloatArray, less: FloatArray | float = 0.0) -> Operator:
     """Factor I + A − less, with a diagonal raised by as much as rounding may have taken from it."""
     system, size = A - less, np.abs(np.diagonal(A))
@@ -36,10 +45,11 @@ def conjugate_gradients(
     hints: Hints,
     most_iterations: int = MOST_ITERATIONS,
 ) -> tuple[FloatArray, bool]:
-    """Solve Ax = target until `is_enough(x, residual)` or time is up. Also say if the iterations ran out."""
+    """Solve Ax = target until `is_enough(x, residual)`. Also say if the iterations ran out."""
     x, direction, residual = np.zeros_like(target), np.zeros_like(target), target.copy()
     previous = 1.0
     for _ in range(most_iterations):
+        require_time(hints)
         z = preconditioner(residual)
         size = dot(residual, z)
         direction = z + size / previous * direction
@@ -50,6 +60,6 @@ def conjugate_gradients(
         x += size / bend * direction
         residual -= size / bend * image
         previous = size
-        if is_enough(x, residual) or hints.time_left() <= 0:
+        if is_enough(x, residual):
             return x, False
     return x, True
