@@ -15,7 +15,10 @@ def dual_point(problem: StandardProblem, coefficients: FloatArray) -> FloatArray
     form = problem.form
     if isinstance(problem, NuSVC | SVDD):  # These models fix β only up to a factor.
         total = coefficients[form.members[0]].sum()
-        return coefficients * (form.sums[0] / total) if total > 0 else coefficients
+        beta = coefficients * (form.sums[0] / total) if total > 0 else coefficients
+        # Rounding in the factor would make every variable at its bound look free.
+        bound = np.where(beta > 0, form.upper, form.lower)
+        return np.where(np.isclose(beta, bound, rtol=1e-12, atol=0), bound, beta)
     if isinstance(problem, MulticlassHinge):  # A row has one for each class; those of the wrong ones are −β.
         return np.asarray(-coefficients[problem.y[:, None] != np.arange(len(problem.classes))])
     if not isinstance(problem, RegressionProblem):
