@@ -13,19 +13,19 @@ from scipy import sparse
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import ConvergenceWarning, NotFittedError
 
-from svmopt.estimators.inputs import checked_rows, holds_objects, seed_of
+from svmopt.estimators.inputs import checked_rows, compares_objects, seed_of
 from svmopt.estimators.kernel_choice import chosen_kernel
-from svmopt.estimators.layout import Functions, is_in_pairs, packed, unpacked
+from svmopt.estimators.layout import Functions, as_published, is_in_pairs, packed, unpacked
 from svmopt.estimators.parts import Machine, Outcome, Part, combined_certificate, side_by_side
 from svmopt.estimators.progress import progress_bar
 from svmopt.estimators.starts import start_from_machine
 from svmopt.problems.sample import Sample
 from svmopt.problems.solution import Solution
-from svmopt.problems.validation import check_matrix, check_positive, check_weights
+from svmopt.problems.validation import check_matrix, check_positive, check_weights, finite_values
 from svmopt.solving import find_solver, solve
 from svmopt_solvers.arrays import FloatArray, IntArray, Matrix
 from svmopt_solvers.errors import InputError, NoModelError
-from svmopt_solvers.gram.kernels import Function, Kernel, Precomputed
+from svmopt_solvers.gram.kernels import Function, Precomputed
 from svmopt_solvers.machine import limit_threads
 from svmopt_solvers.results import Progress, Status
 
@@ -80,9 +80,8 @@ class KernelEstimator(BaseEstimator):
     def _parts(self, X: Matrix, y: Any, weights: FloatArray) -> Sequence[Part]:
         """Split the training data into problems. By default there is one."""
         rows = np.flatnonzero(weights)
-        return [
-            Part(rows, self._sample(X, weights).take(rows), None if y is None else y[rows], weights[rows])
-        ]
+        sample = self._sample(X, weights).take(rows).recentred()
+        return [Part(rows, sample, None if y is None else y[rows], weights[rows])]
 
     def _problem(self, part: Part) -> Any:
         raise NotImplementedError
@@ -138,7 +137,7 @@ class KernelEstimator(BaseEstimator):
         return twin
 
     def _training_rows(self, X: Any) -> Matrix:
-        if callable(self.kernel) and not isinstance(self.kernel, Kernel) and holds_objects(X):
+        if compares_objects(self.kernel, X):
             self._objects = copy(X)
             return check_matrix(self.kernel(X, X), "the kernel function's result")
         return checked_rows(self, X, fitting=True)
@@ -150,7 +149,7 @@ class KernelEstimator(BaseEstimator):
         cache_bytes = check_positive("cache_size", self.cache_size) * 2**20
         if self._path:
             return self._path.sample(X, self.kernel_, self._may_centre, cache_bytes)
-        sample = Sample.of(X, self.kernel_, self._may_centre)
+        sample = Sample.of(X, self.kernel_, self._may_centre, copy=False)
         is_worth_storing = isinstance(self.kernel_, Function) and 8 * len(sample) ** 2 <= cache_bytes
         return sample.stored() if is_worth_storing else sample
 
@@ -229,16 +228,16 @@ class KernelEstimator(BaseEstimator):
         support, dual_coef = packed(machines, class_of, is_in_pairs(self))
         is_precomputed = isinstance(self.kernel_, Precomputed)
         self.support_ = support.astype(np.int32)
-        self.support_vectors_ = np.empty((0, 0)) if is_precomputed else X[support]
+        self.support_vectors_ = np.empty((0, 0)) if is_precomputed else as_published(X[support])
         self.n_support_ = np.bincount(class_of[support], minlength=class_of.max() + 1).astype(np.int32)
-        self.dual_coef_ = sparse.csr_array(dual_coef) if sparse.issparse(X) else dual_coef
+        self.dual_coef_ = as_published(sparse.csr_array(dual_coef)) if sparse.issparse(X) else dual_coef
         is_joint = machines[0].coefficients.ndim == 2
         self.intercept_ = (
             np.zeros(len(dual_coef)) if is_joint else np.array([machine.b for machine in machines])
         )
         if machines[0].w is not None:
             stack = sparse.vstack if sparse.issparse(X) else np.vstack
-            self._coef = stack([machine.w for machine in machines])
+            self._coef = as_published(stack([machine.w for machine in machines]))
         self.shape_fit_ = X.shape
         self.fitted_C_ = getattr(self, "C", None)
 
@@ -291,12 +290,8 @@ class KernelEstimator(BaseEstimator):
         functions = _FUNCTIONS.get(self)
         if functions is None or functions.source is not self.dual_coef_:
             functions = _FUNCTIONS[self] = Functions(self)
-        with limit_threads(self.n_jobs), np.errstate(over="ignore", invalid="ignore"):
-            values = functions(X)
-        if not np.isfinite(values).all():
-            row = int(np.argwhere(~np.isfinite(values))[0, 0])
-            raise InputError(f"a row of X holds {abs(X[[row]]).max():.1e}, which overflows the kernel")
-        return values
+        with limit_threads(self.n_jobs):
+            return finite_values(functions, X) + np.asarray(self.intercept_)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

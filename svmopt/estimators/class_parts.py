@@ -72,7 +72,7 @@ class ClassParts(Sequence[Part]):
             else np.where(self.class_of[rows] == positive, 1.0, -1.0)
         )
         name = f"class {self._labels[positive]!r} against {other}" if len(self) > 1 else ""
-        return Part(rows, sample or self._sample.take(rows), y, self._weights[rows], name)
+        return Part(rows, sample or self._sample.take(rows).recentred(), y, self._weights[rows], name)
 
 
 class PairKernels:

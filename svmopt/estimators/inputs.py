@@ -8,9 +8,10 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils.validation import check_random_state, column_or_1d, validate_data
 
-from svmopt.problems.validation import check_labels, check_matrix
+from svmopt.problems.validation import check_labels, check_matrix, with_gaps_kept
 from svmopt_solvers.arrays import Matrix
 from svmopt_solvers.errors import InputError
+from svmopt_solvers.gram.kernels import Kernel
 
 Labels: TypeAlias = np.ndarray[Any, Any]
 
@@ -27,16 +28,21 @@ def checked_rows(estimator: Any, X: Any, *, fitting: bool) -> Matrix:
         X = check_matrix(X)
         if X.shape[1] == estimator.n_features_in_:
             return X
-    options = {"skip_check_array": True} if sparse.issparse(X) else {"ensure_all_finite": False}
+    options = {"skip_check_array": sparse.issparse(X), "accept_sparse": True, "ensure_all_finite": False}
     return check_matrix(_with_our_error(validate_data, estimator, X, reset=fitting, **options))
 
 
-def holds_objects(X: Any) -> bool:
-    """Whether X is a flat sequence of things such as strings, which only a kernel function can compare."""
-    if isinstance(X, list | tuple):
-        is_row = [isinstance(x, list | tuple | np.ndarray) for x in X]
-        return not all(is_row) or len({len(x) for x in X}) > 1
-    return getattr(X, "ndim", 2) == 1
+def compares_objects(kernel: Any, X: Any) -> bool:
+    """Whether a kernel function must get X as it is: strings, say, a data frame, or rows with gaps."""
+    if not callable(kernel) or isinstance(kernel, Kernel) or sparse.issparse(X):
+        return False
+    if hasattr(X, "columns"):
+        return True
+    try:
+        rows = np.asarray(X)
+    except ValueError:  # Rows of different lengths.
+        return True
+    return not (rows.ndim == 2 and rows.dtype.kind in "fiub" and np.isfinite(rows).all())
 
 
 def checked_targets(y: Any) -> Labels:
@@ -44,7 +50,7 @@ def checked_targets(y: Any) -> Labels:
         raise InputError("this estimator requires y to be passed, but the target y is None")
     if type(y) is np.ndarray and y.ndim == 1 and y.dtype.kind != "c":
         return y
-    return np.asarray(_with_our_error(column_or_1d, y, warn=True))
+    return np.asarray(_with_our_error(column_or_1d, with_gaps_kept(y), warn=True))
 
 
 def checked_classes(y: Any, size: int) -> tuple[Labels, Labels]:

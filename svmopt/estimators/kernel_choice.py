@@ -36,6 +36,8 @@ def chosen_kernel(
 
 def scaled_gamma(X: Matrix, weights: FloatArray) -> float:
     """Return 1 / (features · variance of all entries), where a row counts as often as its weight says."""
+    if not weights.all():
+        X, weights = X[weights > 0], weights[weights > 0]
     n, d = X.shape
     shares = weights / weights.sum()
     mean = dot(shares, np.asarray(X.sum(axis=1)).ravel()) / d

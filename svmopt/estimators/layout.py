@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
+from sklearn import get_config
 
 from svmopt.estimators.parts import Machine
 from svmopt_solvers.arrays import FloatArray, IntArray, Matrix, dense
@@ -70,6 +71,12 @@ def unpacked(fitted: Any) -> list[Machine]:
     ]
 
 
+def as_published(values: Matrix) -> Matrix:
+    """Give a sparse attribute scikit-learn's type, on which the meaning of `*` depends."""
+    is_array = not sparse.issparse(values) or get_config().get("sparse_interface") == "sparray"
+    return values if is_array else sparse.csr_matrix(values)
+
+
 def is_in_pairs(fitted: Any) -> bool:
     return getattr(fitted, "multiclass_", None) in ("ovo", "coupling")
 
@@ -91,7 +98,6 @@ class Functions:
 
     def __init__(self, fitted: Any) -> None:
         self.source = fitted.dual_coef_
-        self._intercept = fitted.intercept_
         if (coef := fitted._coef) is not None:
             weights = coef.T.tocsr() if sparse.issparse(coef) else coef.T
             self._evaluate: Callable[[Matrix], Matrix] = lambda X: dense(X @ weights)
@@ -101,8 +107,10 @@ class Functions:
         else:
             dual_coef = dense(fitted.dual_coef_)
             coefficients = dual_coef[0] if len(dual_coef) == 1 else np.ascontiguousarray(dual_coef.T)
-        self._evaluate = Expansion(fitted.kernel_, fitted.support_, fitted.support_vectors_, coefficients)
+        vectors = fitted.support_vectors_
+        vectors = sparse.csr_array(vectors) if sparse.issparse(vectors) else vectors
+        self._evaluate = Expansion(fitted.kernel_, fitted.support_, vectors, coefficients)
 
     def __call__(self, X: Matrix) -> FloatArray:
-        """Return a column of values for each function."""
-        return np.asarray(self._evaluate(X).reshape(X.shape[0], -1) + self._intercept)
+        """Return a column of values for each function, without its intercept."""
+        return np.asarray(self._evaluate(X).reshape(X.shape[0], -1))

@@ -5,14 +5,13 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import OutlierMixin
+from sklearn.utils import _safe_indexing
 
 from svmopt import problems
 from svmopt.estimators.base import KernelEstimator
 from svmopt.estimators.parts import Part
-from svmopt.problems.models import squared_distances
+from svmopt.problems.models import own_products, squared_distances
 from svmopt_solvers.arrays import FloatArray, IntArray, Matrix, dense
-from svmopt_solvers.errors import InputError
-from svmopt_solvers.gram.kernels import Precomputed
 
 
 class KernelOutlierDetector(OutlierMixin, KernelEstimator):
@@ -85,20 +84,11 @@ class SVDD(KernelOutlierDetector):
         rows = self._new_rows(X)
         if self._coef is not None:
             return -self.offset_ - squared_distances(rows, dense(self._coef)[0])
-        if diagonal is None:
-            diagonal = self._diagonal(X, rows)
+        if diagonal is None and self._objects is not None:
+            singles = (_safe_indexing(X, [row]) for row in range(rows.shape[0]))
+            diagonal = [dense(self.kernel(x, x))[0, 0] for x in singles]
+        diagonal = own_products(self.kernel_, rows, diagonal, self.constant_diagonal_)
         return np.asarray(2 * self._values(rows)[:, 0] - diagonal)
-
-    def _diagonal(self, X: Any, rows: Matrix) -> Any:
-        if self._objects is not None:
-            return np.array([dense(self.kernel([x], [x]))[0, 0] for x in X])
-        if not isinstance(self.kernel_, Precomputed):
-            return self.kernel_.diagonal(rows)
-        if self.constant_diagonal_ is None:
-            raise InputError(
-                "this precomputed kernel's diagonal varies: pass K(x, x) of the rows as `diagonal`"
-            )
-        return self.constant_diagonal_
 
     def score_samples(self, X: Any, diagonal: Any = None) -> FloatArray:
         """Return minus the squared distance from the centre."""

@@ -70,7 +70,7 @@ class Path:
 
 
 def _prepared(X: Matrix, kernel: Kernel, centre: bool, cache_bytes: float) -> Sample:
-    sample = Sample.of(X, kernel, centre)
+    sample = Sample.of(X, kernel, centre, copy=False)
     is_costly = sample.matrix.entry_seconds > COSTLY_ENTRY_SECONDS and not isinstance(kernel, Linear)
     return sample.stored() if is_costly and 8 * len(sample) ** 2 <= cache_bytes else sample
 

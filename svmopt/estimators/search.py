@@ -15,13 +15,12 @@ from sklearn.model_selection._validation import (
     _warn_or_raise_about_fit_failures,
 )
 from sklearn.pipeline import Pipeline
-from sklearn.utils.validation import _check_method_params, indexable
+from sklearn.utils.validation import _check_method_params, _num_samples, indexable
 
 from svmopt.estimators.base import KernelEstimator
-from svmopt.estimators.inputs import holds_objects
+from svmopt.estimators.inputs import compares_objects
 from svmopt.estimators.parts import side_by_side
 from svmopt.estimators.path import Path, SharedKernels
-from svmopt_solvers.arrays import IntArray
 from svmopt_solvers.errors import InputError
 from svmopt_solvers.machine import limit_threads
 
@@ -80,9 +79,9 @@ class PathSearchCV(GridSearchCV):
                 estimator = clone(self.estimator).set_params(**clone(cells[cell], safe=False))
                 last = _last_step(estimator)
                 if isinstance(last, KernelEstimator):
-                    # gamma="scale" is measured on each fold, so then the folds have different kernels.
-                    shares = last is estimator and not holds_objects(X) and not _depends_on_rows(last)
-                    path = path or Path(shared if shares else None, _numbers(train), check)
+                    shares = last is estimator and _has_one_matrix(last, X)
+                    # A splitter may give a mask, or count from the end.
+                    path = path or Path(shared if shares else None, np.arange(_num_samples(X))[train], check)
                     last._path = path
                 with config_context(**config):
                     scores[cell, fold] = _fit_and_score(
@@ -161,17 +160,12 @@ def _routes(estimator: Any, cells: list[dict[str, Any]]) -> list[list[int]]:
     return list(routes.values())
 
 
-def _numbers(rows: Any) -> IntArray:
-    """A splitter may give a mask in place of the rows' numbers."""
-    rows = np.asarray(rows)
-    return np.flatnonzero(rows) if rows.dtype == bool else np.asarray(rows, dtype=np.intp)
-
-
 def _last_step(estimator: Any) -> Any:
     return _last_step(estimator.steps[-1][1]) if isinstance(estimator, Pipeline) else estimator
 
 
-def _depends_on_rows(estimator: KernelEstimator) -> bool:
-    return (
-        isinstance(estimator.kernel, str) and isinstance(estimator.gamma, str) and estimator.gamma == "scale"
-    )
+def _has_one_matrix(estimator: KernelEstimator, X: Any) -> bool:
+    """Whether the folds can share a kernel matrix. gamma="scale" is measured on each, so then they cannot."""
+    if isinstance(estimator.kernel, str):
+        return not (isinstance(estimator.gamma, str) and estimator.gamma == "scale")
+    return not compares_objects(estimator.kernel, X)

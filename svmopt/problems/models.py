@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from svmopt.problems.validation import check_matrix, one_per_row
+from svmopt.problems.validation import check_matrix, check_vector, finite_values, one_per_row
 from svmopt_solvers.arrays import FloatArray, IntArray, Matrix, squared_norms
 from svmopt_solvers.errors import InputError
 from svmopt_solvers.gram.expansion import Expansion
@@ -41,8 +41,10 @@ class DecisionFunction:
         return self.expansion.coefficients
 
     def decision_function(self, X: Any) -> FloatArray:
-        X = self._checked(X)
-        return (self.expansion(X) if self.w is None else np.asarray(X @ self.w)) + self.b
+        return finite_values(self._products, self._checked(X)) + self.b
+
+    def _products(self, X: Matrix) -> FloatArray:
+        return self.expansion(X) if self.w is None else np.asarray(X @ self.w)
 
     def _checked(self, X: Any) -> Matrix:
         X = check_matrix(X)
@@ -118,18 +120,21 @@ class Sphere(Boundary):
         X = self._checked(X)
         if self.w is not None:
             return self.squared_radius - squared_distances(X, self.w)
-        if diagonal is None:
-            diagonal = (
-                self.constant_diagonal if isinstance(self.kernel, Precomputed) else self.kernel.diagonal(X)
-            )
-        if diagonal is None:
-            raise InputError(
-                "this precomputed kernel's diagonal varies: pass K(x, x) of the rows as `diagonal`"
-            )
-        return np.asarray(2 * (self.expansion(X) + self.b) - diagonal)
+        diagonal = own_products(self.kernel, X, diagonal, self.constant_diagonal)
+        return np.asarray(2 * (finite_values(self.expansion, X) + self.b) - diagonal)
 
     def predict(self, X: Any, diagonal: Any = None) -> IntArray:
         return np.where(self.decision_function(X, diagonal) >= 0, 1, -1)
+
+
+def own_products(kernel: Kernel, X: Matrix, given: Any, constant: float | None) -> FloatArray:
+    """Return K(x, x) for each row: as the caller gives it, from the kernel, or else the training constant."""
+    if given is None and not isinstance(kernel, Precomputed):
+        return kernel.diagonal(X)
+    given = constant if given is None else given
+    if given is None:
+        raise InputError("this precomputed kernel's diagonal varies: pass K(x, x) of the rows as `diagonal`")
+    return check_vector(np.full(X.shape[0], given) if np.ndim(given) == 0 else given, X.shape[0], "diagonal")
 
 
 def squared_distances(X: Matrix, centre: FloatArray) -> FloatArray:

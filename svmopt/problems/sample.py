@@ -8,7 +8,8 @@ import numpy as np
 from svmopt.problems.validation import check_matrix
 from svmopt_solvers.arrays import IntArray, Matrix
 from svmopt_solvers.gram.build import kernel_matrix
-from svmopt_solvers.gram.kernels import KernelLike, as_kernel
+from svmopt_solvers.gram.kernels import KernelLike, Precomputed, as_kernel
+from svmopt_solvers.gram.linear import LinearMatrix
 from svmopt_solvers.gram.matrix import KernelMatrix
 from svmopt_solvers.gram.stored import StoredMatrix
 
@@ -24,11 +25,18 @@ class Sample:
     rows: IntArray
 
     @classmethod
-    def of(cls, X: Any, kernel: KernelLike = None, centre: bool = True) -> "Sample":
-        """Prepare X. `centre` must be False if the problem changes with the origin of a linear kernel."""
+    def of(cls, X: Any, kernel: KernelLike = None, centre: bool = True, *, copy: bool = True) -> "Sample":
+        """Prepare X. `centre` must be False if the problem changes with the origin of a linear kernel.
+
+        The rows are copied, because a problem and its solutions read them long after the caller may have
+        changed X. A precomputed kernel is too large for that, and its models keep none of its values.
+        """
         if isinstance(X, Sample):
             return X
-        matrix = kernel_matrix(as_kernel(kernel), check_matrix(X), centre)
+        kernel, rows = as_kernel(kernel), check_matrix(X)
+        if copy and not isinstance(kernel, Precomputed):
+            rows = rows.copy()
+        matrix = kernel_matrix(kernel, rows, centre)
         return cls(matrix, np.arange(matrix.size))
 
     def __len__(self) -> int:
@@ -42,6 +50,14 @@ class Sample:
 
     def take(self, rows: IntArray) -> "Sample":
         return Sample(self.matrix, self.rows[rows])
+
+    def recentred(self) -> "Sample":
+        """Give these rows a linear kernel's origin of their own, if the shared one lies far from them all."""
+        if not isinstance(self.matrix, LinearMatrix) or len(self) == self.matrix.size:
+            return self
+        squares = self.matrix.diagonal[self.rows]
+        is_far = np.ptp(squares) < 1e-2 * squares.min() and self.matrix.shift.any()
+        return Sample.of(self.X, copy=False) if is_far else self
 
     def stored(self) -> "Sample":
         """Compute the whole matrix and keep it, which pays for many solves with a costly kernel."""

@@ -7,7 +7,7 @@ from typing import Any
 
 from svmopt_solvers.arrays import FloatArray
 from svmopt_solvers.errors import NoModelError
-from svmopt_solvers.results import Point, Run, html_table, text_table
+from svmopt_solvers.results import Point, Run, Status, html_table, text_table
 
 
 @dataclass(frozen=True, repr=False)
@@ -23,7 +23,13 @@ class Solution(Run):
     def model(self) -> Any:
         if self.point.verdict:
             raise NoModelError(f"there is no model, because {self.message}")
-        return self.build_model(self.point)
+        try:
+            return self.build_model(self.point)
+        except NoModelError:
+            if self.status not in (Status.ITERATION_LIMIT, Status.TIME_LIMIT):
+                raise
+            # What the formulation concludes from an optimum need not hold for a point on the way to it.
+            raise NoModelError(f"there is no model yet, because the solver {self.message}") from None
 
     @property
     def x(self) -> FloatArray:

@@ -1,5 +1,6 @@
 """Checks on what users pass in. The caller's arrays are never written to."""
 
+from collections.abc import Callable
 from math import inf
 from numbers import Real
 from typing import Any
@@ -39,6 +40,16 @@ def _as_canonical_csr(X: Any, name: str) -> Matrix:
     return X
 
 
+def finite_values(function: Callable[[Matrix], FloatArray], X: Matrix) -> FloatArray:
+    """Evaluate a model, and refuse a row so large that its value is lost."""
+    with np.errstate(over="ignore", invalid="ignore"):
+        values = function(X)
+    if not np.isfinite(values).all():
+        row = int(np.argwhere(~np.isfinite(values))[0, 0])
+        raise InputError(f"a row of X holds {abs(X[[row]]).max():.1e}, which overflows the kernel")
+    return values
+
+
 def check_vector(values: Any, size: int, name: str) -> FloatArray:
     """Return one finite number per row."""
     vector = one_per_row(_as_floats(values, name), size, name)
@@ -70,8 +81,14 @@ def check_weights(sample_weight: Any, size: int) -> FloatArray:
     return weights
 
 
+def with_gaps_kept(y: Any) -> Any:
+    """Keep NumPy from turning a NaN in a list of names into the name "nan"."""
+    has_gap = isinstance(y, list | tuple) and any(isinstance(label, float) and label != label for label in y)
+    return np.array(y, dtype=object) if has_gap and any(isinstance(label, str) for label in y) else y
+
+
 def check_labels(y: Any, size: int) -> np.ndarray[Any, Any]:
-    labels = one_per_row(y, size, "y")
+    labels = one_per_row(with_gaps_kept(y), size, "y")
     if labels.dtype.kind == "f":
         check_vector(labels, size, "y")
     elif labels.dtype.kind == "O":

@@ -106,9 +106,7 @@ def test_weights_are_repeated_rows(estimator, form):
     repeated = clone(estimator).fit(X.repeat(weights, axis=0), y.repeat(weights))
     np.testing.assert_allclose(outputs(weighted, X), outputs(repeated, X), atol=1e-6)
     assert weights[weighted.support_].all()
-    np.testing.assert_array_equal(
-        form(X)[weighted.support_].sum(axis=1), weighted.support_vectors_.sum(axis=1)
-    )
+    np.testing.assert_array_equal(X[weighted.support_], sparse.csr_array(weighted.support_vectors_).toarray())
     if hasattr(estimator, "predict_proba"):
         np.testing.assert_allclose(weighted.predict_proba(X), repeated.predict_proba(X), atol=1e-5)
 
