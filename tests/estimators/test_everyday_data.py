@@ -130,3 +130,24 @@ def test_a_run_that_was_cut_short_does_not_blame_nu():
     with pytest.raises(NoModelError, match="no model yet"):
         _ = solution.model
     assert solve(solution.problem).model.geometric_margin > 0
+
+
+@pytest.mark.parametrize("wild", [1e9, -1e30])
+@pytest.mark.parametrize("kernel", [kernels.Linear(), kernels.RBF(0.3)])
+@pytest.mark.parametrize("problem", [problems.EpsilonSVR, problems.NuSVR])
+def test_a_wild_target_does_not_hide_the_other_rows(problem, kernel, wild):
+    rows = np.random.default_rng(1).normal(size=(600, 3))
+    targets = rows[:, 0] + np.sin(3 * rows[:, 1])
+    targets[0] = np.sign(wild) * 20
+    expected = solve(problem(rows, targets, kernel=kernel), tol=1e-9).model.predict(rows)
+    targets[0] = wild
+    solution = solve(problem(rows, targets, kernel=kernel))
+    assert solution.status == "optimal"
+    assert solution.certificate.primal == pytest.approx(abs(wild), rel=1e-5)
+    np.testing.assert_allclose(solution.model.predict(rows), expected, atol=0.03)
+
+
+def test_a_huge_target_that_the_model_can_reach_is_not_clipped():
+    rows = np.r_[X, [[1e7, 0, 0]]]
+    model = SVR(kernel="linear").fit(rows, 2 * rows[:, 0])
+    assert model.predict(rows[-1:]) == pytest.approx(2e7, rel=1e-6)
