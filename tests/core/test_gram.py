@@ -45,6 +45,12 @@ def test_blocks_and_products_follow_the_definition(kind, d, filled, container):
     assert_close(matrix.evaluate(container(X_new), K[0]), kernel(X_new, X) @ K[0])
 
 
+def test_a_float32_parameter_does_not_round_the_kernel():
+    X, everything = rows(50, 3, 1), np.arange(50)
+    block = kernel_matrix(kernels.RBF(np.float32(0.5)), X).block(everything, everything)
+    np.testing.assert_allclose(block, kernels.RBF(0.5)(X, X), atol=1e-14)
+
+
 def test_threads_change_no_bit():
     matrix, everything = kernel_matrix(kernels.RBF(0.2), rows(3000, 5, 1)), np.arange(3000)
     products = []

@@ -13,6 +13,8 @@ from scipy import sparse
 from svmopt_solvers.arrays import FloatArray, Matrix, dense, squared_norms
 from svmopt_solvers.errors import InputError
 
+_UNDERFLOW = -700  # Below this, exp is 0 for our purposes, and many times slower.
+
 
 class Kernel(ABC):
     @abstractmethod
@@ -64,13 +66,14 @@ class Polynomial(DotProductKernel):
     coef0: float = 0.0
 
     def __post_init__(self) -> None:
-        _check_numbers(degree=self.degree, gamma=self.gamma, coef0=self.coef0)
+        _keep_as_floats(self)
         if self.degree != int(self.degree):
             raise InputError(f"degree must be a whole number, not {self.degree!r}")
+        vars(self)["degree"] = int(self.degree)
 
     def of(self, dots: FloatArray) -> FloatArray:
         with np.errstate(over="ignore"):  # Overflow is refused, with its cause, where K is built.
-            return (self.gamma * dots + self.coef0) ** int(self.degree)
+            return (self.gamma * dots + self.coef0) ** self.degree
 
     @property
     def known_semidefinite(self) -> bool:
@@ -85,7 +88,7 @@ class Sigmoid(DotProductKernel):
     coef0: float = 0.0
 
     def __post_init__(self) -> None:
-        _check_numbers(gamma=self.gamma, coef0=self.coef0)
+        _keep_as_floats(self)
 
     def of(self, dots: FloatArray) -> FloatArray:
         return np.tanh(self.gamma * dots + self.coef0)
@@ -98,7 +101,7 @@ class RBF(Kernel):
     gamma: float = 1.0
 
     def __post_init__(self) -> None:
-        _check_numbers(gamma=self.gamma)
+        _keep_as_floats(self)
 
     def __call__(self, A: Matrix, B: Matrix) -> FloatArray:
         from scipy.spatial.distance import cdist
@@ -106,7 +109,8 @@ class RBF(Kernel):
         if sparse.issparse(A) and sparse.issparse(B):
             used = np.union1d(A.tocsr().indices, B.tocsr().indices)
             A, B = A[:, used], B[:, used]
-        return np.asarray(np.exp(-self.gamma * cdist(dense(A), dense(B), "sqeuclidean")))
+        exponents = -self.gamma * cdist(dense(A), dense(B), "sqeuclidean")
+        return np.asarray(np.exp(exponents, out=np.zeros_like(exponents), where=exponents > _UNDERFLOW))
 
     def diagonal(self, X: Matrix) -> FloatArray:
         return np.ones(X.shape[0])
@@ -157,9 +161,11 @@ def as_kernel(kernel: KernelLike) -> Kernel:
     )
 
 
-def _check_numbers(**parameters: object) -> None:
-    for name, value in parameters.items():
+def _keep_as_floats(kernel: Kernel) -> None:
+    """Check a kernel's parameters. A float32 γ would round the whole kernel to float32."""
+    for name, value in vars(kernel).items():
         if not isinstance(value, Real) or not isfinite(value):
             raise InputError(f"{name} must be a finite number, not {value!r}")
         if name != "coef0" and value < 0:
             raise InputError(f"{name} must not be negative, but is {value!r}")
+        vars(kernel)[name] = float(value)

@@ -23,7 +23,7 @@ _FEWEST_ACTIVE = 400
 _SPRINT_STEPS = 8
 
 
-@solver(takes_indefinite=True, max_iter=20_000_000, max_iter_per_variable=5000, patience=128)
+@solver(takes_indefinite=True, max_iter=5_000_000, max_iter_per_variable=5000, patience=128)
 def smo(
     form: StandardForm,
     hints: Hints,
