@@ -42,7 +42,11 @@ KERNEL_FITS = [
     case("california", "NuSVR", C=1, nu=0.5, gamma=0.125),
     case("magic[8000]", C=1000, gamma=0.1),
 ]
-UNTUNED_KERNEL_FITS: list[Case] = []
+UNTUNED_KERNEL_FITS = [
+    case("cod-rna[30000]", C=4, gamma=0.25),
+    case("cpusmall scaled", "SVR", C=10, gamma=0.1, epsilon=0.05),
+    case("mammography", C=10, gamma=1),
+]
 SMALL_FITS = [case("heart_scale")]
 PREDICTIONS = [
     case("phishing", C=10, gamma=0.5),
@@ -62,7 +66,7 @@ KERNEL_MEMORY = [
 
 LINEAR_FITS = [linear(data, C) for data in ("a9a", "w8a", "cod-rna") for C in (1, 100)]
 WIDE_LINEAR_FITS = [linear("sector halves", 1)]
-UNTUNED_LINEAR_FITS: list[Case] = []
+UNTUNED_LINEAR_FITS = [linear("mammography", 1), linear("a9a.t", 10), linear("svmguide1 scaled", 10)]
 LINEAR_MEMORY = [linear("gaussians[100000]", 1), linear("gaussians[1000000]", 1), linear("sector halves", 1)]
 DENSE_DUALS = [case(f"magic[{rows}]", C=10, gamma=0.1) for rows in (500, 2000, 4000)]
 EPOCHS = [linear(data, 1) for data in ("a9a", "w8a", "cod-rna", "sector halves")]

@@ -63,7 +63,7 @@ class BlockSolver:
         self.steps += taken
         self._seconds_since_newton += taken * step_seconds
 
-        if not largest(beta) < _RUNAWAY:
+        if not (largest(beta) < _RUNAWAY and largest(block.g[:size]) < np.inf):
             return False
 
         change = None
