@@ -13,7 +13,6 @@ from svmopt.problems.base import StandardProblem
 from svmopt.problems.sample import Sample
 from svmopt.problems.solution import Solution
 from svmopt_solvers.arrays import IntArray, Matrix
-from svmopt_solvers.gram.cached import COSTLY_ENTRY_SECONDS
 from svmopt_solvers.gram.kernels import Kernel, Linear, Precomputed
 from svmopt_solvers.gram.matrix import KernelMatrix
 from svmopt_solvers.solver import WarmStart
@@ -71,8 +70,8 @@ class Path:
 
 def _prepared(X: Matrix, kernel: Kernel, centre: bool, cache_bytes: float) -> Sample:
     sample = Sample.of(X, kernel, centre, copy=False)
-    is_costly = sample.matrix.entry_seconds > COSTLY_ENTRY_SECONDS and not isinstance(kernel, Linear)
-    return sample.stored() if is_costly and 8 * len(sample) ** 2 <= cache_bytes else sample
+    fits = 8 * len(sample) ** 2 <= cache_bytes
+    return sample.stored() if fits and not isinstance(kernel, Linear) else sample
 
 
 def _are_equal(A: Matrix, B: Matrix) -> bool:

@@ -12,6 +12,8 @@ from svmopt.problems.solution import Solution
 from svmopt_solvers.arrays import dot
 from svmopt_solvers.solver import WarmStart
 
+_NEARLY = 0.6
+
 
 def start_from_machine(
     machine: Machine, old_C: float | None, part: Part, problem: StandardProblem
@@ -42,8 +44,9 @@ class PathPoint:
         if self._product is None or problem.sample.matrix is not self._matrix:
             return WarmStart(ratio * self._beta)
         if not form.sums.any() and (curvature := dot(self._beta, self._product)) > 0:
-            # Every smaller multiple is feasible too. Where few rows are at a bound, the best is near 1.
-            ratio = min(ratio, max(-dot(form.p, self._beta) / curvature, 0.0))
+            # Every smaller multiple is feasible too. Where few rows are at a bound, β is best left as it is.
+            best = -dot(form.p, self._beta) / curvature
+            ratio = ratio if best >= ratio * _NEARLY else min(ratio, 1.0)
         return WarmStart(ratio * self._beta, ratio * self._product)
 
 

@@ -85,6 +85,13 @@ def test_auto_merges_equal_rows_without_changing_the_answer(kind):
     assert_same_optimum(repeated, solve(weighted, tol=1e-8))
 
 
+def test_auto_takes_a_low_rank_kernel_to_the_low_rank_path():
+    X, y = overlapping(5000)
+    solution = solve(problems.NuSVC(X[:, :2], y, nu=0.1, kernel=kernels.RBF(0.2)))
+    assert (solution.status, solution.solver) == ("optimal", "smo+ipm")
+    assert solution.iterations < 50 * 5000
+
+
 def test_auto_says_which_methods_ran():
     X, y = overlapping(2000)
     assert solve(problems.CSVC(X, y, kernel=kernels.RBF(0.5))).solver == "smo"

@@ -10,6 +10,7 @@ from svmopt_solvers.gram.stored import combine_rows, gather
 
 COSTLY_ENTRY_SECONDS = 2e-9
 _WHOLE_ROW_FROM = 0.4
+_ROWS_AT_ONCE = 1024
 
 
 class CachedGram(Gram):
@@ -49,8 +50,8 @@ class CachedGram(Gram):
         return result + self._gram.block_product(rows, columns[is_new], coefficients[is_new], precision)
 
     def _remember(self, variables: IntArray) -> None:
-        for start in range(0, len(variables), 512):
-            some = variables[start : start + 512]
+        for start in range(0, len(variables), _ROWS_AT_ONCE):
+            some = variables[start : start + _ROWS_AT_ONCE]
             slots = self._filled + np.arange(len(some))
             self._rows[slots[0] : slots[-1] + 1] = self._gram.block(some, np.arange(self.size), np.float32)
             self._slot[some], self._filled = slots, self._filled + len(some)

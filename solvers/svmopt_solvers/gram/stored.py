@@ -10,11 +10,17 @@ from svmopt_solvers.gram.kernels import Kernel
 from svmopt_solvers.gram.matrix import KernelMatrix
 from svmopt_solvers.machine import split_across_threads
 
+_PICKING_SECONDS = 1.2e-9
+_WHOLE_ROWS_FROM = 0.3
+"""From this share of a row's entries on, reading all of them in order is quicker than picking."""
+
 
 class StoredMatrix(KernelMatrix):
     """K as a symmetric float64 array: a precomputed kernel, or one that many solves share."""
 
     entry_seconds = 6e-10
+    _cheap_source: KernelMatrix | None = None
+    """The matrix that this one copies, if computing a scattered block is quicker than picking it out."""
 
     def __init__(self, kernel: Kernel, X: Matrix, values: FloatArray, entry_rounding: float = 1.0) -> None:
         super().__init__(kernel, X)
@@ -25,13 +31,17 @@ class StoredMatrix(KernelMatrix):
     def of(cls, matrix: KernelMatrix) -> "StoredMatrix":
         """Compute all of `matrix` once."""
         rows = np.arange(matrix.size)
-        return cls(matrix.kernel, matrix.X, matrix.block(rows, rows), matrix.entry_rounding)
+        stored = cls(matrix.kernel, matrix.X, matrix.block(rows, rows), matrix.entry_rounding)
+        stored._cheap_source = matrix if matrix.entry_seconds < _PICKING_SECONDS else None
+        return stored
 
     @cached_property
     def diagonal(self) -> FloatArray:
         return np.diagonal(self.values).copy()
 
     def block(self, rows: IntArray, columns: IntArray, precision: Precision = np.float64) -> FloatArray:
+        if self._cheap_source:
+            return self._cheap_source.block(rows, columns, precision)
         return gather(self.values, rows, columns, precision)
 
     def product(
@@ -57,6 +67,15 @@ def gather(values: FloatArray, rows: IntArray, columns: IntArray, precision: Pre
 
 def combine_rows(values: FloatArray, rows: IntArray, weights: FloatArray, columns: IntArray) -> FloatArray:
     """Return weights @ values[rows, columns]."""
+    if len(columns) >= _WHOLE_ROWS_FROM * values.shape[1]:
+        whole = np.zeros(values.shape[1])
+        split_across_threads(
+            lambda start, stop: _add_whole_rows(values, rows, weights, start, whole[start:stop]),
+            len(whole),
+            len(rows) * len(whole) * StoredMatrix.entry_seconds,
+            unit=512,
+        )
+        return whole[columns]
     result = np.zeros(len(columns))
     split_across_threads(
         lambda start, stop: _add_rows(values, rows, weights, columns[start:stop], result[start:stop]),
@@ -83,3 +102,21 @@ def _add_rows(
         row, weight = values[rows[i]], weights[i]
         for j in range(len(columns)):
             result[j] += weight * row[np.uint64(columns[j])]
+
+
+@njit(cache=True, nogil=True, fastmath={"contract"})
+def _add_whole_rows(
+    values: FloatArray, rows: IntArray, weights: FloatArray, start: int, result: FloatArray
+) -> None:
+    """Take four rows at a time, which keeps several streams from memory busy."""
+    some, rest = slice(start, start + len(result)), len(rows) % 4
+    for i in range(rest):
+        row, weight = values[rows[i]][some], weights[i]
+        for j in range(len(result)):
+            result[j] += weight * row[j]
+    for i in range(rest, len(rows), 4):
+        a, b = values[rows[i]][some], values[rows[i + 1]][some]
+        c, d = values[rows[i + 2]][some], values[rows[i + 3]][some]
+        wa, wb, wc, wd = weights[i], weights[i + 1], weights[i + 2], weights[i + 3]
+        for j in range(len(result)):
+            result[j] += wa * a[j] + wb * b[j] + wc * c[j] + wd * d[j]

@@ -14,11 +14,12 @@ from svmopt_solvers.gram.kernels import RBF, Polynomial, Sigmoid
 from svmopt_solvers.gram.matrix import KernelMatrix, first_equal_rows
 from svmopt_solvers.gram.shift import density, shifted, typical_row
 from svmopt_solvers.gram.tiles import EXPONENTIAL, TANH, SparseRows, link_in_place, sparse_tiles
-from svmopt_solvers.machine import serial_blas, split_across_threads
+from svmopt_solvers.machine import serial_blas, split_across_threads, thread_count
 
 TiledKernel = RBF | Polynomial | Sigmoid
 
 _TILE_ROWS, _TILE_COLUMNS = 256, 512
+_BLOCK_ROWS = 512
 _FEW_ROWS = 2
 _FAR, _FAR_IF_SMALL, _SMALL = 1e5, 1e2, 1_000_000
 """Beyond this γ‖x‖², the expansion ‖a‖² + ‖b‖² − 2⟨a, b⟩ keeps too few digits for an RBF kernel,
@@ -77,7 +78,12 @@ class TiledMatrix(KernelMatrix, ABC):
     def block(self, rows: IntArray, columns: IntArray, precision: Precision = np.float64) -> FloatArray:
         own = self._rows(precision)
         result = np.empty((len(rows), len(columns)), precision)
-        self._in_threads(lambda a, b: self._fill(result[a:b], own, rows[a:b], own, columns), *result.shape)
+        split_across_threads(
+            lambda a, b: self._fill(result[a:b], own, rows[a:b], own, columns),
+            len(rows),
+            result.size * self.entry_seconds,
+            unit=min(len(rows) // thread_count() + 1, _BLOCK_ROWS),  # Each piece unpacks every column anew.
+        )
         return result
 
     def product(

@@ -14,6 +14,7 @@ from svmopt_solvers.lanes import WIDE_LANE_BYTES, Lanes, exp2, filled, if_greate
 EXPONENTIAL, TANH = -1, -2
 """Links. One that is not negative is the degree of a power."""
 
+_LINES_PER_BAND = 80
 _RUN = 64  # Terms summed in the tile's own precision before they move to float64.
 
 
@@ -64,6 +65,7 @@ def sparse_tiles(
     line_of = np.zeros(A.feature_count, np.uint32)
     panel = np.zeros((min(A.feature_count, most_entries * width) + 1) * width, A.values.dtype)
     buffer = np.zeros(width, A.values.dtype)
+    partial, next_entry = np.zeros(_RUN * width, A.values.dtype), np.zeros(_RUN, np.uint64)
     starts, features, values, terms, _ = B
 
     for first in range(0, len(rows), width):
@@ -78,12 +80,30 @@ def sparse_tiles(
                 panel[line_of[A.features[k]] + lane] = scale * A.values[k]
         row_terms = load_wide(buffer, 0)
 
+        # Long rows are taken in bands of features, so that the band's lines stay in the nearest cache.
+        bands = min(end // width // _LINES_PER_BAND, len(values) // len(terms) // 16) + 1
+
         for run in range(0, len(columns), _RUN):
+            some = columns[run : run + _RUN]
+            for j, column in enumerate(some):
+                next_entry[j] = starts[column]
+            for band in range(1, bands):
+                limit = A.feature_count * band // bands
+                for j, column in enumerate(some):
+                    z = load_wide(partial, j * width) if band > 1 else filled(row_terms, 0)
+                    k = next_entry[j]
+                    while k < starts[column + 1] and features[k] < limit:
+                        z += values[k] * load_wide(panel, line_of[features[k]])
+                        k += np.uint64(1)
+                    store(partial, j * width, z)
+                    next_entry[j] = k
             total = filled(row_terms, 0)
-            for j in range(np.uint64(run), np.uint64(min(run + _RUN, len(columns)))):
+            for j in range(np.uint64(run), np.uint64(run + len(some))):
                 column = np.uint64(columns[j])
                 z = row_terms + terms[column]
-                for k in range(starts[column], starts[column + np.uint64(1)]):
+                if bands > 1:
+                    z += load_wide(partial, (np.int64(j) - run) * width)
+                for k in range(next_entry[j - np.uint64(run)], starts[column + np.uint64(1)]):
                     z += values[k] * load_wide(panel, line_of[features[k]])
                 entries = _linked(z, link)
                 if len(coefficients):

@@ -7,13 +7,15 @@ from collections.abc import Callable, Iterator
 from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import partial
-from math import inf
+from math import inf, log10
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from svmopt_solvers.arrays import dot
+from svmopt_solvers.gram.cholesky import pivoted_cholesky
+from svmopt_solvers.machine import memory_shortage
 from svmopt_solvers.merging import with_twins_merged
 from svmopt_solvers.methods.cd import cd
 from svmopt_solvers.methods.ipm import ipm
@@ -32,12 +34,16 @@ _TINY = 500
 """Up to this many, `smo` usually reaches the exact optimum in one round."""
 
 
+_STEPS_PER_VARIABLE, _RANK_SAMPLE, _LOW_RANK = 30, 2000, 450
+"""After this many pair steps, the kernel's rank is measured on a sample of this size, and counts as low."""
+
+
 @dataclass(frozen=True)
 class _Stage:
     name: str
     method: _Method
-    most_iterations: float
-    most_iterates: float = inf
+    is_spent: Callable[[int, int], bool]
+    """Whether to hand over, given the method's iterations and the number of its iterates."""
 
 
 @solver(
@@ -59,47 +65,74 @@ def auto(
         smo, newton=True, sprint=form.size <= _TINY, shrinking=shrinking, cache_size=cache_size
     )
     pair_steps = partial(with_twins_merged, tuned_smo)
-    stages = _plan(form, pair_steps) if isinstance(form, StandardForm) else [_Stage("ipm", ipm, ipm.max_iter)]
+    stages = _plan(form, hints.tol, pair_steps) if isinstance(form, StandardForm) else [_interior(ipm)]
     done, best, start = 0, inf, hints.start
     for stage in stages:
         own = count = 0
-        point = None
-        stage_hints = replace(hints, start=start, max_iter=hints.max_iter - done)
-        with closing(stage.method(form, stage_hints)) as iterates:
-            try:
-                while own < stage.most_iterations and count < stage.most_iterates:
+        point, goes_on = None, True
+        with closing(
+            stage.method(form, replace(hints, start=start, max_iter=hints.max_iter - done))
+        ) as iterates:
+            while goes_on:
+                try:
                     iterate, count = iterates.send(point), count + 1
-                    own = count if iterate.iterations is None else iterate.iterations
-                    iterate.iterations, iterate.solver = done + own, stage.name
-                    if own >= stage.most_iterations or count >= stage.most_iterates:
-                        iterate.estimate = None  # Have it certified, so that its work is not lost.
+                except StopIteration:
+                    break
+                own = count if iterate.iterations is None else iterate.iterations
+                iterate.iterations, iterate.solver = done + own, stage.name
+                if not (goes_on := not stage.is_spent(own, count)):
+                    iterate.estimate = None  # Have it certified, so that its work is not lost.
+                try:
                     point = yield iterate
-                    if point and point.error < best:
-                        best, start = point.error, WarmStart(point.beta)
-            except (StopIteration, Stalled):
-                pass
+                except Stalled:  # `ipm` shows no progress while it screens rows, and ends by itself.
+                    point, goes_on = None, goes_on and stage.name == "ipm"
+                if point and point.error < best:
+                    best, start = point.error, WarmStart(point.beta)
         done += own
 
 
-def _plan(form: StandardForm, pair_steps: _Method) -> Iterator[_Stage]:
+def _plan(form: StandardForm, tol: float, pair_steps: _Method) -> Iterator[_Stage]:
     """Try the method that is quick on easy problems for about as long as `ipm`, which is sure, would take."""
     if not form.gram.matrix.semidefinite:
-        yield _Stage("smo", pair_steps, inf)
+        yield _Stage("smo", pair_steps, _after(inf))
         return
     seconds = 1e-3 + 5e-7 * form.size + expected_seconds(form)
-    steps = seconds / (1.5e-9 * (100 + min(form.size, 3000)))
+    steps, rounds = seconds / (1.5e-9 * (100 + min(form.size, 3000))), 40 + seconds / 2e-4
     uses_cd = form.gram.linear and form.size > _SMALL
-    epochs = _epochs_for_cd(form, seconds) if uses_cd else 0
-    if not uses_cd:
-        yield _Stage("smo", pair_steps, steps, 40 + seconds / 2e-4)
-    elif epochs:
-        yield _Stage("cd", cd, epochs)
+    epochs = _epochs_for_cd(form, tol, seconds) if uses_cd else 0
+    path = "auto"
 
-    if ipm_fits := ipm.mismatch(form, None) is None:
-        yield _Stage("ipm", partial(with_twins_merged, ipm), ipm.max_iter)
+    def smo_is_spent(own: int, count: int) -> bool:
+        nonlocal path
+        if path == "auto" and form.size > _RANK_SAMPLE and own > _STEPS_PER_VARIABLE * form.size:
+            path = "low_rank" if _has_low_rank(form) else "dense"
+        return path == "low_rank" or own >= steps or count >= rounds
+
+    if not uses_cd:
+        yield _Stage("smo", pair_steps, smo_is_spent)
+    elif epochs:
+        yield _Stage("cd", cd, _after(epochs))
+
+    if ipm_fits := ipm.mismatch(form, None, {"path": path}) is None:
+        yield _interior(partial(with_twins_merged, partial(ipm, path=path)))
     if uses_cd and not epochs:
-        yield _Stage("cd", cd, 2000)
-    yield _Stage("smo", pair_steps, 10 * steps if ipm_fits else inf)
+        yield _Stage("cd", cd, _after(2000))
+    yield _Stage("smo", pair_steps, _after(10 * steps if ipm_fits else inf))
+
+
+def _after(iterations: float) -> Callable[[int, int], bool]:
+    return lambda own, _: own >= iterations
+
+
+def _interior(method: _Method) -> _Stage:
+    return _Stage("ipm", method, _after(ipm.max_iter))
+
+
+def _has_low_rank(form: StandardForm) -> bool:
+    """A smooth kernel on few features has a low rank. That makes pair steps zigzag, and `ipm` cheap."""
+    gram, sample = form.gram, np.random.default_rng(0).permutation(form.size)[:_RANK_SAMPLE]
+    factor = pivoted_cholesky(gram.diagonal[sample], lambda a, b: gram.block(sample[a], sample[b]), _LOW_RANK)
+    return factor is not None and memory_shortage(64.0 * form.size * factor.shape[1]) is None
 
 
 def _stiffness(form: StandardForm) -> float:
@@ -110,14 +143,17 @@ def _stiffness(form: StandardForm) -> float:
     return dot(form.upper - form.lower, form.gram.diagonal) / form.size / margin if margin else 1.0
 
 
-def _epochs_for_cd(form: StandardForm, ipm_seconds: float) -> float:
+def _epochs_for_cd(form: StandardForm, tol: float, ipm_seconds: float) -> float:
     """Return how long `cd` may try, or 0 if `ipm` should go first.
 
     On tall data `cd` slows down in proportion to the stiffness. Wide data are separable, so it does not.
     """
     Z = form.gram.factor
     epoch_seconds = 3.4e-8 * form.size + float(Z.size) * (3.4e-9 if sparse.issparse(Z) else 8e-10)
-    expected, as_costly_as_ipm = 6 + 1.5 * _stiffness(form), ipm_seconds / epoch_seconds
+    expected, as_costly_as_ipm = (
+        6 + max(-log10(tol) / 2 - 1, 0.5) * _stiffness(form),
+        ipm_seconds / epoch_seconds,
+    )
     if expected > as_costly_as_ipm and (form.size > 2 * Z.shape[1] or as_costly_as_ipm < 100):
         return 0
     return min(as_costly_as_ipm + 10, cd.max_iter)

@@ -10,8 +10,9 @@ from svmopt_solvers.methods.smo.survey import Survey, survey
 from svmopt_solvers.qp import StandardForm
 from svmopt_solvers.results import Point
 
-_EARLY_MARGIN, _LATE_MARGIN = 0.5, 8.0
-"""A variable is set aside when its pressure exceeds this multiple of the violation."""
+_COLD_MARGIN, _WARM_MARGIN, _LATE_MARGIN = 0.5, 1.0, 6.0
+"""A variable is set aside when its pressure exceeds this multiple of the violation.
+The violation says less after a warm start, and late mistakes cost a second certificate."""
 
 
 class ActiveSet:
@@ -31,6 +32,7 @@ class ActiveSet:
     ) -> None:
         self._form, self._plan = form, PrecisionPlan(form, may_round)
         self.has_unshrunk = False
+        self._margin = _COLD_MARGIN if product is None else _WARM_MARGIN
         self._restart(
             beta,
             (self._product(np.arange(form.size), beta, self.precision) if product is None else product)
@@ -78,7 +80,7 @@ class ActiveSet:
         pressure, size = self.survey.pressure, len(self.variables)
         if (1 - least_share) * size <= fewest:
             return
-        stays = pressure <= (_LATE_MARGIN if self.has_unshrunk else _EARLY_MARGIN) * self.survey.violation
+        stays = pressure <= self._margin * self.survey.violation
         if np.count_nonzero(stays) < fewest:
             stays = pressure <= np.partition(pressure, fewest)[fewest]
         if np.count_nonzero(stays) < (1 - least_share) * size:
@@ -95,7 +97,13 @@ class ActiveSet:
             missed = self._form.gram.block_product(settled, stayed[moved], step[moved], self.precision)
             self._whole_gradient[settled] += missed
         self._restart(self.whole_beta, self._whole_gradient)
-        self.has_unshrunk = True
+        self.has_unshrunk, self._margin = True, _LATE_MARGIN
+
+    def best_multiple(self) -> float:
+        """Return the s that minimises the objective at s·β."""
+        linear = dot(self._form.p, self.whole_beta)
+        quadratic = 2 * (self._objective - linear)
+        return -linear / quadratic if quadratic > 0 else 1.0
 
     def relative_gap(self) -> float:
         """Estimate what the certificate would say, if the variables that were set aside are still settled."""

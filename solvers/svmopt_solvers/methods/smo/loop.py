@@ -21,6 +21,7 @@ Rule = Literal["second_order", "max_violation", "platt", "random"]
 CACHE_MEGABYTES = 1024
 _FEWEST_ACTIVE = 400
 _SPRINT_STEPS = 8
+_FAR_MULTIPLE = 5
 
 
 @solver(takes_indefinite=True, max_iter=5_000_000, max_iter_per_variable=5000, patience=128)
@@ -65,9 +66,11 @@ def smo(
             gap = active.relative_gap()
         info = {"pair": blocks.last_pair, "active": active.variables} if hints.every_step else {}
         # With no estimate the driver certifies, and so hands back an exact gradient.
-        point = yield Iterate(
-            active.whole_beta, estimate=1.1 * gap if has_moved else None, iterations=blocks.steps, info=info
-        )
+        beta, estimate = active.whole_beta, 1.1 * gap if has_moved else None
+        if form.hard_margin and not hints.every_step and (multiple := active.best_multiple()) > _FAR_MULTIPLE:
+            # Where the classes overlap, β then grows geometrically, and soon proves it.
+            beta, estimate = min(multiple, 100) * beta, None
+        point = yield Iterate(beta, estimate=estimate, iterations=blocks.steps, info=info)
         if point:
             if not has_moved and was_certified and active.precision is np.float64:
                 return
@@ -93,7 +96,7 @@ def smo(
 
 def _reduction(gap: float, tol: float, is_whole_problem: bool) -> float:
     """How far a round cuts the violation. Beyond that, the variables outside a block would undo the work."""
-    return min(max(0.5 * tol / max(gap, tol), 0.03 if is_whole_problem else 0.15), 0.5)
+    return min(max(0.5 * tol / max(gap, tol), 0.005 if is_whole_problem else 0.15), 0.5)
 
 
 def _check_sizes(block_size: object, cache_size: object) -> None:

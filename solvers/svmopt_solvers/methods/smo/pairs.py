@@ -59,10 +59,14 @@ def take_steps(block: Block, groups: int, rule: int, target: float, most_steps: 
             may_rise[k, t] = 0 if group[t] == k and beta[t] < upper[t] else -np.inf
             may_fall[k, t] = 0 if group[t] == k and beta[t] > lower[t] else -np.inf
 
-    steps = settled_groups = 0
-    while steps < most_steps and settled_groups < groups:
-        k = memory[TURN] = memory[TURN] + 1 if memory[TURN] + 1 < groups else 0
-        i, low, high = _extremes(g, may_rise, may_fall, k)
+    steps = settled_groups = i = j = 0
+    pending = 0.0  # The last step's δ / unit. It reaches g in the pass that looks for the next pair.
+    while True:
+        k = memory[TURN] + 1 if memory[TURN] + 1 < groups else 0
+        i, low, high = _update_and_look(G, g, i, j, pending, may_rise, may_fall, k)
+        if steps >= most_steps or settled_groups == groups:
+            return steps
+        memory[TURN], pending = k, 0.0
         if not high - low > target:
             settled_groups += 1
             continue
@@ -77,27 +81,38 @@ def take_steps(block: Block, groups: int, rule: int, target: float, most_steps: 
         delta = min(unit * (g[j] - g[i]) / max(curvature, flat), room_i, room_j)
         beta[i] = upper[i] if delta == room_i else beta[i] + delta
         beta[j] = lower[j] if delta == room_j else beta[j] - delta
-        for t in range(0, len(g), LANE_BYTES // g.itemsize):
-            change = load(G, i * len(g) + t) - load(G, j * len(g) + t)
-            store(g, t, load(g, t) + (delta / unit) * change)
+        pending = delta / unit
 
         for t in (i, j):
             may_rise[k, t] = 0 if beta[t] < upper[t] else -np.inf
             may_fall[k, t] = 0 if beta[t] > lower[t] else -np.inf
         memory[LAST_I], memory[LAST_J] = i, j
         steps, settled_groups = steps + 1, 0
-    return steps
 
 
 @njit(inline="always")
-def _extremes(g: FloatArray, may_rise: FloatArray, may_fall: FloatArray, k: int) -> tuple[int, float, float]:
-    """Of group k, find the variable i that most wants to rise, its g_i, and the highest g that may fall."""
+def _update_and_look(
+    G: FloatArray,
+    g: FloatArray,
+    i: int,
+    j: int,
+    step: float,
+    may_rise: FloatArray,
+    may_fall: FloatArray,
+    k: int,
+) -> tuple[int, float, float]:
+    """Add step·(G_i − G_j) to g.
+
+    Then, of group k, return the variable that most wants to rise, its g, and the highest g that may fall.
+    """
     best = top = filled(load(g, 0), -np.inf)
     found_at = filled(best, 0)
     for t in range(0, len(g), LANE_BYTES // g.itemsize):
-        wish = load(may_rise, k * len(g) + t) - load(g, t)
+        new = load(g, t) + step * (load(G, i * len(g) + t) - load(G, j * len(g) + t))
+        store(g, t, new)
+        wish = load(may_rise, k * len(g) + t) - new
         found_at, best = if_greater(wish, best, t, found_at), maximum(wish, best)
-        top = maximum(load(may_fall, k * len(g) + t) + load(g, t), top)
+        top = maximum(load(may_fall, k * len(g) + t) + new, top)
     return _position(best, found_at), -highest(best), highest(top)
 
 
@@ -120,7 +135,7 @@ def _best_partner(
 @njit(inline="always")
 def _position(best: Lanes, found_at: Lanes) -> int:
     """Given each lane's best value and the offset at which it saw it, return where the best of all is."""
-    return int(highest(if_greater(highest(best), best, -1, found_at + lane_numbers(best))))
+    return int(highest(if_greater(highest(best), best, 0, found_at + lane_numbers(best))))
 
 
 @njit(cache=True, nogil=True)

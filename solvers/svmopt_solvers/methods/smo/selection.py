@@ -7,9 +7,10 @@ import numpy as np
 from svmopt_solvers.arrays import FloatArray, IntArray
 from svmopt_solvers.methods.smo.active import ActiveSet
 
-SMALLEST_BLOCK, LARGEST_BLOCK = 1024, 4096
+LARGEST_BLOCK = 4096
+_ONE_BLOCK_UP_TO = 1800
 _ROOM = 1.3
-_ONE_BLOCK_UP_TO = 1.8
+_NEARLY_ALL = 1.5
 _KEPT_SHARE = 0.7
 _SCATTERED_ABOVE = 0.05
 _POWER = 4
@@ -24,6 +25,7 @@ class BlockChooser:
 
     def __init__(self, variable_count: int, block_size: int | None, seed: int) -> None:
         self._variable_count, self._block_size, self._seed = variable_count, block_size, seed
+        self._least_size = min(max(variable_count // 8, 384), 1024)
         self._joined_in = np.full(variable_count, -1)  # The round since which a variable is in the block.
         self._round = 0
 
@@ -31,8 +33,9 @@ class BlockChooser:
         """Return the block's places in the active set, in order."""
         count, free = len(active.variables), active.survey.free
         # A block that holds the free variables with room to spare converges in far fewer rounds.
-        size = self._block_size or min(max(SMALLEST_BLOCK, int(_ROOM * free)), LARGEST_BLOCK) - 1
-        if count <= (self._block_size or min(_ONE_BLOCK_UP_TO * size, LARGEST_BLOCK)):
+        size = self._block_size or min(max(self._least_size, int(_ROOM * free)), LARGEST_BLOCK) - 1
+        is_small = self._block_size is None and self._variable_count <= _ONE_BLOCK_UP_TO
+        if is_small or count <= (self._block_size or min(_NEARLY_ALL * size, LARGEST_BLOCK)):
             return np.arange(count)
 
         kept = active.free
