@@ -65,8 +65,8 @@ KERNEL_MEMORY = [
 ]
 
 LINEAR_FITS = [linear(data, C) for data in ("a9a", "w8a", "cod-rna") for C in (1, 100)]
-WIDE_LINEAR_FITS = [linear("sector halves", 1)]
-UNTUNED_LINEAR_FITS = [linear("mammography", 1), linear("a9a.t", 10), linear("svmguide1 scaled", 10)]
+OTHER_LINEAR_FITS = [linear("sector halves", 1), linear("svmguide1 scaled", 10)]
+UNTUNED_LINEAR_FITS = [linear("mammography", 1), linear("a9a.t", 10), linear("cpusmall halves scaled", 1)]
 LINEAR_MEMORY = [linear("gaussians[100000]", 1), linear("gaussians[1000000]", 1), linear("sector halves", 1)]
 DENSE_DUALS = [case(f"magic[{rows}]", C=10, gamma=0.1) for rows in (500, 2000, 4000)]
 EPOCHS = [linear(data, 1) for data in ("a9a", "w8a", "cod-rna", "sector halves")]

@@ -40,7 +40,7 @@ SUITES = {
         cases.SEARCHES,
         kernel.search,
         "Five folds of C = 2^(−3, −1, …, 7) and γ = 2^(−7, −5, …, 1), with `n_jobs=2` and defaults. "
-        "`GridSearchCV` searches scikit-learn's `SVC`.",
+        "`GridSearchCV` searches scikit-learn's `SVC`, once; ours is the median of five runs.",
     ),
     "memory": Suite("Memory of a kernel fit", cases.KERNEL_MEMORY, processes.memory, _IN_A_FRESH_PROCESS),
     "start": Suite(
@@ -55,7 +55,7 @@ SUITES = {
     ),
     "liblinear": Suite(
         "Linear fits against LIBLINEAR",
-        cases.LINEAR_FITS + cases.WIDE_LINEAR_FITS,
+        cases.LINEAR_FITS + cases.OTHER_LINEAR_FITS,
         linear.liblinear,
         _AGAINST_LIBLINEAR,
     ),
@@ -77,7 +77,11 @@ SUITES = {
     ),
     "auto": Suite(
         "auto against our own best solver",
-        cases.KERNEL_FITS + cases.SMALL_FITS + cases.DENSE_DUALS + cases.LINEAR_FITS + cases.WIDE_LINEAR_FITS,
+        cases.KERNEL_FITS
+        + cases.SMALL_FITS
+        + cases.DENSE_DUALS
+        + cases.LINEAR_FITS
+        + cases.OTHER_LINEAR_FITS,
         solvers.choice,
         "Default tolerance. The other solvers are stopped at 1.5 times auto's time. On kernel problems "
         "above 5,000 rows only smo is tried, and ipm only where rows or features are at most that many.",

@@ -15,6 +15,7 @@ from svmopt.problems.solution import Solution
 from svmopt_solvers.arrays import IntArray, Matrix
 from svmopt_solvers.gram.kernels import Kernel, Linear, Precomputed
 from svmopt_solvers.gram.matrix import KernelMatrix
+from svmopt_solvers.machine import limit_threads, thread_count
 from svmopt_solvers.solver import WarmStart
 
 
@@ -26,12 +27,12 @@ class SharedKernels:
 
     def __init__(self, X: Any) -> None:
         self._X = X
-        self._lock = Lock()
+        self._lock, self._threads = Lock(), thread_count()
         self._latest: KernelMatrix | None = None
         self._in_use: WeakValueDictionary[Kernel, KernelMatrix] = WeakValueDictionary()
 
     def matrix(self, kernel: Kernel, cache_bytes: float) -> KernelMatrix:
-        with self._lock:
+        with self._lock, limit_threads(self._threads):  # The other fits are waiting for the same matrix.
             self._latest = self._in_use.get(kernel)
             if self._latest is None:
                 self._latest = self._in_use[kernel] = _prepared(self._X, kernel, True, cache_bytes).matrix

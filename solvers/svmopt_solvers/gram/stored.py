@@ -20,7 +20,7 @@ class StoredMatrix(KernelMatrix):
 
     entry_seconds = 6e-10
     _cheap_source: KernelMatrix | None = None
-    """The matrix that this one copies, if computing a scattered block is quicker than picking it out."""
+    """The matrix that this one copies, if computing scattered entries is quicker than picking them out."""
 
     def __init__(self, kernel: Kernel, X: Matrix, values: FloatArray, entry_rounding: float = 1.0) -> None:
         super().__init__(kernel, X)
@@ -51,6 +51,8 @@ class StoredMatrix(KernelMatrix):
             spread = np.zeros((self.size, coefficients.shape[1]))
             np.add.at(spread, columns, coefficients)
             return (self.values @ spread)[rows]
+        if self._cheap_source and len(rows) * np.dtype(precision).itemsize < 2 * self.size:
+            return self._cheap_source.product(rows, columns, coefficients, precision)
         return combine_rows(self.values, columns, coefficients, rows)
 
 

@@ -34,6 +34,8 @@ _TINY = 500
 """Up to this many, `smo` usually reaches the exact optimum in one round."""
 
 
+_RELAXATION = 1.4
+
 _STEPS_PER_VARIABLE, _RANK_SAMPLE, _LOW_RANK = 30, 2000, 450
 """After this many pair steps, the kernel's rank is measured on a sample of this size, and counts as low."""
 
@@ -61,9 +63,8 @@ def auto(
     cache_size: float = CACHE_MEGABYTES,
 ) -> Iterates:
     """Run the stages of `_plan` in turn. The driver stops pulling as soon as one of them is certified."""
-    tuned_smo = partial(
-        smo, newton=True, sprint=form.size <= _TINY, shrinking=shrinking, cache_size=cache_size
-    )
+    pace = {"sprint": True} if form.size <= _TINY else {"relaxation": _RELAXATION}
+    tuned_smo = partial(smo, newton=True, shrinking=shrinking, cache_size=cache_size, **pace)
     pair_steps = partial(with_twins_merged, tuned_smo)
     stages = _plan(form, hints.tol, pair_steps) if isinstance(form, StandardForm) else [_interior(ipm)]
     done, best, start = 0, inf, hints.start

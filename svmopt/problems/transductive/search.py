@@ -20,7 +20,7 @@ ROUGH_TOL = 1e-4
 ROUGH_GAIN = 3e-4
 """Such a fit is not repeated for swaps that gain less than this share of the objective."""
 
-GROWTH = 2.0
+GROWTH = 1.6
 """The ratio of C* from one stage to the next."""
 
 OWN_PULL = 0.1

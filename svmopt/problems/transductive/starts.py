@@ -11,7 +11,7 @@ from svmopt.problems.transductive.propagation import propagate
 from svmopt.problems.transductive.search import Search
 from svmopt_solvers.arrays import FloatArray
 
-FIRST_PULL = 0.01
+FIRST_PULL = 0.1
 """At the first C*, all unlabelled rows together pull this share of what the labelled ones do."""
 
 _DRAWS = 30

@@ -24,8 +24,9 @@ class BlockSolver:
     last of them is instead unbounded with φ = 0, so that a pair with it is a one-variable step.
     """
 
-    def __init__(self, form: StandardForm, rule: int, newton: bool, seed: int) -> None:
+    def __init__(self, form: StandardForm, rule: int, relaxation: float, newton: bool, seed: int) -> None:
         self._gram, self._groups, self._rule, self._newton = form.gram, len(form.sums), rule, newton
+        self._relaxation = float(relaxation)
         self._memory = np.zeros(7, dtype=np.int64)
         self._memory[pairs.RANDOM_STATE] = seed % 2**63
         self._variables: IntArray = np.empty(0, dtype=np.intp)
@@ -59,7 +60,9 @@ class BlockSolver:
             most_steps, 100 * size + 1000, int(min(until_newton, _ROUND_SECONDS) / step_seconds) + size
         )
         block = pairs.Block(self._G, g.copy(), survey.violation, beta, lower, upper, group)
-        taken = pairs.take_steps(block, max(self._groups, 1), self._rule, reduction, most_steps, self._memory)
+        taken = pairs.take_steps(
+            block, max(self._groups, 1), self._rule, self._relaxation, reduction, most_steps, self._memory
+        )
         self.steps += taken
         self._seconds_since_newton += taken * step_seconds
 

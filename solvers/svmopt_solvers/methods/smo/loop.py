@@ -31,6 +31,7 @@ def smo(
     *,
     rule: Rule = "second_order",
     shrinking: bool = True,
+    relaxation: float = 1.0,
     newton: bool = False,
     sprint: bool = False,
     block_size: int | None = None,
@@ -50,13 +51,13 @@ def smo(
     `newton` adds a Newton step on the free variables whenever pair steps zigzag. `sprint` works in
     float64 and aims its first round at the exact optimum: on a tiny problem, steps cost less than rounds.
     """
-    _check_sizes(block_size, cache_size)
+    _check_options(relaxation, block_size, cache_size)
     if form.gram.matrix.entry_seconds > COSTLY_ENTRY_SECONDS and not form.gram.linear:
         form = replace(form, gram=CachedGram(form.gram, cache_size))
     start = hints.start or WarmStart(sparse_start(form, hints.seed))
     active = ActiveSet(form, start.beta, start.product, not sprint)
     chooser = BlockChooser(form.size, block_size, hints.seed)
-    blocks = BlockSolver(form, get_args(Rule).index(rule), newton, hints.seed)
+    blocks = BlockSolver(form, get_args(Rule).index(rule), relaxation, newton, hints.seed)
     has_moved, was_certified = True, False
 
     while True:
@@ -99,7 +100,9 @@ def _reduction(gap: float, tol: float, is_whole_problem: bool) -> float:
     return min(max(0.5 * tol / max(gap, tol), 0.005 if is_whole_problem else 0.15), 0.5)
 
 
-def _check_sizes(block_size: object, cache_size: object) -> None:
+def _check_options(relaxation: object, block_size: object, cache_size: object) -> None:
+    if not (isinstance(relaxation, Real) and 0 < float(relaxation) < 2):
+        raise InputError(f"relaxation must be above 0 and below 2, not {relaxation!r}")
     most = 4 * LARGEST_BLOCK
     if block_size is not None and not (isinstance(block_size, Integral) and 2 <= int(block_size) <= most):
         raise InputError(f"block_size must be a whole number from 2 to {most}, not {block_size!r}")

@@ -47,8 +47,13 @@ class Block(NamedTuple):
 
 
 @njit(cache=True, nogil=True, error_model="numpy")
-def take_steps(block: Block, groups: int, rule: int, target: float, most_steps: int, memory: IntArray) -> int:
-    """Step until no pair's gradients differ by more than `target`. Return the number of steps."""
+def take_steps(
+    block: Block, groups: int, rule: int, relaxation: float, target: float, most_steps: int, memory: IntArray
+) -> int:
+    """Step until no pair's gradients differ by more than `target`. Return the number of steps.
+
+    Each step goes `relaxation` times the way to its parabola's minimum. Any factor below 2 still descends.
+    """
     G, g, unit, beta, lower, upper, group = block
     # A mask is 0 where a variable of that group may move that way, and −∞ elsewhere.
     may_rise, may_fall = np.empty((groups, len(g)), g.dtype), np.empty((groups, len(g)), g.dtype)
@@ -78,7 +83,7 @@ def take_steps(block: Block, groups: int, rule: int, target: float, most_steps: 
         curvature = np.float64(diagonal[i]) + diagonal[j] - 2.0 * G[i, j]
         flat = 1e-14 * (abs(diagonal[i]) + abs(diagonal[j])) + 1e-200  # Equal rows, or an indefinite G.
         room_i, room_j = upper[i] - beta[i], beta[j] - lower[j]
-        delta = min(unit * (g[j] - g[i]) / max(curvature, flat), room_i, room_j)
+        delta = min(relaxation * unit * (g[j] - g[i]) / max(curvature, flat), room_i, room_j)
         beta[i] = upper[i] if delta == room_i else beta[i] + delta
         beta[j] = lower[j] if delta == room_j else beta[j] - delta
         pending = delta / unit

@@ -52,17 +52,19 @@ class BlockChooser:
             ends = [np.where(active.group == k, end, np.inf) for end in ends for k in range(2)]
         each = max((size - len(kept)) // len(ends), 1)
         self._round += 1
-        picks = [kept]
+        is_chosen = np.zeros(count, dtype=bool)
+        is_chosen[kept] = True
         for end in ends:
-            picks.append(
-                np.array([end.argmin()])
-            )  # With the maximal violating pair, every block makes progress.
+            is_chosen[end.argmin()] = True  # With the maximal violating pair, every block makes progress.
             end[kept] = np.inf
-            if gap > _SCATTERED_ABOVE:
-                end *= self._weights[self._round * 7919 % self._variable_count :][:count]
-            worst = np.argpartition(end, each - 1)[: each - 1]
-            picks.append(worst[end[worst] < np.inf])
-        chosen = np.unique(np.concatenate(picks))
+            movable = np.flatnonzero(end < np.inf)
+            if len(movable) >= each:
+                wishes = end[movable]
+                if gap > _SCATTERED_ABOVE:
+                    wishes *= self._weights[self._round * 7919 % self._variable_count :][: len(movable)]
+                movable = movable[np.argpartition(wishes, each - 1)[: each - 1]]
+            is_chosen[movable] = True
+        chosen = np.flatnonzero(is_chosen)
 
         kept_since = self._joined_in[active.variables[kept]]
         self._joined_in[:] = -1
