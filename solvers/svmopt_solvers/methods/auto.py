@@ -30,7 +30,7 @@ _Method = Callable[[Any, Hints], Iterates]
 _SMALL = 400
 """Up to this many variables, `smo` on one stored block is quickest whatever the kernel."""
 
-_TINY = 500
+_TINY = 300
 """Up to this many, `smo` usually reaches the exact optimum in one round."""
 
 
@@ -97,7 +97,7 @@ def _plan(form: StandardForm, tol: float, pair_steps: _Method) -> Iterator[_Stag
     if not form.gram.matrix.semidefinite:
         yield _Stage("smo", pair_steps, _after(inf))
         return
-    seconds = 1e-3 + 5e-7 * form.size + expected_seconds(form)
+    seconds = 3e-3 + 5e-7 * form.size + expected_seconds(form)
     steps, rounds = seconds / (1.5e-9 * (100 + min(form.size, 3000))), 40 + seconds / 2e-4
     uses_cd = form.gram.linear and form.size > _SMALL
     epochs = _epochs_for_cd(form, tol, seconds) if uses_cd else 0
