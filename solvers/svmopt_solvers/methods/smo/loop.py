@@ -24,7 +24,7 @@ _SPRINT_STEPS = 8
 _FAR_MULTIPLE = 5
 
 
-@solver(takes_indefinite=True, max_iter=5_000_000, max_iter_per_variable=5000, patience=128)
+@solver(takes_indefinite=True, max_iter=5_000_000, max_iter_per_variable=2000, patience=128)
 def smo(
     form: StandardForm,
     hints: Hints,
