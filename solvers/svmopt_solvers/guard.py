@@ -3,7 +3,6 @@
 `g = form.p; g += ...` is an easy slip, and it would have the certificate prove the wrong problem.
 """
 
-from contextlib import closing
 from copy import copy, deepcopy
 from dataclasses import replace
 from functools import wraps
@@ -13,7 +12,7 @@ import numpy as np
 from scipy import sparse
 
 from svmopt_solvers.qp import GeneralQP, StandardForm
-from svmopt_solvers.solver import Hints, Iterates, Solver
+from svmopt_solvers.solver import Hints, Iterates, Solver, relayed
 
 
 def guarded(solver: Solver) -> Solver:
@@ -21,14 +20,8 @@ def guarded(solver: Solver) -> Solver:
 
     @wraps(solver.method)
     def method(form: Any, hints: Hints, /, **options: Any) -> Iterates:
-        own_hints, point = replace(hints, start=deepcopy(hints.start)), None
-        with closing(solver(_read_only_form(form), own_hints, **options)) as iterates:
-            while True:
-                try:
-                    iterate = iterates.send(deepcopy(point))
-                except StopIteration:
-                    return
-                point = yield iterate
+        iterates = solver(_read_only_form(form), replace(hints, start=deepcopy(hints.start)), **options)
+        yield from relayed(iterates, outward=lambda iterate: iterate, inward=deepcopy)
 
     return replace(solver, method=method)
 

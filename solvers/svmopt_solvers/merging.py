@@ -1,7 +1,6 @@
 """Merging twins: variables with the same φ, p and group act as one, whose box is the sum of theirs."""
 
 from collections.abc import Callable
-from contextlib import closing
 from dataclasses import replace
 
 import numpy as np
@@ -10,7 +9,8 @@ from numba import njit
 from svmopt_solvers.arrays import FloatArray, IntArray
 from svmopt_solvers.gram.operator import RowGram
 from svmopt_solvers.qp import StandardForm
-from svmopt_solvers.solver import Hints, Iterate, Iterates, WarmStart
+from svmopt_solvers.results import Point
+from svmopt_solvers.solver import Hints, Iterate, Iterates, WarmStart, relayed
 
 _WORTH_MERGING = 0.9
 _KINDS_PER_ROW = 4
@@ -27,15 +27,7 @@ def with_twins_merged(
     if start := hints.start:
         product = None if start.product is None else start.product[twins.leaders]
         hints = replace(hints, start=WarmStart(twins.add_up(start.beta), product))
-    point = None
-    with closing(method(twins.merged, hints)) as iterates:
-        while True:
-            try:
-                iterate = iterates.send(point)
-            except StopIteration:
-                return
-            if point := (yield twins.split(iterate)):
-                point = replace(point, beta=twins.add_up(point.beta), gradient=point.gradient[twins.leaders])
+    yield from relayed(method(twins.merged, hints), outward=twins.split, inward=twins.merge)
 
 
 class _Twins:
@@ -74,6 +66,9 @@ class _Twins:
 
     def add_up(self, values: FloatArray) -> FloatArray:
         return np.bincount(self._merged_into, values).astype(np.float64, copy=False)
+
+    def merge(self, point: Point) -> Point:
+        return replace(point, beta=self.add_up(point.beta), gradient=point.gradient[self.leaders])
 
     def split(self, iterate: Iterate) -> Iterate:
         def share(beta: FloatArray | None) -> FloatArray | None:

@@ -10,6 +10,7 @@ that the driver made of that iterate.
 
 import inspect
 from collections.abc import Callable, Generator, Iterable, Mapping
+from contextlib import closing
 from dataclasses import dataclass, field
 from functools import cached_property
 from math import inf
@@ -55,6 +56,20 @@ class Iterate:
 
 
 Iterates: TypeAlias = Generator[Iterate, Point | None, None]
+
+
+def relayed(
+    iterates: Iterates, outward: Callable[[Iterate], Iterate], inward: Callable[[Point], Point]
+) -> Iterates:
+    """Stand between a solver and the driver, and translate its iterates and their feedback."""
+    point = None
+    with closing(iterates):
+        while True:
+            try:
+                iterate = iterates.send(inward(point) if point else None)
+            except StopIteration:
+                return
+            point = yield outward(iterate)
 
 
 @dataclass(frozen=True)

@@ -33,8 +33,8 @@ _SMALL = 400
 _TINY = 300
 """Up to this many, `smo` usually reaches the exact optimum in one round."""
 
-
 _RELAXATION = 1.4
+"""Going this multiple of the way to each pair's minimum saves up to a third of the steps."""
 
 _STEPS_PER_VARIABLE, _RANK_SAMPLE, _LOW_RANK = 30, 2000, 450
 """After this many pair steps, the kernel's rank is measured on a sample of this size, and counts as low."""
@@ -151,10 +151,8 @@ def _epochs_for_cd(form: StandardForm, tol: float, ipm_seconds: float) -> float:
     """
     Z = form.gram.factor
     epoch_seconds = 3.4e-8 * form.size + float(Z.size) * (3.4e-9 if sparse.issparse(Z) else 8e-10)
-    expected, as_costly_as_ipm = (
-        6 + max(-log10(tol) / 2 - 1, 0.5) * _stiffness(form),
-        ipm_seconds / epoch_seconds,
-    )
+    expected = 6 + max(-log10(tol) / 2 - 1, 0.5) * _stiffness(form)
+    as_costly_as_ipm = ipm_seconds / epoch_seconds
     if expected > as_costly_as_ipm and (form.size > 2 * Z.shape[1] or as_costly_as_ipm < 100):
         return 0
     return min(as_costly_as_ipm + 10, cd.max_iter)
