@@ -22,10 +22,10 @@ _NAMES = {
     "svmopt.estimators.transductive": ("TransductiveSVC",),
     "svmopt.problems.solution": ("Solution",),
     "svmopt_solvers.errors": ("InputError", "NoModelError", "UnsupportedError"),
-    "svmopt_solvers.results": ("Certificate", "Status"),
-    "svmopt_solvers.solver": ("Hints", "Iterate", "Solver", "WarmStart", "solver"),
-    "svmopt_solvers.qp": ("StandardForm",),
-    "svmopt_solvers.projection": ("project",),
+    "svmopt_solvers.forms.results": ("Certificate", "Status"),
+    "svmopt_solvers.forms.solver": ("Hints", "Iterate", "Solver", "WarmStart", "solver"),
+    "svmopt_solvers.forms.qp": ("StandardForm",),
+    "svmopt_solvers.forms.projection": ("project",),
     "svmopt_solvers.methods.gsvm.variational": ("solve_variational_inequality",),
 }
 _HOMES = {name: module for module, names in _NAMES.items() for name in names}

@@ -11,7 +11,7 @@ import psutil
 
 from experiments.benchmark.suites import Suite
 from experiments.benchmark.timing import Row
-from svmopt_solvers.machine import core_count
+from svmopt_solvers.runtime.machine import core_count
 
 _PACKAGES = ("svmopt", "numpy", "numba", "scikit-learn", "scikit-learn-intelex", "clarabel", "piqp", "cvxopt")
 

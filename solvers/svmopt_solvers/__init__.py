@@ -3,6 +3,6 @@
 Nothing here knows about labels, files, estimators or plots. Users import `svmopt`.
 """
 
-from svmopt_solvers.code_cache import ensure_code_cache
+from svmopt_solvers.runtime.code_cache import ensure_code_cache
 
 ensure_code_cache()

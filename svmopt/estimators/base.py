@@ -25,9 +25,9 @@ from svmopt.problems.validation import check_matrix, check_positive, check_weigh
 from svmopt.solving import find_solver, solve
 from svmopt_solvers.arrays import FloatArray, IntArray, Matrix
 from svmopt_solvers.errors import InputError, NoModelError
+from svmopt_solvers.forms.results import Progress, Status
 from svmopt_solvers.gram.kernels import Function, Precomputed
-from svmopt_solvers.machine import limit_threads
-from svmopt_solvers.results import Progress, Status
+from svmopt_solvers.runtime.machine import limit_threads
 
 if TYPE_CHECKING:
     from svmopt.estimators.path import Path

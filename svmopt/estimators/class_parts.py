@@ -11,7 +11,7 @@ from svmopt.estimators.parts import Part
 from svmopt.problems.sample import Sample
 from svmopt_solvers.arrays import FloatArray, IntArray
 from svmopt_solvers.gram.stored import StoredMatrix
-from svmopt_solvers.machine import thread_count
+from svmopt_solvers.runtime.machine import thread_count
 
 _COSTLY_ENTRY = 4e-9
 """Kernel entries that take more seconds than this are quicker to remember than to compute again."""

@@ -16,8 +16,8 @@ from svmopt.problems.validation import check_nu
 from svmopt.solving import solve
 from svmopt_solvers.arrays import FloatArray, Matrix
 from svmopt_solvers.errors import InputError, NoModelError
+from svmopt_solvers.forms.results import Status
 from svmopt_solvers.gram.kernels import RBF
-from svmopt_solvers.results import Status
 
 
 class SVC(KernelClassifier):

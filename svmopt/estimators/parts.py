@@ -8,8 +8,8 @@ from typing import Any, TypeVar
 from svmopt.problems.sample import Sample
 from svmopt.problems.solution import Solution
 from svmopt_solvers.arrays import FloatArray, IntArray
-from svmopt_solvers.machine import limit_threads, serial_blas, split_across_threads, thread_count
-from svmopt_solvers.results import Certificate, Status
+from svmopt_solvers.forms.results import Certificate, Status
+from svmopt_solvers.runtime.machine import limit_threads, serial_blas, split_across_threads, thread_count
 
 _Result = TypeVar("_Result")
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from math import log
 
-from svmopt_solvers.results import Progress
+from svmopt_solvers.forms.results import Progress
 
 
 @contextmanager

@@ -22,7 +22,7 @@ from svmopt.estimators.inputs import compares_objects
 from svmopt.estimators.parts import side_by_side
 from svmopt.estimators.path import Path, SharedKernels
 from svmopt_solvers.errors import InputError
-from svmopt_solvers.machine import limit_threads
+from svmopt_solvers.runtime.machine import limit_threads
 
 _PATH_PARAMETERS = ("epsilon", "nu", "C")
 """These leave the kernel matrix and the variables as they are."""

@@ -10,7 +10,7 @@ from svmopt.peers.coefficients import dual_point
 from svmopt.problems.base import StandardProblem
 from svmopt.problems.solution import Solution
 from svmopt_solvers.arrays import dot
-from svmopt_solvers.solver import WarmStart
+from svmopt_solvers.forms.solver import WarmStart
 
 _NEARLY = 0.6
 

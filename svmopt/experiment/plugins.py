@@ -15,7 +15,7 @@ from typing import Any
 
 from svmopt.experiment.environment import hash_sources
 from svmopt_solvers.errors import InputError
-from svmopt_solvers.solver import Solver
+from svmopt_solvers.forms.solver import Solver
 
 ENTRY_POINT_GROUP = "svmopt.solvers"
 

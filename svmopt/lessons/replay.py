@@ -12,7 +12,7 @@ from svmopt.lessons.marks import view
 from svmopt.plot.solved import states_at
 from svmopt.plot.style import class_style
 from svmopt.problems.solution import Solution
-from svmopt_solvers.results import TracePoint
+from svmopt_solvers.forms.results import TracePoint
 
 
 def step_frame(

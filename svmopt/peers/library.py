@@ -13,8 +13,8 @@ from svmopt import problems
 from svmopt.peers.coefficients import dual_point
 from svmopt.problems.base import StandardProblem
 from svmopt_solvers.arrays import FloatArray, dense
+from svmopt_solvers.forms.solver import Hints, Iterate, Iterates
 from svmopt_solvers.gram.kernels import RBF, Kernel, Linear, Polynomial, Sigmoid
-from svmopt_solvers.solver import Hints, Iterate, Iterates
 
 KERNEL_NAMES: dict[type[Kernel], str] = {Linear: "linear", RBF: "rbf", Polynomial: "poly", Sigmoid: "sigmoid"}
 

@@ -8,8 +8,8 @@ from svmopt import problems
 from svmopt.peers.library import KERNEL_NAMES, estimator_name, tightening_runs
 from svmopt.problems.base import StandardProblem
 from svmopt_solvers.arrays import largest
-from svmopt_solvers.machine import memory_shortage
-from svmopt_solvers.solver import Hints, Iterates, solver
+from svmopt_solvers.forms.solver import Hints, Iterates, solver
+from svmopt_solvers.runtime.machine import memory_shortage
 
 
 def _refusal(problem: Any) -> str | None:

@@ -5,8 +5,8 @@ from typing import Any
 
 from svmopt.peers.library import KERNEL_NAMES, estimator_name, tightening_runs
 from svmopt.problems.base import StandardProblem
-from svmopt_solvers.machine import thread_count
-from svmopt_solvers.solver import Hints, Iterates, solver
+from svmopt_solvers.forms.solver import Hints, Iterates, solver
+from svmopt_solvers.runtime.machine import thread_count
 
 
 def _refusal(problem: Any) -> str | None:

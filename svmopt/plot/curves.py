@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from svmopt.plot.style import BLUE, GREEN, GREY, ORANGE, VERMILION, SolverStyle, axes, plain, solver_style
 from svmopt_solvers.errors import InputError, unknown_name
-from svmopt_solvers.results import Run, TracePoint
+from svmopt_solvers.forms.results import Run, TracePoint
 
 Against = Literal["iterations", "seconds"]
 Trace = Run | Sequence[TracePoint]

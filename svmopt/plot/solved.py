@@ -16,7 +16,7 @@ from svmopt.problems.models import Boundary, Regressor
 from svmopt.problems.solution import Solution
 from svmopt_solvers.arrays import largest
 from svmopt_solvers.errors import InputError
-from svmopt_solvers.results import Point
+from svmopt_solvers.forms.results import Point
 
 
 def solution(

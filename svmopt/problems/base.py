@@ -13,19 +13,19 @@ from svmopt.problems.sample import Sample
 from svmopt.problems.solution import Solution
 from svmopt.problems.validation import check_vector, check_weights
 from svmopt_solvers.arrays import EPSILON, FloatArray, IntArray, Matrix, dot, largest
-from svmopt_solvers.certificate import certify
-from svmopt_solvers.driver import drive
+from svmopt_solvers.certificate.standard import certify
+from svmopt_solvers.driver.loop import drive
+from svmopt_solvers.driver.settings import Settings, Task
 from svmopt_solvers.errors import InputError, UnsupportedError
-from svmopt_solvers.finish import finish, finish_iterate
+from svmopt_solvers.forms.projection import make_feasible
+from svmopt_solvers.forms.qp import StandardForm
+from svmopt_solvers.forms.results import Point, Run, Status
+from svmopt_solvers.forms.solver import Iterate, Solver, WarmStart
 from svmopt_solvers.gram.expansion import Expansion
 from svmopt_solvers.gram.kernels import KernelLike, Precomputed
 from svmopt_solvers.gram.linear import LinearMatrix
 from svmopt_solvers.gram.operator import RowGram
-from svmopt_solvers.projection import make_feasible
-from svmopt_solvers.qp import StandardForm
-from svmopt_solvers.results import Point, Run, Status
-from svmopt_solvers.settings import Settings, Task
-from svmopt_solvers.solver import Iterate, Solver, WarmStart
+from svmopt_solvers.polish.free_set import finish, finish_iterate
 
 FINISHED_SIZE = 500
 """`auto` ends with the exact finish on problems of at most this many variables."""

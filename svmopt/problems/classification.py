@@ -10,8 +10,8 @@ from svmopt.problems.models import Classifier
 from svmopt.problems.validation import check_labels, check_nu, check_positive
 from svmopt_solvers.arrays import FloatArray
 from svmopt_solvers.errors import InputError, NoModelError
+from svmopt_solvers.forms.results import Point
 from svmopt_solvers.gram.kernels import KernelLike
-from svmopt_solvers.results import Point
 
 
 class BinaryProblem(StandardProblem):

@@ -9,12 +9,12 @@ from typing import Any
 from svmopt.problems.base import ConvexProblem
 from svmopt.problems.sample import Sample
 from svmopt.problems.solution import Solution
+from svmopt_solvers.driver.settings import Settings
+from svmopt_solvers.forms.results import Point, Progress, Status, TracePoint
+from svmopt_solvers.forms.solver import Solver
 from svmopt_solvers.gram.linear import LinearMatrix
 from svmopt_solvers.gram.stored import StoredMatrix
-from svmopt_solvers.machine import memory_shortage
-from svmopt_solvers.results import Point, Progress, Status, TracePoint
-from svmopt_solvers.settings import Settings
-from svmopt_solvers.solver import Solver
+from svmopt_solvers.runtime.machine import memory_shortage
 
 _STORED_BYTES = 2**29
 

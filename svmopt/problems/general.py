@@ -13,12 +13,12 @@ from svmopt.problems.base import ConvexProblem, MismatchError
 from svmopt.problems.solution import Solution
 from svmopt.problems.validation import check_matrix, check_vector, one_per_row
 from svmopt_solvers.arrays import FloatArray, Matrix
+from svmopt_solvers.certificate.general import GeneralJudge
+from svmopt_solvers.driver.settings import Settings
 from svmopt_solvers.errors import InputError
-from svmopt_solvers.general_certificate import GeneralJudge
-from svmopt_solvers.qp import GeneralQP
-from svmopt_solvers.results import Point, Status
-from svmopt_solvers.settings import Settings
-from svmopt_solvers.solver import Iterate, Solver
+from svmopt_solvers.forms.qp import GeneralQP
+from svmopt_solvers.forms.results import Point, Status
+from svmopt_solvers.forms.solver import Iterate, Solver
 
 _ROUNDING = 1e-10
 """P may miss symmetry or semidefiniteness by this share of its diagonal."""

@@ -17,11 +17,11 @@ from svmopt.problems.sample import Sample
 from svmopt.problems.solution import Solution
 from svmopt.problems.validation import check_matrix, check_vector, check_weights
 from svmopt_solvers.arrays import FloatArray, IntArray, dense
+from svmopt_solvers.driver.settings import Settings
 from svmopt_solvers.errors import InputError
+from svmopt_solvers.forms.results import Certificate, Point, Run, Status, TracePoint
+from svmopt_solvers.forms.solver import Iterate, Solver
 from svmopt_solvers.gram.kernels import KernelLike, Linear
-from svmopt_solvers.results import Certificate, Point, Run, Status, TracePoint
-from svmopt_solvers.settings import Settings
-from svmopt_solvers.solver import Iterate, Solver
 
 _RESIDUALS = ("stationarity", "primal_feasibility", "dual_feasibility", "complementarity")
 

@@ -11,12 +11,12 @@ from svmopt.problems.sample import Sample
 from svmopt.problems.validation import check_labels, check_positive
 from svmopt_solvers.arrays import FloatArray
 from svmopt_solvers.errors import InputError
+from svmopt_solvers.forms.qp import StandardForm
+from svmopt_solvers.forms.results import Point
 from svmopt_solvers.gram.contrast import ContrastGram
 from svmopt_solvers.gram.expansion import Expansion
 from svmopt_solvers.gram.kernels import KernelLike, Precomputed
 from svmopt_solvers.gram.linear import LinearMatrix
-from svmopt_solvers.qp import StandardForm
-from svmopt_solvers.results import Point
 
 
 @dataclass(frozen=True, eq=False, repr=False)

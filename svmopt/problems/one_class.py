@@ -13,9 +13,9 @@ from svmopt.problems.models import Boundary, Sphere
 from svmopt.problems.validation import check_nu
 from svmopt_solvers.arrays import EPSILON, dot, largest
 from svmopt_solvers.errors import NoModelError
+from svmopt_solvers.forms.results import Point
 from svmopt_solvers.gram.kernels import KernelLike
 from svmopt_solvers.gram.linear import LinearMatrix
-from svmopt_solvers.results import Point
 
 
 class OneClass(StandardProblem):

@@ -13,10 +13,10 @@ from svmopt.problems.models import Regressor
 from svmopt.problems.solution import Solution
 from svmopt.problems.validation import check_nu, check_positive, check_vector
 from svmopt_solvers.arrays import FloatArray, dot
+from svmopt_solvers.driver.settings import Settings
+from svmopt_solvers.forms.results import Point, Status
+from svmopt_solvers.forms.solver import Iterate, Solver
 from svmopt_solvers.gram.kernels import KernelLike
-from svmopt_solvers.results import Point, Status
-from svmopt_solvers.settings import Settings
-from svmopt_solvers.solver import Iterate, Solver
 
 
 class RegressionProblem(StandardProblem):

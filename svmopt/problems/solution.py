@@ -7,7 +7,7 @@ from typing import Any
 
 from svmopt_solvers.arrays import FloatArray
 from svmopt_solvers.errors import NoModelError
-from svmopt_solvers.results import Point, Run, Status, html_table, text_table
+from svmopt_solvers.forms.results import Point, Run, Status, html_table, text_table
 
 
 @dataclass(frozen=True, repr=False)

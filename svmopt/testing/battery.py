@@ -7,7 +7,7 @@ from unittest import SkipTest
 
 from svmopt.solving import SolverLike, find_solver
 from svmopt.testing.checks import CHECKS, DEFAULT_TOL, Check
-from svmopt_solvers.results import html_table, text_table
+from svmopt_solvers.forms.results import html_table, text_table
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ from svmopt.solving import SolverLike, solve
 from svmopt.testing import cases
 from svmopt.testing.reference import REFERENCE_ROWS, reference_problem
 from svmopt_solvers.errors import UnsupportedError
-from svmopt_solvers.results import Certificate, Status
+from svmopt_solvers.forms.results import Certificate, Status
 
 DEFAULT_TOL = 1e-4
 _ACCURACY_OF_OPTIMA = 3e-8

@@ -15,9 +15,9 @@ from svmopt import problems
 from svmopt.peers.coefficients import dual_point
 from svmopt.problems.models import squared_distances
 from svmopt_solvers.arrays import FloatArray, dot
-from svmopt_solvers.primal import best_multipliers, primal_value
-from svmopt_solvers.results import Certificate
-from svmopt_solvers.solver import Iterate
+from svmopt_solvers.certificate.primal import best_multipliers, primal_value
+from svmopt_solvers.forms.results import Certificate
+from svmopt_solvers.forms.solver import Iterate
 
 
 @dataclass(frozen=True)

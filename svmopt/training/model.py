@@ -16,7 +16,7 @@ from svmopt.io.table import ReadOptions
 from svmopt.training.scores import Score, score
 from svmopt_solvers.arrays import FloatArray
 from svmopt_solvers.errors import InputError
-from svmopt_solvers.results import Certificate
+from svmopt_solvers.forms.results import Certificate
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -17,7 +17,7 @@ from svmopt.kernels import RBF, Linear, Polynomial, Precomputed, Sigmoid
 from svmopt.training.model import Model
 from svmopt.training.scores import Score
 from svmopt_solvers.errors import InputError
-from svmopt_solvers.results import Certificate, Status
+from svmopt_solvers.forms.results import Certificate, Status
 
 # These names, and the names of their fields and fitted attributes, are part of the file format.
 ESTIMATORS = (

@@ -22,8 +22,8 @@ from svmopt.training.model import Model
 from svmopt.training.model_file import load
 from svmopt_solvers.arrays import FloatArray, IntArray, Matrix, dense
 from svmopt_solvers.errors import InputError
+from svmopt_solvers.forms.results import Certificate, html_table, text_table
 from svmopt_solvers.gram.expansion import Expansion
-from svmopt_solvers.results import Certificate, html_table, text_table
 
 
 @dataclass(frozen=True, repr=False)

@@ -6,8 +6,8 @@ import pytest
 
 from reference import ROWS, reference_problem
 from svmopt import Iterate, problems, project, solve
-from svmopt_solvers.certificate import certify
-from svmopt_solvers.primal import best_multipliers, primal_value
+from svmopt_solvers.certificate.primal import best_multipliers, primal_value
+from svmopt_solvers.certificate.standard import certify
 
 
 def small_form(seed):

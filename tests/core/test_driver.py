@@ -117,7 +117,7 @@ def test_time_limit(problem, answer):
 
 def test_only_a_librarys_last_run_is_charged_and_never_the_listener(problem, answer, monkeypatch):
     now = [0.0]
-    monkeypatch.setattr("svmopt_solvers.clock.perf_counter", lambda: now[0])
+    monkeypatch.setattr("svmopt_solvers.driver.clock.perf_counter", lambda: now[0])
 
     def wait(seconds):
         now[0] += seconds

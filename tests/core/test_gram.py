@@ -9,7 +9,7 @@ from svmopt_solvers.gram.build import kernel_matrix
 from svmopt_solvers.gram.matrix import first_equal_rows
 from svmopt_solvers.gram.operator import RowGram
 from svmopt_solvers.gram.stored import StoredMatrix
-from svmopt_solvers.machine import limit_threads
+from svmopt_solvers.runtime.machine import limit_threads
 
 
 def rows(n, d, filled, seed=0):

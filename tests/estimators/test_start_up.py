@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 import svmopt_solvers
-from svmopt_solvers.code_cache import _private_folder
+from svmopt_solvers.runtime.code_cache import _private_folder
 
 posix_only = pytest.mark.skipif(sys.platform == "win32", reason="Windows always has a user's cache folder")
 
@@ -36,7 +36,7 @@ def test_a_read_only_install_without_a_home_caches_its_code(tmp_path):
     }
     environment |= {"HOME": os.devnull, "TMPDIR": str(tmp_path)}
     script = (
-        "import numba, numpy as np; from svmopt_solvers.projection import project_group as f; "
+        "import numba, numpy as np; from svmopt_solvers.forms.projection import project_group as f; "
         "f(np.ones(2), np.zeros(2), np.ones(2), np.arange(2), 1.0); print(len(f.stats.cache_hits))"
     )
     assert [python(script, cwd=tmp_path, env=environment).strip() for _ in range(2)] == ["0", "1"]

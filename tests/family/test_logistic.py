@@ -5,8 +5,8 @@ from scipy import sparse
 from sklearn.linear_model import LogisticRegression
 
 from svmopt import InputError, Iterate, UnsupportedError, kernels, problems, solve
+from svmopt_solvers.forms.solver import Hints
 from svmopt_solvers.methods.newton import newton, spaces
-from svmopt_solvers.solver import Hints
 
 
 def blobs(n=60, d=2):

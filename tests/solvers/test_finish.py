@@ -5,8 +5,8 @@ import pytest
 
 from reference import ROWS, reference_problem
 from svmopt import kernels, problems, solve
-from svmopt_solvers.finish import finish
-from svmopt_solvers.solver import Iterate
+from svmopt_solvers.forms.solver import Iterate
+from svmopt_solvers.polish.free_set import finish
 
 
 def noisy(n, d, seed=0):

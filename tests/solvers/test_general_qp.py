@@ -8,7 +8,7 @@ from svmopt import solve
 from svmopt.kernels import RBF
 from svmopt.problems import CSVC, QP
 from svmopt_solvers.errors import InputError, NoModelError, UnsupportedError
-from svmopt_solvers.solver import Iterate
+from svmopt_solvers.forms.solver import Iterate
 
 inf = np.inf
 

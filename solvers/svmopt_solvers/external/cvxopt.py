@@ -9,8 +9,8 @@ from scipy import sparse
 from svmopt_solvers.arrays import Matrix
 from svmopt_solvers.external.program import Inequalities, as_program, program_bytes
 from svmopt_solvers.external.runs import Outcome, missing_extra, tightening_runs
-from svmopt_solvers.qp import GeneralQP, StandardForm
-from svmopt_solvers.solver import Hints, Iterates, solver
+from svmopt_solvers.forms.qp import GeneralQP, StandardForm
+from svmopt_solvers.forms.solver import Hints, Iterates, solver
 
 
 @solver(

@@ -11,8 +11,8 @@ from svmopt_solvers.errors import unknown_name
 from svmopt_solvers.external.program import Inequalities, Side, as_program, program_bytes
 from svmopt_solvers.external.runs import Outcome, tightening_runs
 from svmopt_solvers.external.silence import silenced
-from svmopt_solvers.qp import GeneralQP, StandardForm
-from svmopt_solvers.solver import Hints, Iterates, solver
+from svmopt_solvers.forms.qp import GeneralQP, StandardForm
+from svmopt_solvers.forms.solver import Hints, Iterates, solver
 
 # Each back end's names for its tolerances, its iteration limit and its time limit.
 _SETTINGS: dict[str, tuple[tuple[str, ...], str, str | None]] = {

@@ -8,8 +8,8 @@ import numpy as np
 from scipy import sparse
 
 from svmopt_solvers.arrays import FloatArray, Matrix
-from svmopt_solvers.qp import GeneralQP, StandardForm
-from svmopt_solvers.solver import Iterate
+from svmopt_solvers.forms.qp import GeneralQP, StandardForm
+from svmopt_solvers.forms.solver import Iterate
 
 Side = Literal["auto", "primal", "dual"]
 

@@ -7,9 +7,9 @@ from importlib.util import find_spec
 import numpy as np
 
 from svmopt_solvers.external.program import Answer, Program
+from svmopt_solvers.forms.qp import GeneralQP, StandardForm
+from svmopt_solvers.forms.solver import Hints, Iterates
 from svmopt_solvers.methods.ipm import proof_of_no_optimum
-from svmopt_solvers.qp import GeneralQP, StandardForm
-from svmopt_solvers.solver import Hints, Iterates
 
 TIGHTEST = 1e-13
 _FAIR_TRIAL = 100

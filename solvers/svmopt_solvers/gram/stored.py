@@ -8,7 +8,7 @@ from numba import njit
 from svmopt_solvers.arrays import FloatArray, IntArray, Matrix, Precision
 from svmopt_solvers.gram.kernels import Kernel
 from svmopt_solvers.gram.matrix import KernelMatrix
-from svmopt_solvers.machine import split_across_threads
+from svmopt_solvers.runtime.machine import split_across_threads
 
 _PICKING_SECONDS = 1.2e-9
 _WHOLE_ROWS_FROM = 0.3

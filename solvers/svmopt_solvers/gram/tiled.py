@@ -14,7 +14,7 @@ from svmopt_solvers.gram.kernels import RBF, Polynomial, Sigmoid
 from svmopt_solvers.gram.matrix import KernelMatrix, first_equal_rows
 from svmopt_solvers.gram.shift import density, shifted, typical_row
 from svmopt_solvers.gram.tiles import EXPONENTIAL, TANH, SparseRows, link_in_place, sparse_tiles
-from svmopt_solvers.machine import serial_blas, split_across_threads, thread_count
+from svmopt_solvers.runtime.machine import serial_blas, split_across_threads, thread_count
 
 TiledKernel = RBF | Polynomial | Sigmoid
 

@@ -9,7 +9,7 @@ import numpy as np
 from numba import njit
 
 from svmopt_solvers.arrays import FloatArray, IntArray
-from svmopt_solvers.lanes import WIDE_LANE_BYTES, Lanes, exp2, filled, if_greater, load_wide, store
+from svmopt_solvers.runtime.lanes import WIDE_LANE_BYTES, Lanes, exp2, filled, if_greater, load_wide, store
 
 EXPONENTIAL, TANH = -1, -2
 """Links. One that is not negative is the degree of a power."""

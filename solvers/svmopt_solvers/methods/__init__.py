@@ -1,1 +1,1 @@
-"""Our own methods. Each is a generator of iterates; see `svmopt_solvers.solver`."""
+"""Our own methods. Each is a generator of iterates; see `svmopt_solvers.forms.solver`."""

@@ -14,16 +14,16 @@ import numpy as np
 from scipy import sparse
 
 from svmopt_solvers.arrays import dot
+from svmopt_solvers.driver.stall import Stalled
+from svmopt_solvers.forms.qp import GeneralQP, StandardForm
+from svmopt_solvers.forms.solver import Hints, Iterates, WarmStart, solver
 from svmopt_solvers.gram.cholesky import pivoted_cholesky
-from svmopt_solvers.machine import memory_shortage
-from svmopt_solvers.merging import with_twins_merged
 from svmopt_solvers.methods.cd import cd
 from svmopt_solvers.methods.ipm import ipm
 from svmopt_solvers.methods.ipm.cost import expected_seconds
 from svmopt_solvers.methods.smo.loop import CACHE_MEGABYTES, smo
-from svmopt_solvers.qp import GeneralQP, StandardForm
-from svmopt_solvers.solver import Hints, Iterates, WarmStart, solver
-from svmopt_solvers.stall import Stalled
+from svmopt_solvers.presolve.duplicates import with_twins_merged
+from svmopt_solvers.runtime.machine import memory_shortage
 
 _Method = Callable[[Any, Hints], Iterates]
 

@@ -8,8 +8,8 @@ import numpy as np
 from svmopt.problems.classification import CSVC
 from svmopt.problems.sample import Sample
 from svmopt_solvers.arrays import FloatArray, IntArray, dot
-from svmopt_solvers.projection import project_group
-from svmopt_solvers.results import Point
+from svmopt_solvers.forms.projection import project_group
+from svmopt_solvers.forms.results import Point
 
 
 @dataclass(frozen=True, eq=False)

@@ -21,11 +21,11 @@ from svmopt.problems.transductive.search import BudgetSpentError, Search
 from svmopt.problems.transductive.starts import Start, starts
 from svmopt.problems.validation import check_matrix, check_positive, check_weights
 from svmopt_solvers.arrays import FloatArray, IntArray
+from svmopt_solvers.driver.settings import Settings
 from svmopt_solvers.errors import InputError, unknown_name
+from svmopt_solvers.forms.results import Point, Status
+from svmopt_solvers.forms.solver import Solver
 from svmopt_solvers.gram.kernels import KernelLike, Precomputed, as_kernel
-from svmopt_solvers.results import Point, Status
-from svmopt_solvers.settings import Settings
-from svmopt_solvers.solver import Solver
 
 METHODS = ("switching", "cccp")
 

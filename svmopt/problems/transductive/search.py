@@ -11,8 +11,8 @@ from svmopt.problems.composite import CompositeRun
 from svmopt.problems.solution import Solution
 from svmopt.problems.transductive.pool import Fit, Labelled, Pool
 from svmopt_solvers.arrays import FloatArray
-from svmopt_solvers.results import Point, Status
-from svmopt_solvers.solver import Iterate
+from svmopt_solvers.forms.results import Point, Status
+from svmopt_solvers.forms.solver import Iterate
 
 ROUGH_TOL = 1e-4
 """The gap asked of a fit that only guides the search."""

@@ -14,13 +14,13 @@ all of them, each time the gap has fallen enough, brings back those that want to
 import numpy as np
 
 from svmopt_solvers.arrays import FloatArray, dot, largest
+from svmopt_solvers.certificate.primal import best_multipliers
+from svmopt_solvers.forms.projection import add_evenly, project
+from svmopt_solvers.forms.qp import StandardForm
+from svmopt_solvers.forms.solver import Hints, Iterate, Iterates, solver
 from svmopt_solvers.methods.cd.pace import Pace
 from svmopt_solvers.methods.cd.sweeps import VARIABLE, State, choose_active, descend
-from svmopt_solvers.methods.rows import needs_linear_kernel, random_state, rows_of
-from svmopt_solvers.primal import best_multipliers
-from svmopt_solvers.projection import add_evenly, project
-from svmopt_solvers.qp import StandardForm
-from svmopt_solvers.solver import Hints, Iterate, Iterates, solver
+from svmopt_solvers.runtime.rows import needs_linear_kernel, random_state, rows_of
 
 _RELAXATION = 1.3
 """ω."""

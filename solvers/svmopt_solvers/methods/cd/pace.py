@@ -2,8 +2,8 @@
 
 from math import inf
 
-from svmopt_solvers.qp import StandardForm
-from svmopt_solvers.solver import Hints
+from svmopt_solvers.forms.qp import StandardForm
+from svmopt_solvers.forms.solver import Hints
 
 _FALL = 0.05
 """The active variables' gap falls to this share of the whole gap before the next look."""

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from svmopt_solvers.arrays import FloatArray, IntArray
-from svmopt_solvers.methods.rows import (
+from svmopt_solvers.runtime.rows import (
     LOOK_AHEAD,
     Rows,
     add_row,

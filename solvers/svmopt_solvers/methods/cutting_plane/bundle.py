@@ -3,8 +3,8 @@
 import numpy as np
 
 from svmopt_solvers.arrays import FloatArray, dot
+from svmopt_solvers.forms.qp import StandardForm
 from svmopt_solvers.methods.cutting_plane.master import solve_master
-from svmopt_solvers.qp import StandardForm
 
 _MOST_CUTS = 200
 _FEWEST_CUTS = 16

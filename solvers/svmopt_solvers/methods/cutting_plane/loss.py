@@ -3,8 +3,8 @@
 import numpy as np
 
 from svmopt_solvers.arrays import FloatArray, dot
-from svmopt_solvers.primal import best_multipliers
-from svmopt_solvers.qp import StandardForm
+from svmopt_solvers.certificate.primal import best_multipliers
+from svmopt_solvers.forms.qp import StandardForm
 
 _MOST_TRIALS = 12
 

@@ -12,13 +12,13 @@ from functools import partial
 import numpy as np
 
 from svmopt_solvers.arrays import largest
+from svmopt_solvers.certificate.estimate import estimate_gap
 from svmopt_solvers.errors import InputError
-from svmopt_solvers.methods.estimate import estimate_gap
+from svmopt_solvers.forms.projection import project
+from svmopt_solvers.forms.qp import StandardForm
+from svmopt_solvers.forms.solver import Hints, Iterate, Iterates, solver
 from svmopt_solvers.methods.gsvm import spectrum
 from svmopt_solvers.methods.gsvm.fixed_point import StepRule, fixed_point_steps
-from svmopt_solvers.projection import project
-from svmopt_solvers.qp import StandardForm
-from svmopt_solvers.solver import Hints, Iterate, Iterates, solver
 
 _SECONDS_BETWEEN_YIELDS = 0.02
 _MOST_STEPS_BETWEEN_YIELDS = 25

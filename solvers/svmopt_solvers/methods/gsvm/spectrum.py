@@ -11,8 +11,8 @@ from scipy import sparse
 from scipy.linalg import eigh_tridiagonal, null_space
 
 from svmopt_solvers.arrays import EPSILON, FloatArray, dot, largest
+from svmopt_solvers.forms.qp import StandardForm
 from svmopt_solvers.gram.operator import Gram, RowGram
-from svmopt_solvers.qp import StandardForm
 
 Product = Callable[[FloatArray], FloatArray]
 

@@ -10,8 +10,8 @@ from numpy.typing import ArrayLike
 
 from svmopt_solvers.arrays import FloatArray
 from svmopt_solvers.errors import InputError
+from svmopt_solvers.forms.results import Status
 from svmopt_solvers.methods.gsvm.fixed_point import Map, StepRule, fixed_point_steps, norm
-from svmopt_solvers.results import Status
 
 _SLACK = 1e-3
 """An observed rate may exceed θ by this much before the user's constants are doubted."""

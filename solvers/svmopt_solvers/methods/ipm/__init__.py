@@ -4,17 +4,17 @@ from contextlib import nullcontext, suppress
 from dataclasses import replace
 from typing import Literal
 
-from svmopt_solvers.certificate import certify
-from svmopt_solvers.general_certificate import GeneralJudge
-from svmopt_solvers.machine import serial_blas, thread_count
+from svmopt_solvers.certificate.general import GeneralJudge
+from svmopt_solvers.certificate.standard import certify
+from svmopt_solvers.forms.qp import GeneralQP, StandardForm
+from svmopt_solvers.forms.solver import Hints, Iterate, Iterates, solver
 from svmopt_solvers.methods.ipm.cost import choose_path, needed_bytes
 from svmopt_solvers.methods.ipm.dense import DenseSystem
 from svmopt_solvers.methods.ipm.general_run import candidate_proofs, solve_general
 from svmopt_solvers.methods.ipm.hulls import nearest_hulls
 from svmopt_solvers.methods.ipm.screening import solve_low_rank
 from svmopt_solvers.methods.ipm.standard import solve_standard
-from svmopt_solvers.qp import GeneralQP, StandardForm
-from svmopt_solvers.solver import Hints, Iterate, Iterates, solver
+from svmopt_solvers.runtime.machine import serial_blas, thread_count
 
 _THREADED_FROM = 1000
 """Smaller factorisations do not repay waking BLAS's threads. The low-rank path has threads of its own."""

@@ -4,11 +4,11 @@ import numpy as np
 from scipy import sparse
 
 from svmopt_solvers.arrays import largest
+from svmopt_solvers.forms.qp import GeneralQP, StandardForm
 from svmopt_solvers.gram.operator import RowGram
 from svmopt_solvers.methods.ipm.features import gram_seconds, product_seconds
 from svmopt_solvers.methods.ipm.general import is_sparse
 from svmopt_solvers.methods.ipm.screening import rows_per_step
-from svmopt_solvers.qp import GeneralQP, StandardForm
 
 _NARROW = 300
 """Up to this many features the low-rank path is always quick, and it is the more accurate."""

@@ -8,7 +8,7 @@ from numba import njit
 from scipy import sparse
 
 from svmopt_solvers.arrays import FloatArray, IntArray, Matrix
-from svmopt_solvers.machine import split_across_threads
+from svmopt_solvers.runtime.machine import split_across_threads
 
 _compiled = njit(cache=True, nogil=True, fastmath={"contract"})
 _PIECES = 8

@@ -10,9 +10,9 @@ from scipy.linalg import blas, lapack
 from scipy.sparse.linalg import splu
 
 from svmopt_solvers.arrays import FloatArray, dense, largest
+from svmopt_solvers.forms.qp import GeneralQP
 from svmopt_solvers.methods.ipm.bordered import BorderedSystem
 from svmopt_solvers.methods.ipm.newton import HELD
-from svmopt_solvers.qp import GeneralQP
 
 _PROXIMAL = 1e-11
 _LONG_FROM = 3000

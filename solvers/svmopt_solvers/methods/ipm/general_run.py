@@ -10,14 +10,14 @@ import numpy as np
 from scipy import sparse
 
 from svmopt_solvers.arrays import FloatArray, largest
-from svmopt_solvers.general_certificate import FEASIBLE, GeneralJudge
+from svmopt_solvers.certificate.general import FEASIBLE, GeneralJudge
+from svmopt_solvers.forms.qp import GeneralQP
+from svmopt_solvers.forms.solver import Iterate, Iterates
 from svmopt_solvers.methods.ipm.general import FewEquationsSystem, GeneralSystem
 from svmopt_solvers.methods.ipm.interior import InteriorPoint
 from svmopt_solvers.methods.ipm.mehrotra import Step, mehrotra
 from svmopt_solvers.methods.ipm.newton import NewtonSystem
 from svmopt_solvers.methods.ipm.scaling import ScaledQP
-from svmopt_solvers.qp import GeneralQP
-from svmopt_solvers.solver import Iterate, Iterates
 
 _EXACT = 1e-12
 _NEAR = 1e-11

@@ -3,9 +3,9 @@
 import numpy as np
 from scipy import sparse
 
+from svmopt_solvers.forms.qp import StandardForm
 from svmopt_solvers.gram.linear import LinearMatrix
 from svmopt_solvers.gram.operator import RowGram
-from svmopt_solvers.qp import StandardForm
 
 
 def nearest_hulls(form: StandardForm) -> StandardForm:

@@ -3,9 +3,9 @@
 import numpy as np
 
 from svmopt_solvers.arrays import FloatArray, dot, largest
+from svmopt_solvers.forms.qp import StandardForm
 from svmopt_solvers.methods.ipm.cholesky import Cholesky
 from svmopt_solvers.methods.ipm.features import features_of
-from svmopt_solvers.qp import StandardForm
 
 _PROXIMAL = 1e-13
 _REFINEMENTS = 3

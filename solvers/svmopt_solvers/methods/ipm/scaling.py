@@ -4,8 +4,8 @@ import numpy as np
 from scipy import sparse
 
 from svmopt_solvers.arrays import FloatArray, Matrix, column_magnitudes, largest
-from svmopt_solvers.qp import GeneralQP
-from svmopt_solvers.solver import Iterate
+from svmopt_solvers.forms.qp import GeneralQP
+from svmopt_solvers.forms.solver import Iterate
 
 _PASSES = 6
 _NOISE = 1e-13

@@ -13,14 +13,14 @@ import numpy as np
 from scipy import sparse
 
 from svmopt_solvers.arrays import BoolArray, FloatArray, IntArray, Matrix, dot
+from svmopt_solvers.certificate.primal import best_multipliers
+from svmopt_solvers.forms.qp import StandardForm
+from svmopt_solvers.forms.results import Point
+from svmopt_solvers.forms.solver import Hints, Iterate, Iterates
 from svmopt_solvers.gram.linear import LinearMatrix
 from svmopt_solvers.gram.operator import RowGram
 from svmopt_solvers.methods.ipm.low_rank import LowRankSystem
 from svmopt_solvers.methods.ipm.standard import Guess, solve_standard
-from svmopt_solvers.primal import best_multipliers
-from svmopt_solvers.qp import StandardForm
-from svmopt_solvers.results import Point
-from svmopt_solvers.solver import Hints, Iterate, Iterates
 
 _LEAST_ROWS = 25_000
 _LEAST_SAVING = 5

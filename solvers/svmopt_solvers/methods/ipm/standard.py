@@ -8,17 +8,17 @@ from math import inf, sqrt
 import numpy as np
 
 from svmopt_solvers.arrays import EPSILON, FloatArray, dot, largest
-from svmopt_solvers.cancellation import VANISHING
-from svmopt_solvers.certificate import certify
-from svmopt_solvers.finish import exact_optimum, settled
+from svmopt_solvers.certificate.cancellation import VANISHING
+from svmopt_solvers.certificate.standard import certify
+from svmopt_solvers.forms.projection import free_mask, project, restore_sums
+from svmopt_solvers.forms.qp import StandardForm
+from svmopt_solvers.forms.results import Point
+from svmopt_solvers.forms.solver import Hints, Iterate, Iterates
 from svmopt_solvers.methods.ipm.dense import DenseSystem
 from svmopt_solvers.methods.ipm.interior import InteriorPoint
 from svmopt_solvers.methods.ipm.low_rank import LowRankSystem
 from svmopt_solvers.methods.ipm.mehrotra import Step, mehrotra
-from svmopt_solvers.projection import free_mask, project, restore_sums
-from svmopt_solvers.qp import StandardForm
-from svmopt_solvers.results import Point
-from svmopt_solvers.solver import Hints, Iterate, Iterates
+from svmopt_solvers.polish.free_set import exact_optimum, settled
 
 _NEAR = 1e-10
 """Once nμ is this share of the objective, the exact finish is tried whatever `tol` is."""

@@ -3,10 +3,10 @@
 from itertools import count
 
 from svmopt_solvers.arrays import FloatArray, dot
-from svmopt_solvers.logistic import LogisticForm
+from svmopt_solvers.certificate.logistic import LogisticForm
+from svmopt_solvers.forms.solver import Hints, Iterates, solver
 from svmopt_solvers.methods.newton.spaces import CoefficientSpace, Vector, WeightSpace
 from svmopt_solvers.methods.newton.systems import OutOfTimeError
-from svmopt_solvers.solver import Hints, Iterates, solver
 
 _LONGEST_STEP = 8.0
 

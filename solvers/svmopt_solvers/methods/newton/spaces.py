@@ -8,8 +8,8 @@ from scipy import sparse
 from scipy.linalg import blas, lapack, solve_triangular
 
 from svmopt_solvers.arrays import EPSILON, FloatArray, Precision, dense, dot, squared_norms
+from svmopt_solvers.forms.solver import Hints, Iterate
 from svmopt_solvers.gram.operator import Gram
-from svmopt_solvers.machine import memory_shortage
 from svmopt_solvers.methods.newton.systems import (
     MOST_ITERATIONS,
     Operator,
@@ -17,7 +17,7 @@ from svmopt_solvers.methods.newton.systems import (
     inverse_of_one_plus,
     require_time,
 )
-from svmopt_solvers.solver import Hints, Iterate
+from svmopt_solvers.runtime.machine import memory_shortage
 
 _FACTORED_FEATURES = 1000
 _FACTORED_ROWS = 400

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.linalg import cho_factor, cho_solve
 
 from svmopt_solvers.arrays import EPSILON, FloatArray, dot
-from svmopt_solvers.solver import Hints
+from svmopt_solvers.forms.solver import Hints
 
 Operator = Callable[[FloatArray], FloatArray]
 

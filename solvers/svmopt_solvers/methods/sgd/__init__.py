@@ -17,14 +17,14 @@ from typing import Literal
 import numpy as np
 
 from svmopt_solvers.arrays import FloatArray, dot
+from svmopt_solvers.certificate.estimate import relative_gap
+from svmopt_solvers.certificate.primal import best_multipliers
 from svmopt_solvers.errors import InputError
-from svmopt_solvers.methods.estimate import relative_gap
-from svmopt_solvers.methods.rows import Rows, random_state, rows_of, shuffle
+from svmopt_solvers.forms.projection import project
+from svmopt_solvers.forms.qp import StandardForm
+from svmopt_solvers.forms.solver import Hints, Iterate, Iterates, solver
 from svmopt_solvers.methods.sgd.steps import MEAN, State, add_column_squares, descend, move_toward
-from svmopt_solvers.primal import best_multipliers
-from svmopt_solvers.projection import project
-from svmopt_solvers.qp import StandardForm
-from svmopt_solvers.solver import Hints, Iterate, Iterates, solver
+from svmopt_solvers.runtime.rows import Rows, random_state, rows_of, shuffle
 
 _STEP = 8.0
 _MULTIPLIER_STEP = 3.0

@@ -5,10 +5,10 @@ from math import inf
 import numpy as np
 
 from svmopt_solvers.arrays import FloatArray, IntArray, Precision, dot
+from svmopt_solvers.forms.qp import StandardForm
+from svmopt_solvers.forms.results import Point
 from svmopt_solvers.methods.smo.precision import PrecisionPlan
 from svmopt_solvers.methods.smo.survey import Survey, survey
-from svmopt_solvers.qp import StandardForm
-from svmopt_solvers.results import Point
 
 _COLD_MARGIN, _WARM_MARGIN, _LATE_MARGIN = 0.5, 1.0, 6.0
 """A variable is set aside when its pressure exceeds this multiple of the violation.

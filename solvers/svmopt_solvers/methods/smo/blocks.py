@@ -3,11 +3,11 @@
 import numpy as np
 
 from svmopt_solvers.arrays import FloatArray, IntArray, Precision, largest
-from svmopt_solvers.lanes import LANE_BYTES
+from svmopt_solvers.forms.qp import StandardForm
 from svmopt_solvers.methods.smo import pairs
 from svmopt_solvers.methods.smo.active import ActiveSet
 from svmopt_solvers.methods.smo.newton import descend_on_face, newton_seconds
-from svmopt_solvers.qp import StandardForm
+from svmopt_solvers.runtime.lanes import LANE_BYTES
 
 _PADDING = LANE_BYTES // 4
 _STEP_SECONDS_PER_VARIABLE = 7e-10

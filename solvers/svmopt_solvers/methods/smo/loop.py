@@ -8,13 +8,13 @@ from typing import Literal, get_args
 import numpy as np
 
 from svmopt_solvers.errors import InputError
+from svmopt_solvers.forms.qp import StandardForm
+from svmopt_solvers.forms.solver import Hints, Iterate, Iterates, WarmStart, solver
 from svmopt_solvers.gram.cached import COSTLY_ENTRY_SECONDS, CachedGram
 from svmopt_solvers.methods.smo.active import ActiveSet
 from svmopt_solvers.methods.smo.blocks import BlockSolver
 from svmopt_solvers.methods.smo.selection import LARGEST_BLOCK, BlockChooser
 from svmopt_solvers.methods.smo.start import sparse_start
-from svmopt_solvers.qp import StandardForm
-from svmopt_solvers.solver import Hints, Iterate, Iterates, WarmStart, solver
 
 Rule = Literal["second_order", "max_violation", "platt", "random"]
 

@@ -8,8 +8,8 @@ import numpy as np
 from scipy.linalg import lapack
 
 from svmopt_solvers.arrays import FloatArray, IntArray, dot
-from svmopt_solvers.machine import serial_blas
-from svmopt_solvers.projection import add_evenly
+from svmopt_solvers.forms.projection import add_evenly
+from svmopt_solvers.runtime.machine import serial_blas
 
 MOST_FREE = 3000
 _RIDGE = 1e-11

@@ -15,7 +15,7 @@ import numpy as np
 from numba import njit
 
 from svmopt_solvers.arrays import FloatArray, IntArray
-from svmopt_solvers.lanes import (
+from svmopt_solvers.runtime.lanes import (
     LANE_BYTES,
     Lanes,
     filled,

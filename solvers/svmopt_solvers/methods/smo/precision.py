@@ -5,7 +5,7 @@ from math import inf, sqrt
 import numpy as np
 
 from svmopt_solvers.arrays import FloatArray, Precision, dot, largest
-from svmopt_solvers.qp import StandardForm
+from svmopt_solvers.forms.qp import StandardForm
 
 _FLOAT32_ROUNDING = 6e-8
 

@@ -3,8 +3,8 @@
 import numpy as np
 
 from svmopt_solvers.arrays import FloatArray
-from svmopt_solvers.projection import add_in_order
-from svmopt_solvers.qp import StandardForm
+from svmopt_solvers.forms.projection import add_in_order
+from svmopt_solvers.forms.qp import StandardForm
 
 
 def sparse_start(form: StandardForm, seed: int) -> FloatArray:

@@ -7,8 +7,8 @@ from numbers import Integral, Real
 from typing import Any, Literal
 
 from svmopt_solvers.errors import InputError
-from svmopt_solvers.results import Point, Progress
-from svmopt_solvers.solver import Iterate, WarmStart
+from svmopt_solvers.forms.results import Point, Progress
+from svmopt_solvers.forms.solver import Iterate, WarmStart
 
 
 @dataclass(frozen=True)

@@ -6,11 +6,11 @@ from math import inf
 
 import numpy as np
 
-from svmopt_solvers.clock import Clock
+from svmopt_solvers.driver.clock import Clock
+from svmopt_solvers.driver.settings import Settings, Task
 from svmopt_solvers.errors import InputError
-from svmopt_solvers.results import Point, Progress, Run, Status, TracePoint
-from svmopt_solvers.settings import Settings, Task
-from svmopt_solvers.solver import Iterate
+from svmopt_solvers.forms.results import Point, Progress, Run, Status, TracePoint
+from svmopt_solvers.forms.solver import Iterate
 
 _TRACE_SPACING = 1.15
 

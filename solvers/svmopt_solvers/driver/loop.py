@@ -3,12 +3,12 @@
 from contextlib import closing
 from math import inf
 
-from svmopt_solvers.clock import Clock
-from svmopt_solvers.record import Record
-from svmopt_solvers.results import Point, Run, Status
-from svmopt_solvers.settings import Settings, Task
-from svmopt_solvers.solver import Hints, Iterate, Solver
-from svmopt_solvers.stall import Stalled, StallWatch
+from svmopt_solvers.driver.clock import Clock
+from svmopt_solvers.driver.record import Record
+from svmopt_solvers.driver.settings import Settings, Task
+from svmopt_solvers.driver.stall import Stalled, StallWatch
+from svmopt_solvers.forms.results import Point, Run, Status
+from svmopt_solvers.forms.solver import Hints, Iterate, Solver
 
 
 def drive(task: Task, solver: Solver, settings: Settings) -> Run:

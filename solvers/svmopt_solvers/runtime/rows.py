@@ -10,7 +10,7 @@ from numba.extending import intrinsic
 from scipy import sparse
 
 from svmopt_solvers.arrays import FloatArray, IntArray, Matrix
-from svmopt_solvers.qp import StandardForm
+from svmopt_solvers.forms.qp import StandardForm
 
 # Reordering sums lets them be vectorised, and infinite bounds keep their meaning. These loops allocate
 # nothing, so they can do without Numba's reference counts, which cost as much as a short row.

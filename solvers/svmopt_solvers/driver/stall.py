@@ -2,8 +2,8 @@
 
 from math import inf
 
-from svmopt_solvers.results import Point
-from svmopt_solvers.solver import Iterate
+from svmopt_solvers.forms.results import Point
+from svmopt_solvers.forms.solver import Iterate
 
 _PROGRESS = 0.98
 

@@ -17,7 +17,7 @@ def ensure_code_cache() -> None:
         if sys.platform == "darwin"
         else os.environ.get("XDG_CACHE_HOME") or home / ".cache"
     )
-    if _is_writable(Path(__file__).parent / "__pycache__") or _is_writable(Path(user_cache, "numba")):
+    if _is_writable(Path(__file__).parents[1] / "__pycache__") or _is_writable(Path(user_cache, "numba")):
         return
     with suppress(OSError):
         os.environ["NUMBA_CACHE_DIR"] = _private_folder()

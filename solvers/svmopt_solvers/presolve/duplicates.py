@@ -7,10 +7,10 @@ import numpy as np
 from numba import njit
 
 from svmopt_solvers.arrays import FloatArray, IntArray
+from svmopt_solvers.forms.qp import StandardForm
+from svmopt_solvers.forms.results import Point
+from svmopt_solvers.forms.solver import Hints, Iterate, Iterates, WarmStart, relayed
 from svmopt_solvers.gram.operator import RowGram
-from svmopt_solvers.qp import StandardForm
-from svmopt_solvers.results import Point
-from svmopt_solvers.solver import Hints, Iterate, Iterates, WarmStart, relayed
 
 _WORTH_MERGING = 0.9
 _KINDS_PER_ROW = 4

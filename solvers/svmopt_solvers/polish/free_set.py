@@ -9,13 +9,13 @@ and a singular free set just sheds variables, so the method cannot be thrown off
 import numpy as np
 
 from svmopt_solvers.arrays import EPSILON, BoolArray, FloatArray, IntArray, dot, largest
-from svmopt_solvers.face import face_flops, face_of
+from svmopt_solvers.certificate.primal import best_multipliers
+from svmopt_solvers.forms.projection import free_mask, restore_sums
+from svmopt_solvers.forms.qp import StandardForm
+from svmopt_solvers.forms.results import Point
+from svmopt_solvers.forms.solver import Iterate
 from svmopt_solvers.gram.operator import RowGram
-from svmopt_solvers.primal import best_multipliers
-from svmopt_solvers.projection import free_mask, restore_sums
-from svmopt_solvers.qp import StandardForm
-from svmopt_solvers.results import Point
-from svmopt_solvers.solver import Iterate
+from svmopt_solvers.polish.face import face_flops, face_of
 
 _EXACT = 1e-13
 """A point with this gap needs no finish."""

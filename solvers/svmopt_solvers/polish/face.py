@@ -8,7 +8,7 @@ import numpy as np
 from scipy.linalg import lapack
 
 from svmopt_solvers.arrays import EPSILON, BoolArray, FloatArray, IntArray, dense, largest
-from svmopt_solvers.qp import StandardForm
+from svmopt_solvers.forms.qp import StandardForm
 
 Newton: TypeAlias = Callable[[FloatArray], FloatArray]
 """Turns the gradient into the step to the face's minimum. Along a direction in which the objective falls

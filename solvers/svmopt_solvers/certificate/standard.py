@@ -10,13 +10,18 @@ from math import inf, isfinite, sqrt
 import numpy as np
 
 from svmopt_solvers.arrays import EPSILON, FloatArray, dot, largest
-from svmopt_solvers.cancellation import cancels, why_inseparable
+from svmopt_solvers.certificate.cancellation import cancels, why_inseparable
+from svmopt_solvers.certificate.primal import (
+    best_multipliers,
+    gap_terms,
+    primal_value,
+    widest_margin_multipliers,
+)
 from svmopt_solvers.errors import InputError
-from svmopt_solvers.primal import best_multipliers, gap_terms, primal_value, widest_margin_multipliers
-from svmopt_solvers.projection import make_feasible
-from svmopt_solvers.qp import StandardForm
-from svmopt_solvers.results import Certificate, Point, Status
-from svmopt_solvers.solver import Iterate
+from svmopt_solvers.forms.projection import make_feasible
+from svmopt_solvers.forms.qp import StandardForm
+from svmopt_solvers.forms.results import Certificate, Point, Status
+from svmopt_solvers.forms.solver import Iterate
 
 
 @dataclass(frozen=True)

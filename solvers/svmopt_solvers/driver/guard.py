@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from svmopt_solvers.qp import GeneralQP, StandardForm
-from svmopt_solvers.solver import Hints, Iterates, Solver, relayed
+from svmopt_solvers.forms.qp import GeneralQP, StandardForm
+from svmopt_solvers.forms.solver import Hints, Iterates, Solver, relayed
 
 
 def guarded(solver: Solver) -> Solver:

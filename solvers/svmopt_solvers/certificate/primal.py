@@ -3,7 +3,7 @@
 import numpy as np
 
 from svmopt_solvers.arrays import EPSILON, FloatArray, dot
-from svmopt_solvers.qp import StandardForm
+from svmopt_solvers.forms.qp import StandardForm
 
 
 def best_multipliers(form: StandardForm, gradient: FloatArray) -> FloatArray:

@@ -18,9 +18,9 @@ from typing import Any, Literal, TypeAlias, get_args, get_origin
 
 from svmopt_solvers.arrays import FloatArray
 from svmopt_solvers.errors import InputError, unknown_name
-from svmopt_solvers.machine import memory_shortage
-from svmopt_solvers.qp import StandardForm
-from svmopt_solvers.results import Point
+from svmopt_solvers.forms.qp import StandardForm
+from svmopt_solvers.forms.results import Point
+from svmopt_solvers.runtime.machine import memory_shortage
 
 
 @dataclass(slots=True)

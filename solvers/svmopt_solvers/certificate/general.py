@@ -13,9 +13,9 @@ from scipy import sparse
 
 from svmopt_solvers.arrays import EPSILON, FloatArray, column_magnitudes, dot, largest
 from svmopt_solvers.errors import InputError
-from svmopt_solvers.qp import GeneralQP
-from svmopt_solvers.results import Certificate, Point, Status
-from svmopt_solvers.solver import Iterate
+from svmopt_solvers.forms.qp import GeneralQP
+from svmopt_solvers.forms.results import Certificate, Point, Status
+from svmopt_solvers.forms.solver import Iterate
 
 RAY_TOLERANCE = 1e-9
 """A ray must be exact for a matrix whose entries are within this share of A's."""

@@ -4,7 +4,7 @@ import numpy as np
 from numba import njit
 
 from svmopt_solvers.arrays import EPSILON, BoolArray, FloatArray, IntArray
-from svmopt_solvers.qp import StandardForm
+from svmopt_solvers.forms.qp import StandardForm
 
 _ROUNDING = 16 * EPSILON
 _DRIFT = 1e-10

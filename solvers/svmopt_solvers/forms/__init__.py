@@ -1,0 +1,1 @@
+"""The problems that solvers take, and the iterates and results that they give."""

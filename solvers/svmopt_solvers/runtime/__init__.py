@@ -1,0 +1,1 @@
+"""The machine: threads, memory, predicted costs, the compile cache and SIMD lanes."""
