@@ -25,7 +25,7 @@ from svmopt_solvers.gram.expansion import Expansion
 from svmopt_solvers.gram.kernels import KernelLike, Precomputed
 from svmopt_solvers.gram.linear import LinearMatrix
 from svmopt_solvers.gram.operator import RowGram
-from svmopt_solvers.polish.free_set import finish, finish_iterate
+from svmopt_solvers.polish.free_set import polish
 
 FINISHED_SIZE = 500
 """`auto` ends with the exact finish on problems of at most this many variables."""
@@ -67,7 +67,7 @@ class ConvexProblem(Problem):
         start = None if settings.start is None else self._warm_start(settings.start)
         finisher = self._finish(solver, settings)
         is_standard = finisher and isinstance(self.form, StandardForm) and not settings.trace
-        at_once = partial(finish_iterate, self.form) if is_standard else None
+        at_once = partial(_polish_iterate, self.form) if is_standard else None
         task = Task(subject, self.certify, start, finisher, self.form.size, at_once)
         run = drive(task, solver, settings)
         return Solution(**vars(self._reviewed(run, solver)), problem=self, build_model=self.model)
@@ -147,7 +147,7 @@ class StandardProblem(ConvexProblem):
         by_default = solver.name == "auto" and self.form.size <= FINISHED_SIZE
         wanted = by_default if settings.finish is None else settings.finish
         return (
-            (lambda point: finish(self.form, point))
+            (lambda point: None if point.error <= _EXACT else polish(self.form, point.beta, point.gradient))
             if wanted and self.form.gram.matrix.semidefinite
             else None
         )
@@ -168,3 +168,17 @@ class StandardProblem(ConvexProblem):
                     raise InputError(cause)
                 return replace(run, message=f"{run.message}; {cause}")
         return run
+
+
+_EXACT = 1e-13
+"""A point with this gap needs no polish."""
+
+
+def _polish_iterate(form: StandardForm, iterate: Iterate) -> Iterate | None:
+    """Polish a β that has no certificate yet. On a small problem one costs as much as the polish."""
+    if iterate.beta is None or np.shape(iterate.beta) != (form.size,) or form.hard_margin:
+        return None
+    is_on_a_face = bool(((iterate.beta == form.lower) | (iterate.beta == form.upper)).any())
+    if is_on_a_face and iterate.estimate is not None and iterate.estimate <= _EXACT:
+        return iterate
+    return polish(form, iterate.beta)

@@ -6,7 +6,7 @@ import pytest
 from reference import ROWS, reference_problem
 from svmopt import kernels, problems, solve
 from svmopt_solvers.forms.solver import Iterate
-from svmopt_solvers.polish.free_set import finish
+from svmopt_solvers.polish.free_set import polish
 
 
 def noisy(n, d, seed=0):
@@ -18,7 +18,7 @@ def noisy(n, d, seed=0):
 def finished(problem, solver="smo", tol=1e-4):
     point = solve(problem, solver, tol=tol, finish=False).point
     assert point.error > 1e-12
-    return problem.certify(finish(problem.form, point))
+    return problem.certify(polish(problem.form, point.beta, point.gradient))
 
 
 @pytest.mark.parametrize(("name", "kernel"), ROWS)
@@ -56,7 +56,7 @@ def test_a_linear_kernel_needs_no_square_matrix():
     problem = problems.CSVC(*noisy(20_000, 5))
     point = solve(problem, "cd", tol=1e-6).point
     tracemalloc.start()
-    exact = finish(problem.form, point)
+    exact = polish(problem.form, point.beta, point.gradient)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert problem.certify(exact).error < 1e-12
@@ -66,7 +66,7 @@ def test_a_linear_kernel_needs_no_square_matrix():
 def test_it_gives_up_on_a_free_set_that_is_too_large():
     problem = problems.OneClass(noisy(5000, 5)[0], kernel=kernels.RBF(1.0))
     middle = solve(problem, middle_of_the_box, max_iter=1).point
-    assert finish(problem.form, middle) is None
+    assert polish(problem.form, middle.beta) is None
 
 
 def middle_of_the_box(form, hints):

@@ -12,13 +12,10 @@ from svmopt_solvers.arrays import EPSILON, BoolArray, FloatArray, IntArray, dot,
 from svmopt_solvers.certificate.primal import best_multipliers
 from svmopt_solvers.forms.projection import free_mask, restore_sums
 from svmopt_solvers.forms.qp import StandardForm
-from svmopt_solvers.forms.results import Point
 from svmopt_solvers.forms.solver import Iterate
 from svmopt_solvers.gram.operator import RowGram
 from svmopt_solvers.polish.face import face_flops, face_of
 
-_EXACT = 1e-13
-"""A point with this gap needs no finish."""
 _FLOPS = 2e11
 _FLOPS_PER_STEP = 2e10
 """The budgets of a whole finish, and of one factorisation. Past either, the solver's own point stands."""
@@ -31,34 +28,18 @@ _REFINEMENTS = 4
 """Solves with one factorisation, each on what rounding left of the gradient after the last."""
 
 
-def finish(form: StandardForm, point: Point) -> Iterate | None:
-    """Return the exact optimum near `point`, or None if it is exact already or the work runs out."""
-    if point.error <= _EXACT:
-        return None
-    g = point.gradient + form.spread(point.multipliers / (point.scale or 1))
-    return exact_optimum(form, point.beta, g, _FLOPS, known_gradient=point.gradient)
-
-
-def finish_iterate(form: StandardForm, iterate: Iterate) -> Iterate | None:
-    """Finish from a β that has no certificate yet. On a small problem one costs as much as the finish."""
-    if iterate.beta is None or np.shape(iterate.beta) != (form.size,) or form.hard_margin:
-        return None
-    is_on_a_face = bool(((iterate.beta == form.lower) | (iterate.beta == form.upper)).any())
-    if is_on_a_face and iterate.estimate is not None and iterate.estimate <= _EXACT:
-        return iterate
-    gradient = form.gram.product(iterate.beta) + form.p
-    g = gradient + form.spread(best_multipliers(form, gradient))
-    return exact_optimum(form, iterate.beta, g, _FLOPS, known_gradient=gradient)
-
-
-def exact_optimum(
-    form: StandardForm,
-    start: FloatArray,
-    g: FloatArray,
-    flops: float,
-    known_gradient: FloatArray | None = None,
+def polish(
+    form: StandardForm, beta: FloatArray, gradient: FloatArray | None = None, flops: float = _FLOPS
 ) -> Iterate | None:
-    """Search from `start`, where Gβ + p + λ is about `g`, and give up after about `flops` operations."""
+    """Return the exact optimum near β, or None if finding it would take more than about `flops` operations.
+
+    `gradient` is Gβ + p if that is known. It only guides the first guess at the free set, so an
+    approximation will do, and it may include the multipliers.
+    """
+    start, known_gradient = beta, None
+    if gradient is None:
+        gradient = known_gradient = form.gram.product(beta) + form.p
+    g = gradient + form.spread(best_multipliers(form, gradient))
     beta = settled(form, start, g)
     is_free = free_mask(form, beta)
     cost = face_flops(form, int(np.count_nonzero(is_free))) + _LEAST_STEP_FLOPS

@@ -18,7 +18,7 @@ from svmopt_solvers.methods.ipm.dense import DenseSystem
 from svmopt_solvers.methods.ipm.interior import InteriorPoint
 from svmopt_solvers.methods.ipm.low_rank import LowRankSystem
 from svmopt_solvers.methods.ipm.mehrotra import Step, mehrotra
-from svmopt_solvers.polish.free_set import exact_optimum, settled
+from svmopt_solvers.polish.free_set import polish, settled
 
 _NEAR = 1e-10
 """Once nμ is this share of the objective, the exact finish is tried whatever `tol` is."""
@@ -69,7 +69,7 @@ def _follow_path(
         if is_near or step.mu < next_try:  # If the optimum is 0, no gap is ever relatively small.
             flops = max(steps * system.step_flops / 8, _FINISH_FLOPS * 4 ** min(tries, 3))
             next_try, tries = min(next_try, step.mu * _FALL_BETWEEN_TRIES), tries + 1
-            ending = exact_optimum(form, step.point.x, step.g, flops) or _with_exact_zeros(form, system, step)
+            ending = polish(form, step.point.x, step.g, flops) or _with_exact_zeros(form, system, step)
             yield replace(ending, iterations=steps, info=step.info)
             point = certify(form, iterate)
             held_back = point if held_back is None or point.error < held_back.error else held_back
