@@ -5,7 +5,8 @@ from scipy import sparse
 from reference import ROWS, reference_problem
 from svmopt import kernels, problems, solve
 from svmopt_solvers.errors import UnsupportedError
-from svmopt_solvers.methods.ipm import cholesky, ipm, partial, screening
+from svmopt_solvers.linalg import cholesky
+from svmopt_solvers.methods.ipm import ipm, partial, screening
 from svmopt_solvers.methods.ipm.cost import choose_path
 from svmopt_solvers.methods.ipm.features import features_of
 
@@ -158,7 +159,17 @@ def test_a_factorisation_in_panels_solves_the_system(monkeypatch):
     monkeypatch.setattr(cholesky, "_FLOPS_PER_CALL", 1e4)
     Z = np.random.default_rng(0).normal(size=(100, 200))
     M, b = Z @ Z.T, Z[:, 0].copy()
-    np.testing.assert_allclose(M @ cholesky.Cholesky(np.triu(M).copy).solve(b), b, atol=1e-10)
+    factor = cholesky.Cholesky(np.triu(M).copy)
+    np.testing.assert_allclose(M @ factor.solve(b), b, atol=1e-10)
+    np.testing.assert_allclose(M @ factor.solve(Z), Z, atol=1e-10)
+    np.testing.assert_allclose(M @ factor.inverse(), np.eye(100), atol=1e-10)
+
+
+def test_a_singular_matrix_is_shifted_and_an_indefinite_one_is_refused():
+    Z = np.random.default_rng(0).normal(size=(40, 3))
+    assert 0 < cholesky.Cholesky((Z @ Z.T).copy).shift < 1e-12
+    with pytest.raises(FloatingPointError):
+        cholesky.Cholesky(np.array([[1.0, 100], [100, 1]]).copy)
 
 
 def test_a_dense_problem_beyond_memory_is_refused_but_its_low_rank_path_is_not():

@@ -3,7 +3,7 @@
 import numpy as np
 
 from svmopt_solvers.arrays import FloatArray
-from svmopt_solvers.methods.ipm.cholesky import Cholesky
+from svmopt_solvers.linalg.cholesky import Cholesky
 from svmopt_solvers.methods.ipm.partial import PartialFactor
 
 

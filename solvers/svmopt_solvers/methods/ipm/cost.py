@@ -6,9 +6,9 @@ from scipy import sparse
 from svmopt_solvers.arrays import largest
 from svmopt_solvers.forms.qp import GeneralQP, StandardForm
 from svmopt_solvers.gram.operator import RowGram
-from svmopt_solvers.methods.ipm.features import gram_seconds, product_seconds
 from svmopt_solvers.methods.ipm.general import is_sparse
 from svmopt_solvers.methods.ipm.screening import rows_per_step
+from svmopt_solvers.runtime import costs
 
 _NARROW = 300
 """Up to this many features the low-rank path is always quick, and it is the more accurate."""
@@ -58,6 +58,7 @@ def _dense_seconds(form: StandardForm) -> float:
 
 def _low_rank_seconds(form: StandardForm) -> float:
     Z = form.gram.factor
-    whole_step = gram_seconds(Z) + 10 * product_seconds(Z) + 3e-8 * form.size
+    whole_step = costs.gram_seconds(Z) + 10 * costs.product_seconds(Z) + costs.VECTOR_PASSES * form.size
     steps = 12 + 20 * (form.size > 5000 and sparse.issparse(Z))
-    return steps * float(whole_step * rows_per_step(form) / form.size + 1e-11 * Z.shape[1] ** 3 + 2e-4)
+    fixed = costs.cholesky_seconds(Z.shape[1]) + costs.PYTHON_STEP
+    return steps * (whole_step * rows_per_step(form) / form.size + fixed)

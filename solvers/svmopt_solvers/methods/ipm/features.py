@@ -8,6 +8,7 @@ from numba import njit
 from scipy import sparse
 
 from svmopt_solvers.arrays import FloatArray, IntArray, Matrix
+from svmopt_solvers.runtime.costs import gram_seconds, product_seconds
 from svmopt_solvers.runtime.machine import split_across_threads
 
 _compiled = njit(cache=True, nogil=True, fastmath={"contract"})
@@ -70,18 +71,6 @@ class Features(ABC):
 
 def features_of(Z: Matrix, group: IntArray, groups: int) -> Features:
     return (SparseFeatures if sparse.issparse(Z) else DenseFeatures)(Z, group, groups)
-
-
-def product_seconds(Z: Matrix) -> float:
-    """Guess the cost of one product with a vector."""
-    return float((5e-10 if sparse.issparse(Z) else 2e-10) * (Z.size + 4 * Z.shape[0]))
-
-
-def gram_seconds(Z: Matrix) -> float:
-    """Guess the cost of one weighted Gram matrix."""
-    if sparse.issparse(Z):
-        return 2.5e-10 * float(np.square(np.diff(Z.indptr) + 4.0).sum())
-    return float(3e-11 * Z.shape[0] * (Z.shape[1] + 16) ** 2)
 
 
 class DenseFeatures(Features):

@@ -4,7 +4,7 @@ import numpy as np
 
 from svmopt_solvers.arrays import FloatArray, dot, largest
 from svmopt_solvers.forms.qp import StandardForm
-from svmopt_solvers.methods.ipm.cholesky import Cholesky
+from svmopt_solvers.linalg.cholesky import Cholesky
 from svmopt_solvers.methods.ipm.features import features_of
 
 _PROXIMAL = 1e-13
@@ -66,7 +66,7 @@ class LowRankSystem:
         dy = self._normal.solve(Z.transposed_times(dx) - bottom)
         dx -= weights * Z.times(dy)
         # dβ is a small difference of large terms where D is small. Refining the second equation mends that.
-        for _ in range(_REFINEMENTS if self._normal.lift else 0):
+        for _ in range(_REFINEMENTS if self._normal.shift else 0):
             correction = self._normal.solve(Z.transposed_times(dx) - self._H * dy - bottom)
             dx -= weights * Z.times(correction)
             dy += correction

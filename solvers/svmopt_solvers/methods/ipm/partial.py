@@ -8,7 +8,7 @@ from numba import njit
 from scipy.linalg import blas
 
 from svmopt_solvers.arrays import FloatArray, IntArray, dot, largest
-from svmopt_solvers.methods.ipm.cholesky import Cholesky
+from svmopt_solvers.linalg.cholesky import Cholesky
 
 _SMALL = 150
 _ERROR = 0.3
@@ -66,7 +66,7 @@ class PartialFactor:
             return M
 
         self._factor = Cholesky(build, 0.0 if is_single else self._lift / 10)
-        self._lift = 0.0 if is_single else self._factor.lift
+        self._lift = 0.0 if is_single else self._factor.shift
 
     def _measured_error(self) -> float:
         """Find the largest eigenvalue of D_S^(−½)·R·D_S^(−½) by the power method."""
