@@ -39,7 +39,7 @@ def polish(
     start, known_gradient = beta, None
     if gradient is None:
         gradient = known_gradient = form.gram.product(beta) + form.p
-    g = gradient + form.spread(best_multipliers(form, gradient))
+    g = gradient + form.spread(_multipliers(form, beta, gradient))
     beta = settled(form, start, g)
     is_free = free_mask(form, beta)
     cost = face_flops(form, int(np.count_nonzero(is_free))) + _LEAST_STEP_FLOPS
@@ -59,6 +59,14 @@ def polish(
         if face_flops(form, int(np.count_nonzero(is_free))) > _FLOPS_PER_STEP:
             return None
     return None
+
+
+def _multipliers(form: StandardForm, beta: FloatArray, gradient: FloatArray) -> FloatArray:
+    """Estimate λ by least squares, with each g_t = 0 weighted by β_t's distance from its bounds."""
+    slack = np.maximum(np.minimum(beta - form.lower, form.upper - beta), 0)
+    weights = form.indicators() * (slack / (largest(slack) or 1)) ** 2
+    totals = weights.sum(axis=1)
+    return -(weights @ gradient) / totals if totals.all() else best_multipliers(form, gradient)
 
 
 def settled(form: StandardForm, beta: FloatArray, g: FloatArray) -> FloatArray:
@@ -148,7 +156,7 @@ class _Search:
                 if is_blocked:
                     stopped = room <= length * (1 + 1e-12)
                     x[stopped], moving[stopped] = bound[stopped], False
-        if not largest(x) < 1e50 * largest(self._beta):  # A hard margin with no optimum.
+        if not largest(x) < 1e50 * (largest(self._beta) or 1):  # A hard margin with no optimum.
             return False
         dust = 4 * EPSILON * largest(x) * (self.w is None)
         x = np.where(x <= lower + dust, lower, np.where(x >= upper - dust, upper, x))
