@@ -9,6 +9,7 @@ from svmopt.problems.sample import Sample
 from svmopt.problems.solution import Solution
 from svmopt_solvers.arrays import FloatArray, IntArray
 from svmopt_solvers.forms.results import Certificate, Status
+from svmopt_solvers.gram.convexity import Convexity
 from svmopt_solvers.runtime.machine import limit_threads, serial_blas, split_across_threads, thread_count
 
 _Result = TypeVar("_Result")
@@ -74,8 +75,8 @@ def combined_certificate(certificates: Sequence[Certificate]) -> Certificate:
     if len(certificates) == 1:
         return certificates[0]
     columns = {name: [getattr(each, name) for each in certificates] for name in vars(certificates[0])}
-    summed = ("primal", "dual", "allowance")
-    return Certificate(**{name: (sum if name in summed else max)(values) for name, values in columns.items()})
+    rules: dict[str, Any] = {"primal": sum, "dual": sum, "allowance": sum, "convexity": Convexity.weakest}
+    return Certificate(**{name: rules.get(name, max)(values) for name, values in columns.items()})
 
 
 class _Abandoned(BaseException):

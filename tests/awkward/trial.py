@@ -58,7 +58,7 @@ def run_trial(seed, other_solver=True):
 
 def _check(case, audit, solution, earlier):
     certificate = solution.certificate
-    assert not np.isnan(astuple(certificate)).any() and np.isfinite(solution.beta).all(), "NaN"
+    assert not np.isnan(astuple(certificate)[:8]).any() and np.isfinite(solution.beta).all(), "NaN"
     try:
         assert np.isfinite(solution.model.decision_function(case.X)).all(), "the model is not finite"
     except NoModelError:

@@ -43,7 +43,9 @@ def test_the_run_goes_on_when_the_certificate_disagrees(problem, answer):
     assert heard[1].gradient == pytest.approx(problem.form.gram.to_array() @ answer / 2 + problem.form.p)
 
 
-@pytest.mark.parametrize("part", ["form.p", "form.upper", "form.gram.diagonal", "form.gram.factor"])
+@pytest.mark.parametrize(
+    "part", ["form.p", "form.upper", "form.gram.diagonal", "form.gram.factor", "form.gram.features.array"]
+)
 def test_a_users_solver_cannot_change_the_problem(part):
     def careless(form, hints):
         array = attrgetter(part.removeprefix("form."))(form)

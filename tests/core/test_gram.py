@@ -5,7 +5,9 @@ import pytest
 from scipy import sparse
 
 from svmopt import kernels
+from svmopt_solvers.errors import InputError
 from svmopt_solvers.gram.build import kernel_matrix
+from svmopt_solvers.gram.features import features_of
 from svmopt_solvers.gram.matrix import first_equal_rows
 from svmopt_solvers.gram.operator import RowGram
 from svmopt_solvers.gram.stored import StoredMatrix
@@ -76,3 +78,24 @@ def test_factor_and_product_with_shared_rows(kernel, rank):
 def test_only_equal_rows_are_merged(container):
     X = np.array([[1, 2], [0, 0], [1, 2], [1e20, 1], [0, 0], [1e20, 2], [2, 1.0]])
     assert list(first_equal_rows(container(X))) == [0, 1, 0, 3, 1, 5, 6]
+
+
+@pytest.mark.parametrize("container", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize("groups", [None, 0, 2])
+@pytest.mark.parametrize("n", [50, 90_000])
+def test_the_feature_operator_acts_as_its_matrix(container, groups, n):
+    random = np.random.default_rng(0)
+    Z = random.normal(size=(n, 30)) * (random.random((n, 30)) < random.random((n, 1)))
+    features, group = features_of(container(Z)), random.integers(2, size=n)
+    if groups is not None:
+        features, Z = features.with_indicators(group, groups), np.c_[Z, np.eye(2)[group][:, :groups]]
+    weights, w, some = random.random(n), random.normal(size=Z.shape[1]), random.integers(n, size=7)
+    with limit_threads(2):
+        np.testing.assert_allclose(features.times(w), Z @ w, atol=1e-10)
+        np.testing.assert_allclose(features.transposed_times(weights), weights @ Z, atol=1e-9)
+        np.testing.assert_allclose(features.weighted_gram(weights), (Z.T * weights) @ Z, atol=1e-9)
+    np.testing.assert_allclose(features.weighted_squares(weights), weights @ Z**2)
+    np.testing.assert_allclose(features.take(some).times(w), Z[some] @ w, atol=1e-10)
+    np.testing.assert_array_equal(features.magnitudes, np.abs(Z).max(axis=0))
+    with pytest.raises(InputError, match="shape"):
+        features.times(w[1:])

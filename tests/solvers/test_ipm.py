@@ -8,7 +8,6 @@ from svmopt_solvers.errors import UnsupportedError
 from svmopt_solvers.linalg import cholesky
 from svmopt_solvers.methods.ipm import ipm, partial, screening
 from svmopt_solvers.methods.ipm.cost import choose_path
-from svmopt_solvers.methods.ipm.features import features_of
 
 
 def blobs(n=120, d=2, distance=1.0, seed=0):
@@ -140,19 +139,6 @@ def test_screening_finds_the_whole_problems_optimum(build, monkeypatch):
     assert sizes[0] < problem.form.size / 10
     if not sparse.issparse(problem.X):
         assert max(sizes) < problem.form.size / 2
-
-
-@pytest.mark.parametrize("stored", [np.asarray, sparse.csr_array])
-@pytest.mark.parametrize("groups", [0, 2])
-def test_feature_products(stored, groups):
-    random = np.random.default_rng(0)
-    Z = random.normal(size=(9000, 30)) * (random.random((9000, 30)) < random.random((9000, 1)))
-    group, weights, v = random.integers(2, size=9000), random.random(9000), random.normal(size=30 + groups)
-    features, whole = features_of(stored(Z), group, groups), np.c_[Z, np.eye(2)[group][:, :groups]]
-    np.testing.assert_allclose(features.times(v), whole @ v, atol=1e-10)
-    np.testing.assert_allclose(features.transposed_times(weights), weights @ whole, atol=1e-9)
-    expected = np.triu((whole.T * weights) @ whole)
-    np.testing.assert_allclose(np.triu(features.weighted_gram(weights)), expected, atol=1e-9)
 
 
 def test_a_factorisation_in_panels_solves_the_system(monkeypatch):

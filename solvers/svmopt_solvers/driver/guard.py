@@ -13,6 +13,7 @@ from scipy import sparse
 
 from svmopt_solvers.forms.qp import GeneralQP, StandardForm
 from svmopt_solvers.forms.solver import Hints, Iterates, Solver, relayed
+from svmopt_solvers.gram.features import features_of
 
 
 def guarded(solver: Solver) -> Solver:
@@ -33,8 +34,8 @@ def _read_only_form(form: Any) -> Any:
         return form
     gram = copy(form.gram)
     vars(gram)["diagonal"] = _read_only(form.gram.diagonal)
-    if gram.linear or "factor" in vars(gram):  # With a linear kernel this may be the caller's own X.
-        vars(gram)["factor"] = _read_only(form.gram.factor)
+    if gram.linear or "features" in vars(gram):  # With a linear kernel this may be the caller's own X.
+        vars(gram)["features"] = features_of(_read_only(form.gram.features.array))
     return StandardForm(gram, *map(_read_only, (form.p, form.lower, form.upper, form.group, form.sums)))
 
 

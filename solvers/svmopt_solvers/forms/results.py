@@ -6,6 +6,7 @@ from enum import StrEnum
 from typing import Any
 
 from svmopt_solvers.arrays import FloatArray
+from svmopt_solvers.gram.convexity import Convexity
 
 
 class Status(StrEnum):
@@ -36,14 +37,17 @@ class Certificate:
     dual_feasibility: float
     complementarity: float
     allowance: float = 0.0
+    convexity: str = Convexity.NOT_RECORDED
+    """How it is known that the problem is convex, on which the bounds rest: a value of `Convexity`."""
 
     def rows(self) -> list[tuple[str, str]]:
         """Names and formatted values, for a table."""
-        return [
+        numbers = [
             (name.replace("_", " "), f"{value:.10g}" if name in ("primal", "dual") else f"{value:.1e}")
             for name, value in vars(self).items()
-            if name != "allowance"
+            if name not in ("allowance", "convexity")
         ]
+        return [*numbers, ("convexity", str(self.convexity))]
 
     def __str__(self) -> str:
         return text_table(self.rows())

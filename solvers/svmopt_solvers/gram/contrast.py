@@ -8,6 +8,7 @@ from scipy import sparse
 
 from svmopt_solvers.arrays import FloatArray, IntArray, Matrix, Precision
 from svmopt_solvers.gram.cholesky import pivoted_cholesky
+from svmopt_solvers.gram.features import Features, features_of
 from svmopt_solvers.gram.linear import LinearMatrix
 from svmopt_solvers.gram.matrix import KernelMatrix
 from svmopt_solvers.gram.operator import Gram
@@ -34,7 +35,7 @@ class ContrastGram(Gram):
     def linear(self) -> bool:
         if not isinstance(self.matrix, LinearMatrix):
             return False
-        return bool(2 * self.size * self.matrix.features.size / self.matrix.size <= _LARGEST_FACTOR)
+        return bool(2 * self.size * self.matrix.features.entries / self.matrix.size <= _LARGEST_FACTOR)
 
     @cached_property
     def diagonal(self) -> FloatArray:
@@ -73,10 +74,10 @@ class ContrastGram(Gram):
         return np.asarray(_contrasts(outputs, place, rows, self.raised, self.lowered))
 
     @cached_property
-    def factor(self) -> Matrix:
+    def features(self) -> Features:
         """The rows' features, or their Cholesky factor, placed in two of `outputs` stretches of columns."""
         if isinstance(self.matrix, LinearMatrix):
-            features = sparse.csr_array(self.matrix.features)[self.rows]
+            features = sparse.csr_array(self.matrix.features.array)[self.rows]
         else:
             rows, place = self._distinct_rows(np.arange(self.size))
             Z = pivoted_cholesky(self.matrix.diagonal[rows], lambda a, b: self.matrix.block(rows[a], rows[b]))
@@ -89,7 +90,7 @@ class ContrastGram(Gram):
             shape = (self.size, width * self.outputs)
             return sparse.csr_array((features.data, indices, features.indptr.astype(index)), shape=shape)
 
-        return stored_by_density(placed(self.raised) - placed(self.lowered), dense_from=0.3)
+        return features_of(stored_by_density(placed(self.raised) - placed(self.lowered), dense_from=0.3))
 
     def _distinct_rows(self, variables: IntArray) -> tuple[IntArray, IntArray]:
         """Return the rows that these variables have, and each variable's place among them."""

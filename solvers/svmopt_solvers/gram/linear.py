@@ -5,6 +5,7 @@ from functools import cached_property
 import numpy as np
 
 from svmopt_solvers.arrays import FloatArray, IntArray, Matrix, Precision, dense, squared_norms
+from svmopt_solvers.gram.features import features_of
 from svmopt_solvers.gram.kernels import Linear
 from svmopt_solvers.gram.matrix import KernelMatrix, first_equal_rows
 from svmopt_solvers.gram.shift import shifted, stored_by_density, typical_row
@@ -20,21 +21,23 @@ class LinearMatrix(KernelMatrix):
     def __init__(self, X: Matrix, centre: bool) -> None:
         super().__init__(Linear(), X)
         self.shift = typical_row(X) if centre else np.zeros(X.shape[1])
-        self.features = stored_by_density(shifted(X, self.shift), _DENSE_FROM)
+        self.features = features_of(stored_by_density(shifted(X, self.shift), _DENSE_FROM))
 
     @cached_property
     def diagonal(self) -> FloatArray:
-        return squared_norms(self.features)
+        return squared_norms(self.features.array)
 
     def block(self, rows: IntArray, columns: IntArray, precision: Precision = np.float64) -> FloatArray:
-        return np.ascontiguousarray(dense(self.features[rows] @ self.features[columns].T), dtype=precision)
+        Z = self.features.array
+        return np.ascontiguousarray(dense(Z[rows] @ Z[columns].T), dtype=precision)
 
     def product(
         self, rows: IntArray, columns: IntArray, coefficients: FloatArray, precision: Precision = np.float64
     ) -> FloatArray:
-        w = self.features[columns].T @ coefficients
-        return np.asarray(self.features[rows] @ w if 8 * len(rows) < self.size else (self.features @ w)[rows])
+        Z = self.features.array
+        w = Z[columns].T @ coefficients
+        return np.asarray(Z[rows] @ w if 8 * len(rows) < self.size else (Z @ w)[rows])
 
     @cached_property
     def first_equal_row(self) -> IntArray:
-        return first_equal_rows(self.features)
+        return first_equal_rows(self.features.array)

@@ -5,7 +5,8 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
-from svmopt_solvers.arrays import FloatArray, IntArray, Matrix, Precision, dot
+from svmopt_solvers.arrays import FloatArray, IntArray, Precision, dot
+from svmopt_solvers.gram.features import Features, features_of
 from svmopt_solvers.gram.operator import Gram, RowGram
 
 
@@ -41,9 +42,11 @@ class MeanGram(Gram):
         return np.asarray(result)
 
     @cached_property
-    def factor(self) -> Matrix:
-        Z = self._base.factor
-        mean = (Z.T @ self._shares)[None]
-        return (
-            sparse.vstack([Z, sparse.csr_array(mean)], "csr") if sparse.issparse(Z) else np.vstack([Z, mean])
+    def features(self) -> Features:
+        Z = self._base.features
+        mean = Z.transposed_times(self._shares)[None]
+        return features_of(
+            sparse.vstack([Z.array, sparse.csr_array(mean)], "csr")
+            if Z.is_sparse
+            else np.vstack([Z.array, mean])
         )

@@ -1,12 +1,13 @@
-"""G as an operator. Solvers see it only through its diagonal, blocks, products and factor."""
+"""G as an operator. Solvers see it only through its diagonal, blocks, products and features."""
 
 from abc import ABC, abstractmethod
 from functools import cached_property
 
 import numpy as np
 
-from svmopt_solvers.arrays import FloatArray, IntArray, Matrix, Precision, column_magnitudes
+from svmopt_solvers.arrays import FloatArray, IntArray, Matrix, Precision
 from svmopt_solvers.gram.cholesky import pivoted_cholesky
+from svmopt_solvers.gram.features import Features, features_of
 from svmopt_solvers.gram.linear import LinearMatrix
 from svmopt_solvers.gram.matrix import KernelMatrix
 
@@ -22,7 +23,7 @@ class Gram(ABC):
 
     @property
     def linear(self) -> bool:
-        """Whether `factor` holds the feature vectors themselves, so that w is the model's own."""
+        """Whether `features` holds the feature vectors themselves, so that w is the model's own."""
         return isinstance(self.matrix, LinearMatrix)
 
     @cached_property
@@ -40,14 +41,19 @@ class Gram(ABC):
         """Return G[rows, columns] @ coefficients in float64, from entries of at least this precision."""
 
     @cached_property
+    def features(self) -> Features:
+        """Z with G = ZZᵀ and a row per variable: the data's features, or a pivoted Cholesky factor."""
+        return features_of(pivoted_cholesky(self.diagonal, self.block))
+
+    @property
     def factor(self) -> Matrix:
-        """Z with G = ZZᵀ and a row per variable: dense or CSR features, or a pivoted Cholesky factor."""
-        return pivoted_cholesky(self.diagonal, self.block)
+        """Z as a dense or CSR array, for a user's solver."""
+        return self.features.array
 
     def product(self, beta: FloatArray) -> FloatArray:
         """Return Gβ in float64, at a cost that grows with the non-zeros of β."""
         if self.linear:
-            return np.asarray(self.factor @ (self.factor.T @ beta))
+            return self.features.times(self.features.transposed_times(beta))
         support = np.flatnonzero(beta)
         return self.block_product(np.arange(self.size), support, beta[support])
 
@@ -55,10 +61,10 @@ class Gram(ABC):
         variables = np.arange(self.size)
         return self.block(variables, variables)
 
-    @cached_property
+    @property
     def feature_magnitudes(self) -> FloatArray:
         """The largest absolute entry in each column of `factor`."""
-        return column_magnitudes(self.factor)
+        return self.features.magnitudes
 
     @cached_property
     def lengths(self) -> FloatArray:
@@ -108,11 +114,10 @@ class RowGram(Gram):
         return result[wanted]
 
     @cached_property
-    def factor(self) -> Matrix:
+    def features(self) -> Features:
         if isinstance(self.matrix, LinearMatrix):
             whole = self.size == self.matrix.size and np.array_equal(self.rows, np.arange(self.size))
-            return self.matrix.features if whole else self.matrix.features[self.rows]
+            return self.matrix.features if whole else self.matrix.features.take(self.rows)
         rows, row_of = np.unique(self.distinct_rows, return_inverse=True)
         distinct = RowGram(self.matrix, rows)
-        Z: Matrix = pivoted_cholesky(distinct.diagonal, distinct.block)
-        return Z[row_of]
+        return features_of(pivoted_cholesky(distinct.diagonal, distinct.block)).take(row_of)

@@ -10,7 +10,6 @@ from numba.extending import intrinsic
 from scipy import sparse
 
 from svmopt_solvers.arrays import FloatArray, IntArray, Matrix
-from svmopt_solvers.forms.qp import StandardForm
 
 # Reordering sums lets them be vectorised, and infinite bounds keep their meaning. These loops allocate
 # nothing, so they can do without Numba's reference counts, which cost as much as a short row.
@@ -37,10 +36,6 @@ def rows_of(Z: Matrix) -> Rows:
         values, columns, starts = Z.ravel(), np.empty(0, np.int32), np.arange(len(Z) + 1) * Z.shape[1]
     values.flags.writeable = False  # Of our own view, so that one compiled version serves every array.
     return Rows(values, columns.view(np.uint32), starts.astype(np.uint64), not sparse.issparse(Z))
-
-
-def needs_linear_kernel(form: StandardForm) -> str | None:
-    return None if form.gram.linear else "it needs a linear kernel"
 
 
 @inlined

@@ -20,7 +20,8 @@ from svmopt_solvers.forms.qp import StandardForm
 from svmopt_solvers.forms.solver import Hints, Iterate, Iterates, solver
 from svmopt_solvers.methods.cd.pace import Pace
 from svmopt_solvers.methods.cd.sweeps import VARIABLE, State, choose_active, descend
-from svmopt_solvers.runtime.rows import needs_linear_kernel, random_state, rows_of
+from svmopt_solvers.methods.refusals import needs_linear_kernel
+from svmopt_solvers.runtime.rows import random_state, rows_of
 
 _RELAXATION = 1.3
 """ω."""

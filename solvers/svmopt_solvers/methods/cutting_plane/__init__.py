@@ -22,7 +22,7 @@ from svmopt_solvers.forms.qp import StandardForm
 from svmopt_solvers.forms.solver import Hints, Iterate, Iterates, solver
 from svmopt_solvers.methods.cutting_plane.bundle import Bundle
 from svmopt_solvers.methods.cutting_plane.loss import line_search, touching_cut, worst_violators
-from svmopt_solvers.runtime.rows import needs_linear_kernel
+from svmopt_solvers.methods.refusals import needs_linear_kernel
 
 _TOWARD_MASTER = 0.1
 """The next cut is taken this share of the way from the best point to the master's w."""

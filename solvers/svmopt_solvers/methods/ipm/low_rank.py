@@ -5,7 +5,6 @@ import numpy as np
 from svmopt_solvers.arrays import FloatArray, dot, largest
 from svmopt_solvers.forms.qp import StandardForm
 from svmopt_solvers.linalg.cholesky import Cholesky
-from svmopt_solvers.methods.ipm.features import features_of
 
 _PROXIMAL = 1e-13
 _REFINEMENTS = 3
@@ -24,9 +23,9 @@ class LowRankSystem:
     """
 
     def __init__(self, form: StandardForm) -> None:
-        self.rank: int = form.gram.factor.shape[1]
+        self.rank: int = form.gram.features.shape[1]
         self._p = form.p
-        self._Z = features_of(form.gram.factor, form.group, len(form.sums))
+        self._Z = form.gram.features.with_indicators(form.group, len(form.sums))
         self._H = np.concatenate([np.ones(self.rank), np.zeros(len(form.sums))])
         self._sums = np.concatenate([np.zeros(self.rank), form.sums])
         self._least_curvature, self._is_linear = 0.0, form.gram.linear

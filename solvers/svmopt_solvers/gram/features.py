@@ -1,0 +1,211 @@
+"""The feature matrix Z, with G = ZZᵀ, as an operator.
+
+Only `array` and `rows` need all of Z in this process. The products are sums over pieces of the rows.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+
+from svmopt_solvers.arrays import FloatArray, IntArray, Matrix, column_magnitudes
+from svmopt_solvers.errors import InputError
+from svmopt_solvers.gram import row_sums
+from svmopt_solvers.runtime import costs
+from svmopt_solvers.runtime.machine import serial_blas, split_across_threads
+from svmopt_solvers.runtime.rows import Rows, rows_of
+
+_THREADED_FROM_SECONDS = 4e-4
+_PIECES = 8
+_SORTED_ROWS = 4096
+_TILE_BYTES = 2**18
+
+
+class Features(ABC):
+    """Z, with a row φ_t for each variable. No result depends on the number of threads."""
+
+    is_sparse: bool
+
+    def __init__(self, stored: Matrix) -> None:
+        self._stored = stored
+        self.shape: tuple[int, int] = stored.shape
+        self.entries: int = stored.size
+        """How many numbers are stored: the non-zeros, if Z is sparse."""
+
+    def times(self, w: FloatArray) -> FloatArray:
+        """Return Zw."""
+        w, out = _vector(w, self.shape[1]), np.empty(self.shape[0])
+        if self.product_seconds < _THREADED_FROM_SECONDS:
+            self._times(w, out, 0, len(out))
+            return out
+        with serial_blas:
+            split_across_threads(
+                lambda i, j: self._times(w, out, i, j), len(out), self.product_seconds / 2, 256
+            )
+        return out
+
+    def transposed_times(self, beta: FloatArray) -> FloatArray:
+        """Return Zᵀβ."""
+        return self._summed(self._transposed_times, beta, self.product_seconds / 2)
+
+    def weighted_gram(self, weights: FloatArray) -> FloatArray:
+        """Return Zᵀ·diag(weights)·Z as a new dense array, for weights that are not negative."""
+        total = self._summed(self._gram, weights, self.gram_seconds)
+        row_sums.mirror_upper_triangle(total)
+        return total
+
+    def weighted_squares(self, weights: FloatArray) -> FloatArray:
+        """Return the diagonal of `weighted_gram`, at the cost of one product."""
+        total = np.zeros(self.shape[1])
+        row_sums.add_squares(self.rows, _vector(weights, self.shape[0]), total)
+        return total
+
+    @cached_property
+    def magnitudes(self) -> FloatArray:
+        """The largest absolute entry of each column."""
+        return column_magnitudes(self._stored)
+
+    def take(self, rows: IntArray) -> "Features":
+        """Return the operator of these rows."""
+        return features_of(self.array[rows])
+
+    @abstractmethod
+    def with_indicators(self, group: IntArray, groups: int) -> "Features":
+        """Return [Z, a column of 0 and 1 for each group], as a copy that is laid out for many products."""
+
+    @cached_property
+    def array(self) -> Matrix:
+        """All of Z in memory, dense or CSR."""
+        return self._stored
+
+    @cached_property
+    def rows(self) -> Rows:
+        """All of Z in memory, for compiled loops that visit one row at a time."""
+        return rows_of(self.array)
+
+    @cached_property
+    def product_seconds(self) -> float:
+        """The predicted time of one product with a vector."""
+        return costs.product_seconds(self._stored)
+
+    @cached_property
+    def gram_seconds(self) -> float:
+        """The predicted time of `weighted_gram`."""
+        return costs.gram_seconds(self._stored)
+
+    @abstractmethod
+    def _times(self, w: FloatArray, out: FloatArray, start: int, stop: int) -> None: ...
+
+    @abstractmethod
+    def _transposed_times(self, beta: FloatArray, start: int, stop: int) -> FloatArray: ...
+
+    @abstractmethod
+    def _gram(self, weights: FloatArray, start: int, stop: int) -> FloatArray:
+        """Return these stored rows' part of the weighted Gram matrix. Only its upper triangle counts."""
+
+    def _summed(
+        self, part: Callable[[FloatArray, int, int], FloatArray], values: FloatArray, seconds: float
+    ) -> FloatArray:
+        """Add up `part` over pieces of the rows that depend on the cost alone."""
+        values = _vector(values, self.shape[0])
+        if seconds < _THREADED_FROM_SECONDS:
+            return part(values, 0, len(values))
+        count = 2 if seconds < 0.01 or self.shape[1] > 1000 else _PIECES
+        rounds = 1 + int(seconds / 0.5)  # Ctrl-C is heard between rounds.
+        edges = np.linspace(0, len(values), rounds * count + 1).astype(np.intp).tolist()
+        parts: dict[int, FloatArray] = {}
+
+        def work(first: int, last: int) -> None:
+            for k in range(first, last):
+                parts[k] = part(values, edges[k], edges[k + 1])
+
+        total = None
+        for _ in range(rounds):
+            with serial_blas:
+                split_across_threads(work, count, seconds / rounds)
+            del edges[:count]
+            for k in range(count):
+                total = parts[k] if total is None else np.add(total, parts[k], out=total)
+        assert total is not None
+        return total
+
+
+def features_of(Z: Matrix) -> Features:
+    return SparseFeatures(Z) if sparse.issparse(Z) else DenseFeatures(Z)
+
+
+def _vector(values: FloatArray, length: int) -> FloatArray:
+    """Compiled loops check no bounds, and a solver's w may have any shape."""
+    if np.shape(values) != (length,):
+        raise InputError(f"a product with the features needs the shape ({length},), not {np.shape(values)}")
+    return np.ascontiguousarray(values, dtype=np.float64)
+
+
+class DenseFeatures(Features):
+    is_sparse = False
+
+    def with_indicators(self, group: IntArray, groups: int) -> Features:
+        return DenseFeatures(np.hstack([self._stored, group[:, None] == np.arange(groups)]))
+
+    def _times(self, w: FloatArray, out: FloatArray, start: int, stop: int) -> None:
+        np.dot(self._stored[start:stop], w, out=out[start:stop])
+
+    def _transposed_times(self, beta: FloatArray, start: int, stop: int) -> FloatArray:
+        return np.asarray(np.dot(beta[start:stop], self._stored[start:stop]))
+
+    def _gram(self, weights: FloatArray, start: int, stop: int) -> FloatArray:
+        total, tile = np.zeros((self.shape[1],) * 2), max(_TILE_BYTES // (8 * self.shape[1]), 512)
+        for first in range(start, stop, tile):
+            rows = slice(first, min(first + tile, stop))
+            scaled = row_sums.times_roots(self._stored[rows], weights[rows])
+            total += np.dot(scaled.T, scaled)
+        return total
+
+
+class SparseFeatures(Features):
+    """CSR rows. If an `order` is given, stored row k is row order[k] of Z."""
+
+    is_sparse = True
+
+    def __init__(self, stored: Matrix, order: IntArray | None = None) -> None:
+        stored.sort_indices()  # Only sorted rows fill the upper triangle of a Gram matrix.
+        super().__init__(stored)
+        self._in_order = order is None
+        self._order = np.arange(self.shape[0], dtype=np.uint32) if order is None else order.astype(np.uint32)
+        self._stored_rows = rows_of(stored)
+
+    @cached_property
+    def array(self) -> Matrix:
+        return self._stored if self._in_order else self._stored[np.argsort(self._order)]
+
+    @cached_property
+    def rows(self) -> Rows:
+        return self._stored_rows if self._in_order else rows_of(self.array)
+
+    def with_indicators(self, group: IntArray, groups: int) -> Features:
+        """Nearby rows are sorted by length, so that the processor can predict where each one ends."""
+        (n, d), lengths = self.shape, np.diff(self.array.indptr)
+        keys, firsts = np.minimum(lengths, 255).astype(np.uint8), range(0, n, _SORTED_ROWS)
+        order = np.concatenate([i + np.argsort(keys[i : i + _SORTED_ROWS], kind="stable") for i in firsts])
+        index = np.int32 if self.entries + n < 2**31 else np.int64
+        starts = np.concatenate([[0], np.cumsum(lengths[order] + (groups > 0))]).astype(index)
+        columns, values = np.empty(starts[-1], index), np.ones(starts[-1])
+        if groups:
+            columns[starts[1:] - 1] = d + group[order]
+        row_sums.copy_rows(self.rows, order, starts, columns, values)
+        return SparseFeatures(sparse.csr_array((values, columns, starts), shape=(n, d + groups)), order)
+
+    def _times(self, w: FloatArray, out: FloatArray, start: int, stop: int) -> None:
+        row_sums.dot_rows(self._stored_rows, self._order, start, stop, w, out)
+
+    def _transposed_times(self, beta: FloatArray, start: int, stop: int) -> FloatArray:
+        total = np.zeros(self.shape[1])
+        row_sums.add_rows(self._stored_rows, self._order, start, stop, beta, total)
+        return total
+
+    def _gram(self, weights: FloatArray, start: int, stop: int) -> FloatArray:
+        total = np.zeros((self.shape[1],) * 2)
+        row_sums.add_outer_products(self._stored_rows, self._order, start, stop, weights, total)
+        return total

@@ -1,0 +1,89 @@
+"""The compiled loops behind `Features`. Stored row k, from `start` to `stop`, is row order[k] of Z."""
+
+import numpy as np
+from numba import njit
+
+from svmopt_solvers.arrays import FloatArray, IntArray
+from svmopt_solvers.runtime.rows import Rows, add_row, row_dot
+
+_in_order = njit(cache=True, nogil=True, fastmath={"contract"})
+"""Short sparse rows are summed faster one entry after another than by vector gathers."""
+
+
+@_in_order
+def dot_rows(rows: Rows, order: IntArray, start: int, stop: int, w: FloatArray, out: FloatArray) -> None:
+    for k in range(start, stop):
+        out[order[k]] = row_dot(rows, k, w)
+
+
+@_in_order
+def add_rows(rows: Rows, order: IntArray, start: int, stop: int, beta: FloatArray, total: FloatArray) -> None:
+    for k in range(start, stop):
+        add_row(rows, k, beta[order[k]], total)
+
+
+@_in_order
+def add_outer_products(
+    rows: Rows, order: IntArray, start: int, stop: int, weights: FloatArray, total: FloatArray
+) -> None:
+    """Add Σ weight·φφᵀ over sparse rows to the upper triangle of `total`. The lower one is spoilt.
+
+    Each entry that is read is added to four rows of `total`.
+    """
+    values, columns, starts, _ = rows
+    one, two, three, four = np.uint64(1), np.uint64(2), np.uint64(3), np.uint64(4)
+    for k in range(start, stop):
+        weight, i, end = weights[order[k]], starts[k], starts[k + 1]
+        while weight and i + four < end:
+            a, b, c, d = columns[i], columns[i + one], columns[i + two], columns[i + three]
+            wa, wb = weight * values[i], weight * values[i + one]
+            wc, wd = weight * values[i + two], weight * values[i + three]
+            for j in range(i, end):
+                column, value = columns[j], values[j]
+                total[a, column] += wa * value
+                total[b, column] += wb * value
+                total[c, column] += wc * value
+                total[d, column] += wd * value
+            i += four
+        while weight and i < end:
+            a, wa = columns[i], weight * values[i]
+            for j in range(i, end):
+                total[a, columns[j]] += wa * values[j]
+            i += one
+
+
+@_in_order
+def mirror_upper_triangle(A: FloatArray) -> None:
+    for first in range(0, len(A), 16):  # A band of columns at a time stays in the cache.
+        for i in range(first, len(A)):
+            for j in range(first, min(first + 16, i)):
+                A[i, j] = A[j, i]
+
+
+@_in_order
+def add_squares(rows: Rows, weights: FloatArray, total: FloatArray) -> None:
+    """Add Σ_t weights_t · φ_tj² to each total[j]."""
+    for t in range(len(weights)):
+        start = rows.starts[t]
+        for k in range(start, rows.starts[t + 1]):
+            total[k - start if rows.dense else np.uint64(rows.columns[k])] += weights[t] * rows.values[k] ** 2
+
+
+@_in_order
+def times_roots(Z: FloatArray, weights: FloatArray) -> FloatArray:
+    """Return diag(√weights)·Z."""
+    scaled = np.empty(Z.shape)
+    for t in range(len(Z)):
+        root = np.sqrt(weights[t])
+        for j in range(Z.shape[1]):
+            scaled[t, j] = root * Z[t, j]
+    return scaled
+
+
+@_in_order
+def copy_rows(rows: Rows, order: IntArray, starts: IntArray, columns: IntArray, values: FloatArray) -> None:
+    """Copy sparse row order[k] to the position starts[k]."""
+    for k, t in enumerate(order):
+        source, target = rows.starts[t], np.uint64(starts[k])
+        for i in range(rows.starts[t + 1] - source):
+            columns[target + i], values[target + i] = rows.columns[source + i], rows.values[source + i]
