@@ -39,7 +39,9 @@ def train(
             "EpsilonSVR, NuSVR, OneClass or SVDD."
         ),
     ] = None,
-    kernel: Annotated[str, typer.Option(help="linear, poly, rbf or sigmoid.")] = "rbf",
+    kernel: Annotated[
+        str | None, typer.Option(help="linear, poly, rbf (the default), sigmoid or precomputed.")
+    ] = None,
     cost: shared.Cost = None,
     gamma: Annotated[
         str | None, typer.Option(help="γ of the kernel: a number, scale (the default) or auto.")
@@ -86,7 +88,7 @@ def train(
 
     shared.check_model_output(model, data)
     given = {
-        "kernel": kernel.lower(),
+        "kernel": kernel and kernel.lower(),
         "C": cost,
         "gamma": gamma and shared.literal(gamma),
         "epsilon": epsilon,

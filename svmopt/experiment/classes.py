@@ -14,6 +14,8 @@ from svmopt.estimators.voting import votes
 from svmopt.experiment.config import Multiclass
 from svmopt.experiment.records import RESIDUALS, Bounds, Point
 from svmopt.experiment.split import Split
+from svmopt.kernels import Precomputed
+from svmopt.problems.sample import Sample
 
 _LEVELS = 10.0 ** np.arange(0.5, -16.5, -0.5)
 
@@ -25,7 +27,9 @@ def binary_parts(split: Split, scheme: Multiclass | None) -> list[Split]:
     if scheme == "ovr":
         return [replace(split, y=np.where(y == k, 1, -1)) for k in classes]
     pairs = [((y == i) | (y == j), i) for i, j in combinations(classes, 2)]
-    return [replace(split, X=split.X[rows], y=np.where(y[rows] == i, 1, -1)) for rows, i in pairs]
+    # A pair's model of a precomputed kernel still has to take a column for every training row.
+    take = Sample.of(split.X, Precomputed()).take if split.precomputed else split.X.__getitem__
+    return [replace(split, X=take(rows), y=np.where(y[rows] == i, 1, -1)) for rows, i in pairs]
 
 
 @dataclass(frozen=True)

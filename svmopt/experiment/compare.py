@@ -13,7 +13,11 @@ _PROBLEMS = {"classification": "CSVC", "regression": "EpsilonSVR", "one-class": 
 _LEAST_ROWS_TO_TEST = 20
 _GENERAL_SOLVER_ROWS = 1500
 _SMALL_SOLVERS: list[Any] = ["smo", "ipm", "libsvm", "osqp", "cvxpy", "gsvm", {"name": "sgd", "tol": 1e-2}]
-_LARGE_SOLVERS = {"rbf": ["smo", "libsvm"], "linear": ["ipm", "cd", "smo", "libsvm"]}
+_LARGE_SOLVERS = {
+    "rbf": ["smo", "libsvm"],
+    "precomputed": ["smo", "libsvm"],
+    "linear": ["ipm", "cd", "smo", "libsvm"],
+}
 
 
 def comparison(library: Library, case: dict[str, Any], task: str | None, top: dict[str, Any]) -> Config:
@@ -30,7 +34,8 @@ def comparison(library: Library, case: dict[str, Any], task: str | None, top: di
     case |= {"test_size": 0.25} if rows >= _LEAST_ROWS_TO_TEST else {}
     cases = []
     # A linear one-class model of centred data is w = 0.
-    for kernel in ("rbf",) if task == "one-class" else ("rbf", "linear"):
+    kernels = ("rbf",) if task == "one-class" else ("rbf", "linear")
+    for kernel in ("precomputed",) if source.precomputed else kernels:
         solvers = _SMALL_SOLVERS if rows <= _GENERAL_SOLVER_ROWS else _LARGE_SOLVERS[kernel]
         cases.append(case | {"kernel": kernel, "solvers": top.get("solvers", solvers)})
     return validated(Config, {"title": f"Solvers on {Path(case['data']).name}", "cases": cases} | top)

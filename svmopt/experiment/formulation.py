@@ -15,6 +15,7 @@ from svmopt.experiment.grid import axis
 from svmopt.experiment.records import Task
 from svmopt.experiment.split import Split
 from svmopt.problems.base import Problem
+from svmopt.problems.sample import Sample
 from svmopt_solvers.errors import InputError, unknown_name
 
 KERNELS = {
@@ -22,6 +23,7 @@ KERNELS = {
     "rbf": kernels.RBF,
     "poly": kernels.Polynomial,
     "sigmoid": kernels.Sigmoid,
+    "precomputed": kernels.Precomputed,
 }
 
 _GIVEN_BY_US = ("X", "y", "X_unlabeled", "kernel", "sample_weight")
@@ -78,7 +80,12 @@ class Formulation:
 
     def build(self, split: Split) -> Problem:
         data = [split.X] if self.task == "one-class" else [split.X, split.y]
-        data += [split.X_hidden] if self.transductive else []
+        if self.transductive:
+            data.append(split.X_hidden)
+        elif split.precomputed and split.X_hidden is not None:  # the model keeps the hidden rows' columns
+            data[0] = Sample.of(split.training_features(), kernels.Precomputed()).take(
+                np.arange(len(split.X))
+            )
         try:
             kernel = KERNELS[self.kernel](**self.kernel_parameters)
             problem: Problem = _problems()[self.problem](*data, kernel=kernel, **self.parameters)

@@ -72,7 +72,7 @@ class Plan:
         for number, points in enumerate(tables, 1):
             for point in points:
                 with located(f"case {number} ({point.name})"):
-                    self._add_point(number, point)
+                    self._add_point(number, point.on(self._library))
 
     def jobs(self, wanted: Container[str]) -> Iterator[Job]:
         """The jobs for some keys. Each one's rows are made when it is asked for."""

@@ -1,6 +1,6 @@
 """The points of one [[cases]] table's grid, checked as far as they can be without data."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +10,7 @@ from svmopt.experiment.formulation import Formulation, check_keys, formulate
 from svmopt.experiment.grid import axis, describe, expand
 from svmopt.experiment.job import Contender
 from svmopt.experiment.plugins import Plugin
+from svmopt.experiment.sources import Library
 from svmopt_solvers.errors import InputError
 
 _CASE_KEYS = (*CaseOptions.model_fields, *Sampling.model_fields, *Budget.model_fields)
@@ -47,6 +48,18 @@ class GridPoint:
             shown = [*self.formulation.given, *shown]
             shown = [key for key in shown if key not in ("data", "problem", "kernel")]
         return f"{head}, {describe({key: everything[key] for key in shown})}" if shown else head
+
+    def on(self, library: Library) -> "GridPoint":
+        """This point once its data is read. A kernel file brings its own kernel."""
+        name, formulation = self.settings["data"], self.formulation
+        if library.source(self.sampling, formulation.task).precomputed:
+            from svmopt.io.kernel_file import check_kernel
+
+            check_kernel(formulation.kernel if "kernel" in self.options.model_fields_set else None, name)
+            return replace(self, formulation=replace(formulation, kernel="precomputed"))
+        if formulation.kernel == "precomputed":
+            raise InputError(f"kernel = 'precomputed' needs one of LIBSVM's kernel files, and {name} is none")
+        return self
 
 
 def grid_points(config: Config, table: dict[str, Any], plugins: dict[str, list[Plugin]]) -> list[GridPoint]:

@@ -34,7 +34,13 @@ def make_split(
     extra = [source.unlabelled] if transductive and source.unlabelled is not None else []
     if transductive and not len(hidden) and not extra:
         raise InputError("Transductive needs unlabelled rows: say how many keep their labels in labelled")
-    prepare = _fit_preparation(stack([rows_of(np.union1d(train, hidden)), *extra]), sampling.scale)
+    if source.precomputed:
+        from svmopt.io.kernel_file import KernelColumns
+
+        columns = source.kernel_columns(np.concatenate([train, hidden]), transductive)
+        prepare: Any = KernelColumns.of(columns, sampling.scale).transform
+    else:
+        prepare = _fit_preparation(stack([rows_of(np.union1d(train, hidden)), *extra]), sampling.scale)
     X_test, y_test = None, None
     if test_source:
         X_test = prepare(test_source.features)
@@ -47,7 +53,8 @@ def make_split(
         y_train, y_test = (y_train - mean) / spread, None if y_test is None else (y_test - mean) / spread
     X_hidden = prepare(stack([rows_of(hidden), *extra])) if transductive else None
     y_hidden = y[hidden] if transductive and y is not None else None
-    return Split(task, classes, prepare(rows_of(train)), y_train, X_test, y_test, X_hidden, y_hidden)
+    X = prepare(rows_of(train))
+    return Split(task, classes, X, y_train, X_test, y_test, X_hidden, y_hidden, source.precomputed)
 
 
 def _hide(library: Library, sampling: Sampling, train: Rows, strata: Labels, line: int) -> tuple[Rows, Rows]:

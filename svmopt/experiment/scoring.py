@@ -14,7 +14,7 @@ _METRICS = {"classification": "accuracy", "regression": "R²", "one-class": "AUC
 
 def assess(model: Any, split: Split) -> dict[str, Any]:
     """The fields of a `Result` that come from its model."""
-    sample = split.miniature(TRAIN_SCORE_ROWS)
+    sample = split.sample(TRAIN_SCORE_ROWS)
     fields: dict[str, Any] = {
         "metric": "" if split.y is None else _METRICS[split.task],
         "train_score": _score(model, split, sample.X, sample.y),

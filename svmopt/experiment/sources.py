@@ -25,6 +25,17 @@ class Source:
     notes: list[str] = field(default_factory=list)
     examples: Any = None
 
+    @property
+    def precomputed(self) -> bool:
+        return self.examples is not None and self.examples.schema.precomputed
+
+    def kernel_columns(self, rows: Rows, with_unlabelled: bool) -> Rows:
+        """The columns of a precomputed kernel that belong to these rows, and then to the unlabelled ones."""
+        serial, labelled = self.examples.serial, self.examples.labelled
+        if self.unlabelled is None:
+            return np.asarray(serial[rows])
+        return np.concatenate([serial[labelled][rows], serial[~labelled & with_unlabelled]])
+
 
 class Library:
     """Reads each data set once, so a file that changes during an experiment does not change it."""

@@ -33,6 +33,8 @@ class Split:
     y_test: Labels = None
     X_hidden: Any = None
     y_hidden: Labels = None
+    precomputed: bool = False
+    """Whether the features are kernel values, with a column for each row of `X` and then of `X_hidden`."""
 
     @property
     def rows(self) -> int:
@@ -53,16 +55,29 @@ class Split:
                     digest.update(np.ascontiguousarray(array, dtype=float).data)
         return digest.hexdigest()[:16]
 
-    def miniature(self, rows: int) -> "Split":
-        """A few rows of the same kind, for a warm-up."""
-        by_class = self.task == "classification" and self.y is not None and self.y.ndim == 1
-        kept = np.sort(balanced_order(self.X.shape[0], self.y if by_class else None, 0)[:rows])
+    def sample(self, rows: int) -> "Split":
+        """Up to this many training rows, and as many hidden ones, as the model of all rows takes them."""
+        kept = self._sampled(rows)
         hidden = None if self.X_hidden is None else self.X_hidden[:rows]
         return replace(self, X=self.X[kept], y=None if self.y is None else self.y[kept], X_hidden=hidden)
 
+    def miniature(self, rows: int) -> "Split":
+        """A small problem of the same kind, for a warm-up."""
+        small = self.sample(rows)
+        if not self.precomputed:
+            return small
+        columns = np.concatenate([self._sampled(rows), np.arange(len(self.X), self.rows)[:rows]])
+        hidden = None if small.X_hidden is None else small.X_hidden[:, columns]
+        return replace(small, X=small.X[:, columns], X_hidden=hidden)
+
+    def _sampled(self, rows: int) -> Rows:
+        by_class = self.task == "classification" and self.y is not None and self.y.ndim == 1
+        return np.sort(balanced_order(self.X.shape[0], self.y if by_class else None, 0)[:rows])
+
     def extent(self) -> tuple[float, float, float, float] | None:
         """The (left, right, bottom, top) around the rows, if they have a boundary to draw in a plane."""
-        if self.X.shape[1] != 2 or self.task == "regression" or (self.y is not None and self.y.ndim > 1):
+        is_planar = self.X.shape[1] == 2 and not self.precomputed
+        if not is_planar or self.task == "regression" or (self.y is not None and self.y.ndim > 1):
             return None
         points = _dense(self.training_features())
         low, high = points.min(axis=0), points.max(axis=0)
@@ -73,7 +88,7 @@ class Split:
     def plane(self) -> Plane | None:
         if (extent := self.extent()) is None:
             return None
-        shown = self.miniature(PLANE_ROWS)
+        shown = self.sample(PLANE_ROWS)
         return Plane(
             points=_dense(shown.X).tolist(),
             labels=shown.y.tolist() if self.task == "classification" and shown.y is not None else None,

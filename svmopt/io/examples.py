@@ -12,8 +12,11 @@ from scipy import sparse
 
 from svmopt.io import columns
 from svmopt.io.columns import Column
+from svmopt.io.kernel_file import KernelColumns, is_kernel_file, kernel_values
+from svmopt.io.preparation import Preparation
 from svmopt.io.reader import read_table
 from svmopt.io.table import ReadOptions, Table, listed
+from svmopt_solvers.arrays import IntArray
 from svmopt_solvers.errors import InputError, unknown_name
 
 CLASSIFICATION, REGRESSION, ONE_CLASS = TASKS = ("classification", "regression", "one-class")
@@ -32,6 +35,8 @@ class Schema:
     all_names: tuple[str, ...] = ()
     named: bool = True
     missing: tuple[str, ...] = ()
+    precomputed: bool = False
+    """Whether the features are kernel values against the ``width`` rows of a training set."""
 
 
 @dataclass(frozen=True)
@@ -44,6 +49,10 @@ class Examples:
     schema: Schema
     table: Table
     """Where the rows came from: its source, lines and notes, without its cells."""
+    serial: IntArray | None = None
+    """For training rows of a precomputed kernel, each one's own column among the features."""
+    queries: IntArray | None = None
+    """The query that each row belongs to, numbered from 0, where the file gives ``qid``."""
 
     @property
     def task(self) -> str:
@@ -63,10 +72,15 @@ class Examples:
     def take(self, rows: Any) -> "Examples":
         """The examples at these positions, or where this mask is true."""
         features = self.features.iloc[rows] if self.schema.columns else self.features[rows]
-        y = None if self.y is None else self.y[rows]
-        return Examples(
-            features, y, self.labelled[rows], self.schema, replace(self.table, lines=self.table.lines[rows])
-        )
+        y, serial, queries = (None if v is None else v[rows] for v in (self.y, self.serial, self.queries))
+        table = replace(self.table, lines=self.table.lines[rows])
+        return Examples(features, y, self.labelled[rows], self.schema, table, serial, queries)
+
+    def preparation(self, scale: str) -> Preparation | KernelColumns:
+        """The preparation that is fitted to these rows."""
+        if self.serial is None:
+            return Preparation(scale).fit(self.features)
+        return KernelColumns.of(self.serial, scale)
 
 
 def read_examples(
@@ -78,11 +92,13 @@ def read_examples(
     keep: Sequence[str] = (),
     categorical: Sequence[str] = (),
     options: ReadOptions | None = None,
+    precomputed: bool = False,
 ) -> Examples:
     """Read training data from a path or a DataFrame.
 
     ``keep`` names columns to use although they look like identifiers or dates, and ``categorical``
-    those whose numbers are codes.
+    those whose numbers are codes. ``precomputed`` takes the features as a square kernel matrix; one of
+    LIBSVM's kernel files is known without it.
     """
     if task not in (None, *TASKS):
         raise unknown_name("task", task, TASKS)
@@ -92,16 +108,38 @@ def read_examples(
     table.declared_text |= set(table.each_column(categorical))
     target_column, task = _choose_target(table, target, task, missing)
     schema = Schema(task, target_column, all_names=tuple(table.columns), named=table.named, missing=missing)
+    if table.queries is not None:
+        table.notes.append(
+            f"The rows carry query ids (qid), {table.queries.max() + 1:,} in all. The model does not "
+            f"use them, and does not rank: it learns each row on its own, as {task}."
+        )
+    precomputed = precomputed or is_kernel_file(table.matrix)
+    if drop and (precomputed or table.matrix is not None):
+        raise InputError(f"{table.source} has no named columns to drop")
+    if precomputed:
+        return _kernel_examples(table, schema)
     if table.matrix is None:
         return _examples(table, _with_columns(schema, table, drop, keep))
 
     first_index = int(not (sparse.issparse(table.matrix) and (table.matrix.indices == 0).any()))
     width = table.matrix.shape[1] - first_index * sparse.issparse(table.matrix)
-    if drop:
-        raise InputError(f"{table.source} has no named columns to drop")
     if not width:
         raise InputError(f"{table.source} has no features")
     return _examples(table, replace(schema, width=width, first_index=first_index))
+
+
+def _kernel_examples(table: Table, schema: Schema) -> Examples:
+    if table.matrix is None:
+        table.matrix = _side_by_side(table, schema.target.name if schema.target else None, schema)
+    width = table.matrix.shape[1] - sparse.issparse(table.matrix)
+    examples = _examples(table, replace(schema, width=width, precomputed=True))
+    if examples.serial is None:
+        raise InputError(
+            f"{table.source} is not a kernel matrix to train on: its {len(examples)} rows of {width} values "
+            "have to be symmetric, with a column for each row. In LIBSVM text, 0:i names the row's column; "
+            "remove it if the other values are ordinary features"
+        )
+    return examples
 
 
 def read_examples_like(
@@ -227,27 +265,32 @@ def _match_columns(table: Table, schema: Schema) -> None:
 
 def _match_matrix(table: Table, schema: Schema) -> None:
     """Take the table's features by position, for a model that was trained on a matrix."""
-    target = table.default_target or (schema.target and table.find(schema.target.name))
+    target = table.default_target or (table.find(schema.target.name) if schema.target else None)
     if table.matrix is None:
         if len(table.columns) == schema.width:
             target = None
-        names = [name for name in table.columns if name != target] or list(table.columns)
-        table.matrix = np.column_stack(
-            [columns.numbers(table, Column(name), schema.missing) for name in names]
-        )
-    if not sparse.issparse(table.matrix) and table.matrix.shape[1] != schema.width:
+        table.matrix = _side_by_side(table, target, schema)
+    if not (sparse.issparse(table.matrix) or schema.precomputed) and table.matrix.shape[1] != schema.width:
         raise InputError(
             f"{table.source} has {table.matrix.shape[1]} features, and the model takes {schema.width}"
         )
     table.columns = {schema.target.name: table.columns[target]} if schema.target and target else {}
 
 
+def _side_by_side(table: Table, target: str | None, schema: Schema) -> NDArray[np.float64]:
+    names = [name for name in table.columns if name != target] or list(table.columns)
+    return np.column_stack([columns.numbers(table, Column(name), schema.missing) for name in names])
+
+
 def _examples(table: Table, schema: Schema) -> Examples:
     def values(column: Column) -> Any:
         return (columns.categories if column.is_text else columns.numbers)(table, column, schema.missing)
 
+    serial = None
     if schema.columns:
         features = pd.DataFrame({column.name: values(column) for column in schema.columns}, copy=False)
+    elif schema.precomputed:
+        features, serial = kernel_values(table.matrix, schema.width, table.source)
     else:
         features = _matrix(table, schema)
     y, labelled = None, np.zeros(len(table.lines), bool)
@@ -256,7 +299,8 @@ def _examples(table: Table, schema: Schema) -> Examples:
         labelled = ~pd.isna(y)
         if schema.task != REGRESSION:
             y = _labels(y, labelled)
-    return Examples(features, y, labelled, schema, replace(table, columns={}, matrix=None))
+    origin = replace(table, columns={}, matrix=None, queries=None)
+    return Examples(features, y, labelled, schema, origin, serial, table.queries)
 
 
 def _labels(y: Any, labelled: NDArray[np.bool_]) -> NDArray[Any]:

@@ -14,8 +14,9 @@ from svmopt.estimators.probability import coupled
 from svmopt.io.preparation import select_columns
 from svmopt.problems.validation import check_matrix
 from svmopt_solvers.arrays import FloatArray, IntArray
+from svmopt_solvers.errors import InputError
 from svmopt_solvers.gram.expansion import Expansion
-from svmopt_solvers.gram.kernels import Kernel
+from svmopt_solvers.gram.kernels import Kernel, Precomputed
 
 CLASSIFIERS = ("c_svc", "nu_svc")
 SVM_TYPES = (*CLASSIFIERS, "one_class", "epsilon_svr", "nu_svr")
@@ -32,7 +33,7 @@ class LibsvmModel:
     svm_type: str
     kernel: Kernel
     vectors: Any
-    """CSR. Its first column is the index ``first_index``."""
+    """CSR. Its first column is the index ``first_index``. A precomputed kernel's hold only 0:serial."""
     coefficients: FloatArray
     rho: FloatArray
     """The negated biases, one for each pair."""
@@ -56,9 +57,26 @@ class LibsvmModel:
         assert self.class_sizes is not None
         return np.arange(self.class_sizes[:k].sum(), self.class_sizes[: k + 1].sum())
 
+    @property
+    def serial(self) -> IntArray | None:
+        """With a precomputed kernel, each support vector's column among the kernel values, from 0."""
+        if not isinstance(self.kernel, Precomputed):
+            return None
+        return np.asarray(self.vectors[:, 0].toarray().ravel() - 1, dtype=np.intp)
+
+    @property
+    def width(self) -> int:
+        """The number of columns that the support vectors reach."""
+        return int(self.vectors.shape[1] if self.serial is None else self.serial.max(initial=0) + 1)
+
     def aligned(self, X: Any) -> tuple[Any, Any]:
         """X and the support vectors in the same columns. The file has no width; what a row lacks is zero."""
-        X = sparse.csr_matrix(check_matrix(X))
+        X = check_matrix(X)
+        if self.serial is not None:
+            if X.shape[1] < self.width:
+                raise InputError(f"this precomputed kernel needs {self.width} columns, not {X.shape[1]}")
+            return X, self.vectors
+        X = sparse.csr_matrix(X)
         used = np.unique(np.concatenate([X.indices, self.vectors.indices, [0]]))
         return sparse.csr_array(select_columns(X, used)), sparse.csr_array(select_columns(self.vectors, used))
 
@@ -67,7 +85,8 @@ class LibsvmModel:
         X, vectors = self.aligned(X)
 
         def sums(rows: IntArray) -> FloatArray:
-            return Expansion(self.kernel, rows, vectors[rows], self.coefficients[rows])(X)
+            support = rows if self.serial is None else self.serial[rows]
+            return Expansion(self.kernel, support, vectors[rows], self.coefficients[rows])(X)
 
         if self.labels is None:
             return np.asarray(sums(np.arange(vectors.shape[0]))[:, 0] - self.rho[0])
@@ -97,3 +116,8 @@ class LibsvmModel:
 
     def __repr__(self) -> str:
         return f"LibsvmModel({self.svm_type}, {self.kernel}, {self.vectors.shape[0]} support vectors)"
+
+
+def serial_vectors(columns: IntArray) -> Any:
+    """A precomputed kernel's support vectors, each its serial number at index 0."""
+    return sparse.csr_matrix(columns[:, None] + 1)

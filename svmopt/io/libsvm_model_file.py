@@ -9,14 +9,20 @@ import numpy as np
 from scipy import sparse
 
 from svmopt.io.libsvm_model import CLASSIFIERS, SVM_TYPES, LibsvmModel
-from svmopt.io.libsvm_text import parse_libsvm
+from svmopt.io.libsvm_text import MAX_INDEX, parse_libsvm
 from svmopt.io.text import read_utf8
 from svmopt.io.writing import write_atomically
-from svmopt.kernels import RBF, Linear, Polynomial, Sigmoid
+from svmopt.kernels import RBF, Linear, Polynomial, Precomputed, Sigmoid
 from svmopt_solvers.arrays import FloatArray
 from svmopt_solvers.errors import InputError
 
-_KERNELS: dict[str, Any] = {"linear": Linear, "polynomial": Polynomial, "rbf": RBF, "sigmoid": Sigmoid}
+_KERNELS: dict[str, Any] = {
+    "linear": Linear,
+    "polynomial": Polynomial,
+    "rbf": RBF,
+    "sigmoid": Sigmoid,
+    "precomputed": Precomputed,
+}
 
 
 class _Header:
@@ -70,6 +76,11 @@ def read_libsvm_model(path: str | Path) -> LibsvmModel:
     first_index = int(not (vectors.indices == 0).any())
     shape = (total, max(vectors.shape[1] - first_index, 1))
     vectors = sparse.csr_matrix((vectors.data, vectors.indices - first_index, vectors.indptr), shape=shape)
+
+    if kernel_class is Precomputed and total:
+        serial = vectors[:, 0].toarray()
+        if first_index or (serial % 1).any() or not 1 <= serial.min() <= serial.max() <= MAX_INDEX:
+            raise InputError(f"{path} is damaged: each support vector should be 0:i, with a whole i from 1")
 
     labels = sizes = sigmoids = None
     if svm_type in CLASSIFIERS:

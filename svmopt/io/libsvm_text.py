@@ -1,6 +1,7 @@
 """LIBSVM's text format: a label and then ``index:value`` pairs on each line."""
 
 import math
+import re
 from collections.abc import Iterator
 from io import BytesIO
 from pathlib import Path
@@ -14,6 +15,7 @@ from svmopt.io.text import read_utf8
 from svmopt_solvers.errors import InputError
 
 MAX_INDEX = 100_000_000
+_QUERY = re.compile(rb"\bqid:(\S+)")
 
 
 def read_libsvm(
@@ -61,6 +63,15 @@ def line_numbers(content: bytes) -> NDArray[np.int64]:
     return 1 + np.flatnonzero([line.lstrip()[:1] not in (b"", b"#") for line in lines])
 
 
+def query_ids(content: bytes) -> NDArray[np.object_] | None:
+    """Each row's ``qid`` as it is written, if any row has one. The others get an empty one."""
+    if b"qid:" not in content:
+        return None
+    rows = (line.partition(b"#")[0] for line in content.splitlines())
+    ids = [match[1].decode() if (match := _QUERY.search(row)) else "" for row in rows if row.strip()]
+    return np.array(ids, dtype=object) if any(ids) else None
+
+
 def _rows(content: bytes, first_line: int) -> Iterator[tuple[int, list[bytes]]]:
     for number, line in enumerate(content.splitlines(), first_line):
         if words := line.partition(b"#")[0].split():
@@ -79,7 +90,7 @@ def _tidy(words: list[bytes], place: str) -> bytes:
     by_index: dict[int, bytes] = {}
     for pair in pairs:
         digits, _, value = pair.partition(b":")
-        if digits == b"qid":
+        if digits == b"qid" or pair == b"0:?":  # LIBSVM's manual writes a new row of a kernel file so
             continue
         if not digits.isdigit() or not value:
             raise InputError(f"{place}: {_shown(pair)} is not index:value with a whole index from 0 up")

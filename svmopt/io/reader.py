@@ -14,7 +14,7 @@ from svmopt.io.arff import read_arff
 from svmopt.io.compression import inner_suffix
 from svmopt.io.delimited import read_delimited
 from svmopt.io.dialect import Text
-from svmopt.io.libsvm_text import line_numbers, parse_libsvm
+from svmopt.io.libsvm_text import line_numbers, parse_libsvm, query_ids
 from svmopt.io.spelling import is_number, tidy
 from svmopt.io.table import ReadOptions, Table
 from svmopt.io.text import read_utf8
@@ -56,10 +56,7 @@ def read_table(data: Any, options: ReadOptions | None = None, expected: Collecti
     if suffix == ".arff":
         table = read_arff(content, str(path), options)
     elif _is_libsvm(content):
-        matrix, labels = parse_libsvm(content, str(path))
-        table = Table(
-            str(path), {"label": labels}, line_numbers(content), default_target="label", matrix=matrix
-        )
+        table = _from_libsvm(content, str(path))
     else:
         as_saved = (
             encoding == "utf-8" and suffix == path.suffix.lower() and path.stat().st_size == len(content)
@@ -78,6 +75,14 @@ def _is_libsvm(content: bytes) -> bool:
     with_pairs = sum(len(row) > 1 and all(map(_LIBSVM_PAIR.fullmatch, row[1:4])) for row in rows)
     bare_labels = sum(len(row) == 1 and is_number(row[0].decode()) for row in rows)
     return with_pairs > 0 and 2 * (with_pairs + bare_labels) >= len(rows)
+
+
+def _from_libsvm(content: bytes, source: str) -> Table:
+    matrix, labels = parse_libsvm(content, source)
+    table = Table(source, {"label": labels}, line_numbers(content), default_target="label", matrix=matrix)
+    if (ids := query_ids(content)) is not None:
+        table.columns["qid"], table.queries = ids, pd.factorize(ids)[0]
+    return table
 
 
 def _from_frame(frame: Any) -> Table:

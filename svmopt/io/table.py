@@ -44,6 +44,8 @@ class Table:
     declared_text: frozenset[str] = frozenset()
     matrix: Any = None
     """The features of a format with no columns to name: an array, or CSR whose column j holds index j."""
+    queries: NDArray[np.intp] | None = None
+    """Each row's query, numbered from 0, in LIBSVM text with ``qid``."""
     line_word: str = "line"
     notes: list[str] = field(default_factory=list)
 

@@ -116,7 +116,7 @@ def _of_libsvm(model: LibsvmModel, given: dict[str, Any]) -> Claim:
         )
     if model.labels is None:
         machines = [Machine(np.arange(len(model.coefficients)), model.coefficients[:, 0], -model.rho[0])]
-        return Claim(ours(kernel=model.kernel), machines, model.vectors, None, None, FOREIGN_TOL)
+        return Claim(ours(kernel=model.kernel), machines, model.vectors, model.serial, None, FOREIGN_TOL)
 
     # LIBSVM has its classes in the order in which it met them, and our problems have them sorted.
     order, rho = np.argsort(model.labels).tolist(), dict(zip(model.pairs, model.rho, strict=True))
@@ -127,4 +127,6 @@ def _of_libsvm(model: LibsvmModel, given: dict[str, Any]) -> Claim:
         coefficients = sign * np.r_[model.coefficients[first, j - 1], model.coefficients[second, i]]
         used = coefficients != 0
         machines.append(Machine(np.r_[first, second][used], coefficients[used], -sign * rho[i, j]))
-    return Claim(ours(kernel=model.kernel), machines, model.vectors, None, model.labels[order], FOREIGN_TOL)
+    return Claim(
+        ours(kernel=model.kernel), machines, model.vectors, model.serial, model.labels[order], FOREIGN_TOL
+    )

@@ -11,8 +11,10 @@ from svmopt.estimators.base import KernelEstimator
 from svmopt.estimators.classifiers import NuSVC
 from svmopt.estimators.outliers import SVDD, OneClassSVM
 from svmopt.estimators.regressors import SVR, NuSVR
-from svmopt.io.libsvm_model import LibsvmModel
+from svmopt.io.kernel_file import KernelColumns
+from svmopt.io.libsvm_model import LibsvmModel, serial_vectors
 from svmopt.io.libsvm_model_file import write_libsvm_model
+from svmopt.io.preparation import Preparation
 from svmopt.io.table import listed
 from svmopt.io.writing import write_atomically
 from svmopt.kernels import RBF, Precomputed
@@ -39,8 +41,11 @@ def export_libsvm(model: Any, path: str | Path, range_path: str | Path | None = 
     estimator = model.estimator if isinstance(model, Model) else model
     exported = estimator if isinstance(estimator, LibsvmModel) else _as_libsvm(estimator)
     ranges = None
-    if isinstance(model, Model) and model.preparation:
-        exported, ranges = _in_the_files_indices(exported, model)
+    preparation = model.preparation if isinstance(model, Model) else None
+    if isinstance(preparation, KernelColumns):
+        exported = replace(exported, vectors=serial_vectors(preparation.columns[exported.serial]))
+    elif preparation:
+        exported, ranges = _in_the_files_indices(exported, preparation, model.schema.first_index)
     if ranges and range_path is None:
         raise InputError(
             "the model scales its features, and a LIBSVM model file cannot. Pass --range FILE to get the "
@@ -73,13 +78,15 @@ def _as_libsvm(estimator: Any) -> LibsvmModel:
     scheme, kernel = getattr(estimator, "multiclass_", None), estimator.kernel_
     if scheme not in (None, "binary", "ovo"):
         raise InputError(f"LIBSVM decides by votes among pairs of classes, and this model by {scheme!r}")
-    if isinstance(kernel, Precomputed) or (isinstance(estimator, SVDD) and not isinstance(kernel, RBF)):
+    if isinstance(estimator, SVDD) and not isinstance(kernel, RBF):
         raise InputError(
             f"a LIBSVM model file cannot hold a {type(estimator).__name__} with the kernel {kernel}"
         )
     svm_type = _SVM_TYPES.get(type(estimator), "c_svc")
     vectors, coefficients = sparse.csr_matrix(estimator.support_vectors_), dense(estimator.dual_coef_).T
-    rho = -estimator.intercept_
+    rho, first_index = -estimator.intercept_, 1
+    if isinstance(kernel, Precomputed):
+        vectors, first_index = serial_vectors(estimator.support_), 0
     if isinstance(estimator, SVDD):  # its decision value is 2·(Σβ·K + b) − 1
         return LibsvmModel(svm_type, kernel, vectors, 2 * coefficients, 2 * rho + 1)
 
@@ -90,7 +97,7 @@ def _as_libsvm(estimator: Any) -> LibsvmModel:
         vectors, class_of = sparse.vstack([vectors, rest], format="csr"), np.append(class_of, i)
         coefficients = np.vstack([coefficients, np.eye(coefficients.shape[1])[column]])
     rows = np.argsort(class_of, kind="stable")
-    model = LibsvmModel(svm_type, kernel, vectors[rows], coefficients[rows], rho)
+    model = LibsvmModel(svm_type, kernel, vectors[rows], coefficients[rows], rho, first_index=first_index)
     if scheme is None:
         return model
     sigmoids = (estimator.probA_, estimator.probB_) if len(getattr(estimator, "probA_", ())) else None
@@ -115,10 +122,10 @@ def _rest_of_the_weights(estimator: Any) -> list[tuple[int, int, Any]]:
     return found
 
 
-def _in_the_files_indices(exported: LibsvmModel, model: Model) -> tuple[LibsvmModel, str | None]:
+def _in_the_files_indices(
+    exported: LibsvmModel, preparation: Preparation, first_index: int
+) -> tuple[LibsvmModel, str | None]:
     """Give the features their indices in the training file again, and write the scaling as svm-scale does."""
-    preparation, first_index = model.preparation, model.schema.first_index
-    assert preparation is not None
     if preparation.categories_:
         names = listed(list(preparation.categories_))
         raise InputError(f"a LIBSVM model takes only numbers, and these columns hold text: {names}")

@@ -14,7 +14,7 @@ from sklearn.exceptions import ConvergenceWarning
 from svmopt.estimators.classifiers import SVC
 from svmopt.io.examples import CLASSIFICATION, ONE_CLASS, REGRESSION, Examples, read_examples
 from svmopt.io.extremes import extreme_values
-from svmopt.io.preparation import Preparation
+from svmopt.io.kernel_file import is_precomputed
 from svmopt.io.table import ReadOptions, listed
 from svmopt.training import tuning
 from svmopt.training.model import Model
@@ -67,7 +67,10 @@ def train(
         if task not in (None, PROBLEMS[problem][0]):
             raise InputError(f"{problem} is for {PROBLEMS[problem][0]}, not {task}")
         task = PROBLEMS[problem][0]
-    examples = read_examples(data, target, drop, task, keep=keep, categorical=categorical, options=options)
+    precomputed = is_precomputed(parameters.get("kernel"))
+    examples = read_examples(
+        data, target, drop, task, keep=keep, categorical=categorical, options=options, precomputed=precomputed
+    )
     problem = problem or default_problem(examples.task)
     note(f"Read {len(examples):,} rows from {examples.table.source}.", *examples.notes)
     if examples.task != ONE_CLASS:
@@ -75,7 +78,7 @@ def train(
         _check_target(examples.take(examples.labelled))
     note(_about_task(examples, was_chosen=task is None))
     examples = rows_to_fit(examples, is_transductive=problem == "Transductive")
-    note("Features:", *(f"  {line}" for line in Preparation(scale).fit(examples.features).describe()))
+    note("Features:", *(f"  {line}" for line in examples.preparation(scale).describe()))
     note(*(f"Warning: {warning}" for warning in extreme_values(examples)))
 
     estimator = build_estimator(problem, examples, parameters)
@@ -86,6 +89,8 @@ def train(
         estimator.set_params(**best)
         note(how)
     model = _fit(estimator, scale, examples)
+    if examples.schema.precomputed and model.estimator.status_ == "not_convex":
+        note("Rounding alone can make a kernel indefinite. If its values were rounded, save all 17 digits.")
     score = None
     if folds:
         try:
@@ -113,7 +118,7 @@ def targets_to_fit(examples: Examples) -> Any:
 
 
 def _fit(estimator: Any, scale: str, examples: Examples) -> Model:
-    preparation = Preparation(scale).fit(examples.features)
+    preparation = examples.preparation(scale)
     fitted = clone(estimator).fit(preparation.transform(examples.features), targets_to_fit(examples))
     return Model(examples.schema, preparation, fitted)
 

@@ -6,9 +6,11 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 from sklearn.base import is_classifier, is_regressor
+from sklearn.utils import get_tags
 
 from svmopt.io.columns import Column, number_text
 from svmopt.io.examples import CLASSIFICATION, ONE_CLASS, REGRESSION, Examples, Schema, read_examples_like
+from svmopt.io.kernel_file import KernelColumns
 from svmopt.io.libsvm_model import CLASSIFIERS, LibsvmModel
 from svmopt.io.preparation import Preparation, select_columns
 from svmopt.io.spelling import category_key
@@ -27,7 +29,7 @@ class Model:
     """
 
     schema: Schema
-    preparation: Preparation | None
+    preparation: Preparation | KernelColumns | None
     estimator: Any
     cross_validation: Score | None = None
     notes: list[str] = field(default_factory=list)
@@ -107,8 +109,11 @@ def _plain_schema(fitted: Any) -> Schema:
     if isinstance(fitted, LibsvmModel):
         tasks = dict.fromkeys(CLASSIFIERS, CLASSIFICATION) | {"one_class": ONE_CLASS}
         task = tasks.get(fitted.svm_type, REGRESSION)
-        return Schema(task, Column("label"), width=fitted.vectors.shape[1], first_index=fitted.first_index)
+        precomputed = fitted.serial is not None
+        return Schema(task, Column("label"), (), fitted.width, fitted.first_index, precomputed=precomputed)
     task = CLASSIFICATION if is_classifier(fitted) else REGRESSION if is_regressor(fitted) else ONE_CLASS
     target = Column("label", is_text=task == CLASSIFICATION and fitted.classes_.dtype.kind not in "iuf")
+    if get_tags(fitted).input_tags.pairwise:
+        return Schema(task, target, width=fitted.n_features_in_, precomputed=True)
     names = tuple(getattr(fitted, "feature_names_in_", ()))
     return Schema(task, target, tuple(map(Column, names)), fitted.n_features_in_, all_names=names)

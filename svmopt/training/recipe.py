@@ -8,6 +8,7 @@ import numpy as np
 import svmopt
 from svmopt.io.examples import CLASSIFICATION, ONE_CLASS, REGRESSION, Examples
 from svmopt.io.extremes import central_range
+from svmopt.io.kernel_file import check_kernel
 from svmopt.io.table import name_key
 from svmopt.solving import find_solver
 from svmopt_solvers.arrays import FloatArray
@@ -54,11 +55,11 @@ def build_estimator(problem: str, examples: Examples, given: dict[str, Any]) -> 
             raise InputError(f"{problem}: {unknown_name('parameter', key, valid)}")
         if value != selecting.get(key, value):
             raise InputError(f"{problem} always has {key} = {selecting[key]}")
-    if given.get("kernel") == "precomputed":
-        raise InputError("a precomputed kernel has no columns to prepare: fit the estimator on it in Python")
+    if examples.schema.precomputed:
+        check_kernel(given.get("kernel"), examples.table.source)
     find_solver(given.get("solver", "auto"))
 
-    defaults: dict[str, Any] = {"kernel": "rbf"}
+    defaults: dict[str, Any] = {"kernel": "precomputed" if examples.schema.precomputed else "rbf"}
     if task == REGRESSION:
         # Scaling C and ε with the target is the same as standardising it, and keeps the user's units.
         spread = _spread(examples.y)

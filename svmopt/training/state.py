@@ -12,6 +12,7 @@ from sklearn.base import BaseEstimator
 import svmopt
 from svmopt.io.columns import Column
 from svmopt.io.examples import Schema
+from svmopt.io.kernel_file import KernelColumns
 from svmopt.io.preparation import Preparation, Scaling
 from svmopt.kernels import RBF, Linear, Polynomial, Precomputed, Sigmoid
 from svmopt.training.model import Model
@@ -24,7 +25,7 @@ ESTIMATORS = (
     *("SVC", "NuSVC", "SVR", "NuSVR", "OneClassSVM", "SVDD"),
     *("TransductiveSVC", "GeneralizedSVC", "KernelLogisticRegression"),
 )
-_PARTS = (Model, Schema, Column, Preparation, Scaling, Score, Certificate)
+_PARTS = (Model, Schema, Column, Preparation, KernelColumns, Scaling, Score, Certificate)
 _TYPES: dict[str, Any] = {
     kind.__name__: kind for kind in (*_PARTS, Linear, Polynomial, RBF, Sigmoid, Precomputed)
 }

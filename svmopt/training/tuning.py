@@ -11,7 +11,7 @@ from sklearn.model_selection import ParameterGrid
 from svmopt.estimators.kernel_choice import scaled_gamma
 from svmopt.estimators.search import PathSearchCV
 from svmopt.io.examples import CLASSIFICATION, Examples
-from svmopt.io.preparation import Preparation
+from svmopt.io.kernel_file import is_precomputed
 from svmopt.training.scores import splits
 from svmopt_solvers.errors import InputError
 
@@ -36,7 +36,7 @@ def tune(
     if len(examples) > MOST_ROWS:
         sampled = f" of a random {MOST_ROWS:,} rows"
         examples = examples.take(np.sort(np.random.default_rng(seed).permutation(len(examples))[:MOST_ROWS]))
-    X = Preparation(scale).fit_transform(examples.features)
+    X = examples.preparation(scale).transform(examples.features)
     units = _units(estimator, X, fixed)
     grid = {name: _NU if name == "nu" else _FIRST[name] for name in units}
     if not grid:
@@ -68,7 +68,7 @@ def tune(
 def _units(estimator: Any, X: Any, fixed: Collection[str]) -> dict[str, float]:
     """The default of each parameter that is searched."""
     defaults = estimator.get_params() | {"nu": 1.0} if hasattr(estimator, "nu") else estimator.get_params()
-    if estimator.kernel == "linear":
+    if estimator.kernel == "linear" or is_precomputed(estimator.kernel):
         del defaults["gamma"]
     else:
         defaults["gamma"] = scaled_gamma(X, np.ones(X.shape[0]))

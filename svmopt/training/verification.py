@@ -10,7 +10,8 @@ from sklearn.pipeline import Pipeline
 
 from svmopt.estimators.parts import Machine, combined_certificate
 from svmopt.io.examples import ONE_CLASS, Examples
-from svmopt.io.libsvm_model import LibsvmModel
+from svmopt.io.kernel_file import positions
+from svmopt.io.libsvm_model import LibsvmModel, serial_vectors
 from svmopt.io.table import ReadOptions, listed
 from svmopt.kernels import Linear, Precomputed
 from svmopt.problems.validation import check_matrix, check_positive, check_weights
@@ -109,13 +110,39 @@ def _training_data(
     model = Model.of(model, target)
     examples = model.read(data, options)
     if y is not None:
-        return model.estimator, model.prepare(examples), y
+        return _with_rows(model, examples, y)
     if examples.y is None and examples.task != ONE_CLASS:
         raise InputError(
             f"{examples.table.source} lacks the target {examples.target!r}. Name it with --target"
         )
     examples = rows_to_fit(examples, is_transductive=hasattr(model.estimator, "transduction_"))
-    return model.estimator, model.prepare(examples), targets_to_fit(examples)
+    return _with_rows(model, examples, targets_to_fit(examples))
+
+
+def _with_rows(model: Model, examples: Examples, y: Any) -> tuple[Any, Any, Any]:
+    """A precomputed kernel's rows are put in the model's order, by their serial numbers."""
+    fitted, serial = model.estimator, examples.serial
+    if not model.schema.precomputed:
+        return fitted, model.prepare(examples), y
+    if serial is None:
+        raise InputError(
+            f"{examples.table.source} is not the model's training data: it is no symmetric kernel matrix"
+        )
+    if isinstance(fitted, LibsvmModel):  # it knows only its support vectors
+        wanted = np.asarray(fitted.serial)
+    else:
+        wanted = getattr(model.preparation, "columns", np.arange(model.schema.width))
+    rows = positions(wanted, serial)
+    if (rows < 0).any():
+        raise InputError(
+            f"{examples.table.source} is not the model's training data: it lacks the row with the serial "
+            f"number {wanted[rows < 0][0] + 1}"
+        )
+    if isinstance(fitted, LibsvmModel):
+        fitted, rows = replace(fitted, vectors=serial_vectors(rows)), np.arange(len(serial))
+    elif len(rows) < len(serial):
+        raise InputError(f"the data has {len(serial)} rows, and the model was trained on {len(rows)}")
+    return fitted, examples.features[np.ix_(rows, serial[rows])], None if y is None else np.asarray(y)[rows]
 
 
 def _in_the_same_columns(X: Matrix, claim: Claim, fitted: Any) -> tuple[Matrix, Claim]:

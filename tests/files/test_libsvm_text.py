@@ -5,6 +5,7 @@ import lzma
 import numpy as np
 import pytest
 
+import svmopt
 from svmopt.io import compression
 from svmopt.io.examples import read_examples, read_examples_like
 from svmopt.io.libsvm_text import read_libsvm
@@ -113,3 +114,11 @@ def test_a_test_file_that_never_uses_the_last_feature(shared_data):
     test = read_examples_like(shared_data / "a9a.t.xz", training)
     assert test.features.shape == (16281, 123)
     assert np.isin(test.y, [-1, 1]).all()
+
+
+def test_query_ids_are_kept_and_reported(tmp_path):
+    lines = [f"{i % 3} qid:{7 + i // 4} 1:{i % 3 + i / 50} # qid:0\n" for i in range(24)]
+    (tmp_path / "data").write_text("".join(lines))
+    assert read_examples(tmp_path / "data").take([0, 3, 4, 23]).queries.tolist() == [0, 0, 1, 5]
+    notes = " ".join(svmopt.train(tmp_path / "data", folds=0).notes)
+    assert "query ids (qid), 6 in all" in notes and "does not rank" in notes and "as classification" in notes
