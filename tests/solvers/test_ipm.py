@@ -170,3 +170,15 @@ def test_steps_are_traced_with_a_falling_mu():
     mu = [point.info["mu"] for point in trace]
     assert trace[0].iterations == 0
     assert mu[-1] < 1e-5 * mu[0]
+
+
+def test_the_polish_is_a_labelled_iterate_of_its_own_and_the_textbook_has_none():
+    problem = problems.CSVC(*blobs())
+    *interior, last = optimal(problem, trace="steps").trace
+    assert last.info["polished"]
+    assert interior[-1].iterations == last.iterations
+    textbook = optimal(problem, trace="steps", textbook=True).trace
+    assert not any("polished" in step.info for step in textbook + tuple(interior))
+    assert [step.certificate for step in textbook[:5]] == [step.certificate for step in interior[:5]]
+    end = textbook[-1]
+    assert end.certificate.primal - end.certificate.dual > end.info["mu"] * problem.form.size / 10

@@ -12,8 +12,9 @@ from svmopt_solvers.methods.ipm.cost import choose_path, needed_bytes
 from svmopt_solvers.methods.ipm.dense import DenseSystem
 from svmopt_solvers.methods.ipm.general_run import candidate_proofs, solve_general
 from svmopt_solvers.methods.ipm.hulls import nearest_hulls
+from svmopt_solvers.methods.ipm.low_rank import LowRankSystem
 from svmopt_solvers.methods.ipm.screening import solve_low_rank
-from svmopt_solvers.methods.ipm.standard import solve_standard
+from svmopt_solvers.methods.ipm.standard import central_path, solve_standard
 from svmopt_solvers.runtime.machine import serial_blas, thread_count
 
 _THREADED_FROM = 1000
@@ -22,19 +23,28 @@ _THREADED_FROM = 1000
 
 @solver(takes=(StandardForm, GeneralQP), memory=needed_bytes, max_iter=500, patience=256)
 def ipm(
-    form: StandardForm | GeneralQP, hints: Hints, *, path: Literal["auto", "dense", "low_rank"] = "auto"
+    form: StandardForm | GeneralQP,
+    hints: Hints,
+    *,
+    path: Literal["auto", "dense", "low_rank"] = "auto",
+    textbook: bool = False,
 ) -> Iterates:
     """Mehrotra's predictor-corrector method, which ends with an exact solve on the free variables.
 
     Args:
         path: How the standard form's Newton systems are solved. "low_rank" costs O(nd²) a step, and takes a
             nonlinear kernel through its pivoted Cholesky factor. "dense" costs O(n³).
+        textbook: Yield the interior iterates alone, with no screening and no polish.
     """
     is_low_rank = isinstance(form, StandardForm) and choose_path(form, path) == "low_rank"
     is_threaded = not is_low_rank and form.size >= _THREADED_FROM and thread_count() > 1
     with nullcontext() if is_threaded else serial_blas:
         if isinstance(form, GeneralQP):
             yield from solve_general(form, hints.tol)
+            return
+        if textbook:
+            with suppress(FloatingPointError):
+                yield from central_path(form, (LowRankSystem if is_low_rank else DenseSystem)(form))
             return
         steps = 0
         for iterate in _solve(form, hints, is_low_rank):

@@ -36,7 +36,7 @@ _Model = tuple[FloatArray, FloatArray]
 def solve_low_rank(form: StandardForm, hints: Hints) -> Iterates:
     """Screen the rows if that can pay, and solve the whole problem if it does not."""
     steps = 0
-    if _is_tall(form) and not hints.every_step:
+    if _is_tall(form):
         for iterate in _screened(form, hints):
             steps += 1
             yield replace(iterate, iterations=steps)

@@ -51,6 +51,12 @@ def solve_standard(form: StandardForm, system: System, hints: Hints, guess: Gues
             return
 
 
+def central_path(form: StandardForm, system: System) -> Iterates:
+    """Yield the method's own iterates, and nothing else."""
+    for steps, step in enumerate(mehrotra(system, _cold_start(form, system, 1.0))):
+        yield _as_iterate(form, system, step, steps)[0]
+
+
 def _follow_path(
     form: StandardForm, system: System, start: InteriorPoint, tol: float, counter: Iterator[int]
 ) -> Generator[Iterate, Point | None, Point | None]:
@@ -70,7 +76,8 @@ def _follow_path(
             flops = max(steps * system.step_flops / 8, _FINISH_FLOPS * 4 ** min(tries, 3))
             next_try, tries = min(next_try, step.mu * _FALL_BETWEEN_TRIES), tries + 1
             ending = polish(form, step.point.x, step.g, flops) or _with_exact_zeros(form, system, step)
-            yield replace(ending, iterations=steps, info=step.info)
+            yield replace(iterate, estimate=inf)
+            yield replace(ending, iterations=steps, info={**step.info, "polished": True})
             point = certify(form, iterate)
             held_back = point if held_back is None or point.error < held_back.error else held_back
         else:
