@@ -8,6 +8,7 @@ from svmopt.experiment.config import Sampling
 from svmopt.experiment.records import Task
 from svmopt.experiment.sources import Library
 from svmopt.experiment.split import Labels, Rows, Split, balanced_order, stack
+from svmopt.io.robust import usual_values
 from svmopt_solvers.errors import InputError, unknown_name
 
 MAX_CLASSES = 1000
@@ -19,9 +20,11 @@ def make_split(
     """`fold` picks one of `folds`, and `line` one of the splits in the file that `labelled` names."""
     source = library.source(sampling, task)
     test_source = library.test_source(sampling, source) if sampling.test_data else None
+    if transductive and source.has_svmlight_labels:
+        source, test_source = source.without_zeros(), test_source and test_source.without_zeros()
     y, classes = _encode(source.y, source.y, task, sampling.positive)
     strata = y if classes and y is not None and y.ndim == 1 else None
-    train, test = _partition(sampling, source.features.shape[0], strata, fold)
+    train, test = _partition(sampling, source.features, strata, fold)
     hidden = train[:0]
     if sampling.labelled is not None:
         train, hidden = _hide(library, sampling, train, strata, line)
@@ -40,7 +43,7 @@ def make_split(
         columns = source.kernel_columns(np.concatenate([train, hidden]), transductive)
         prepare: Any = KernelColumns.of(columns, sampling.scale).transform
     else:
-        prepare = _fit_preparation(stack([rows_of(np.union1d(train, hidden)), *extra]), sampling.scale)
+        prepare = _fit_preparation(stack([rows_of(np.union1d(train, hidden)), *extra]), sampling.scale, task)
     X_test, y_test = None, None
     if test_source:
         X_test = prepare(test_source.features)
@@ -49,7 +52,8 @@ def make_split(
         X_test, y_test = prepare(rows_of(test)), None if y is None else y[test]
     y_train = None if y is None else y[train]
     if sampling.scale_target and task == "regression" and y_train is not None:
-        mean, spread = y_train.mean(), y_train.std() or 1.0
+        usual = usual_values(y_train) if sampling.scale == "auto" else y_train
+        mean, spread = usual.mean(), usual.std() or 1.0
         y_train, y_test = (y_train - mean) / spread, None if y_test is None else (y_test - mean) / spread
     X_hidden = prepare(stack([rows_of(hidden), *extra])) if transductive else None
     y_hidden = y[hidden] if transductive and y is not None else None
@@ -103,32 +107,41 @@ def _class_name(label: object) -> str:
     return str(int(label)) if isinstance(label, float) and label.is_integer() else str(label)
 
 
-def _partition(sampling: Sampling, total: int, strata: Labels, fold: int) -> tuple[Rows, Rows]:
-    """The training rows and the test rows, in the data's own order."""
+def _partition(sampling: Sampling, features: Any, strata: Labels, fold: int) -> tuple[Rows, Rows]:
+    """The training rows and the test rows, in the data's own order. Copies of a row stay together."""
+    total = features.shape[0]
     if sum(key is not None for key in (sampling.test_size, sampling.folds, sampling.test_data)) > 1:
         raise InputError("give only one of test_size, folds and test_data")
     if (sampling.rows or 0) > total:
         raise InputError(f"rows = {sampling.rows}, but the data has {total}")
     order = balanced_order(total, strata, sampling.seed)[: sampling.rows]
-    test = order[:0]
+    if not sampling.folds and not sampling.test_size:
+        return np.sort(order), order[:0]
+    from svmopt.io.duplicates import copy_groups
+
+    group = copy_groups(_take(features, order))
+    firsts = np.unique(group, return_index=True)[1]
+    count = len(firsts)
     if sampling.folds:
-        if sampling.folds > len(order):
-            raise InputError(f"folds = {sampling.folds}, but there are {len(order)} rows")
-        by_class = order if strata is None else order[np.argsort(strata[order], kind="stable")]
-        test = by_class[fold :: sampling.folds]
-    elif sampling.test_size:
-        test = order[-min(max(round(sampling.test_size * len(order)), 1), len(order) - 1) :]
-    return np.setdiff1d(order, test), np.sort(test)
+        if sampling.folds > count:
+            raise InputError(f"folds = {sampling.folds}, but there are {count} different rows")
+        by_class = np.arange(count) if strata is None else np.argsort(strata[order[firsts]], kind="stable")
+        held = by_class[fold :: sampling.folds]
+    else:
+        held = np.arange(count - min(max(round((sampling.test_size or 0) * count), 1), count - 1), count)
+    is_test = np.isin(group, held)
+    return np.sort(order[~is_test]), np.sort(order[is_test])
 
 
 def _take(features: Any, rows: Rows) -> Any:
     return features.iloc[rows] if hasattr(features, "iloc") else features[rows]
 
 
-def _fit_preparation(train: Any, scale: str) -> Any:
+def _fit_preparation(train: Any, scale: str, task: Task) -> Any:
     """The function that turns any rows into numbers, having seen the training rows alone."""
     if scale == "none" and isinstance(train, np.ndarray) and np.isfinite(train).all():
         return np.ascontiguousarray
     from svmopt.io.preparation import Preparation
 
-    return Preparation(scale=scale).fit(train).transform
+    # Cases with any kernel share these rows, so they have to suit a linear one.
+    return Preparation(scale, task, linear=True).fit(train).transform

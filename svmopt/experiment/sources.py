@@ -36,6 +36,18 @@ class Source:
             return np.asarray(serial[rows])
         return np.concatenate([serial[labelled][rows], serial[~labelled & with_unlabelled]])
 
+    @property
+    def has_svmlight_labels(self) -> bool:
+        from svmopt.io.unlabelled import has_svmlight_labels
+
+        return self.examples is not None and has_svmlight_labels(self.examples)
+
+    def without_zeros(self) -> "Source":
+        """The same data, where the label 0 marks an unlabelled row."""
+        from svmopt.io.unlabelled import zero_as_unlabelled
+
+        return _from_examples(zero_as_unlabelled(self.examples))
+
 
 class Library:
     """Reads each data set once, so a file that changes during an experiment does not change it."""

@@ -76,10 +76,10 @@ class Examples:
         table = replace(self.table, lines=self.table.lines[rows])
         return Examples(features, y, self.labelled[rows], self.schema, table, serial, queries)
 
-    def preparation(self, scale: str) -> Preparation | KernelColumns:
-        """The preparation that is fitted to these rows."""
+    def preparation(self, scale: str, linear: bool = False) -> Preparation | KernelColumns:
+        """The preparation that is fitted to these rows, for a model that may be linear."""
         if self.serial is None:
-            return Preparation(scale).fit(self.features)
+            return Preparation(scale, self.task, linear).fit(self.features)
         return KernelColumns.of(self.serial, scale)
 
 

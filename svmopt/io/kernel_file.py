@@ -36,7 +36,7 @@ class KernelColumns:
     def transform(self, features: FloatArray) -> FloatArray:
         return features.take(self.columns, axis=1)
 
-    def describe(self) -> list[str]:
+    def describe(self, features: FloatArray) -> list[str]:
         return [f"a precomputed kernel over {len(self.columns):,} rows, not scaled"]
 
     def surprises(self, features: FloatArray) -> list[tuple[str, NDArray[np.intp]]]:

@@ -1,7 +1,7 @@
 """From features as they were read to the matrix that a model sees: filled, scaled and encoded."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -12,40 +12,67 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.impute import SimpleImputer
 from sklearn.preprocessing import MaxAbsScaler, MinMaxScaler, OneHotEncoder, StandardScaler
 
+from svmopt.io.robust import tail_width, wild_limits
 from svmopt.io.spelling import category_key
 from svmopt.io.table import listed
 from svmopt_solvers.errors import InputError, unknown_name
 
 SCALES = ("auto", "standard", "minmax", "none")
 _DENSE_FROM = 0.25  # the share of non-zeros from which a dense matrix is the better one
+_FAR_IF_SPARSE = 50.0  # a word that is counted 20 times is not wild
 _FEW_CATEGORIES = 200
 _ALL_KEPT_UP_TO = 20
+_MOST_REMARKS = 10
 _EMPTY = ""
 
 
 @dataclass(frozen=True)
 class Scaling:
-    """The numeric features: x ↦ (x − offset) / divisor, after empty cells get ``fill``."""
+    """The numeric features: x ↦ (x − offset) / divisor, after empty cells get ``fill``, their median."""
 
     method: str
     fill: NDArray[np.float64]
     offset: NDArray[np.float64]
     divisor: NDArray[np.float64]
+    limits: NDArray[np.float64] | None = None
+    """Each feature's low and high limit, in two rows. A value beyond them is wild, and counts as empty."""
+    marks: NDArray[np.float64] | None = None
+    """Each feature with a finite limit gains a column, which holds this number where it is wild, or 0."""
+    tail_widths: NDArray[np.float64] | None = None
+    """Where this is positive, x first becomes asinh((x − fill) / width)."""
+
+    @property
+    def is_affine(self) -> bool:
+        return self.limits is None and self.tail_widths is None
+
+    def __call__(self, X: Any) -> Any:
+        X, wild = _without_wild(X, self.limits)
+        if sparse.issparse(X):
+            X.data /= self.divisor[X.indices]
+            return X if wild is None else sparse.hstack([X, wild.multiply(self.marks)], format="csr")
+        X = (_filled_and_compressed(X, self.fill, self.tail_widths) - self.offset) / self.divisor
+        return np.ascontiguousarray(X if wild is None else np.hstack([X, wild * self.marks]))
 
 
 class Preparation(TransformerMixin, BaseEstimator):
     """Fill empty numbers with the median, scale them, and give each category a column of 0 and 1.
 
     ``scale`` is "standard" (mean 0, variance 1), "minmax" (0 to 1), "none" or "auto". Sparse data is never
-    shifted, so that it stays sparse. "auto" is "standard", but divides sparse data by its largest values,
-    because a variance would blow up its rare features.
+    shifted, so that it stays sparse. "auto" is "standard" after two steps that keep a few values from
+    setting a column's scale: wild values count as empty and are marked in a column of their own, and heavy
+    tails are compressed. It divides sparse data by its largest values that are not wild, because a variance
+    would blow up its rare features.
+
+    ``task`` and ``linear`` describe the model, for "auto". A linear regression keeps its tails, because
+    compressing them would bend its line. For one class the marks are scaled to variance 1, so that a rare
+    wild value stays an outlier.
 
     scikit-learn's transformers do the fitting. Only the numbers that they find are kept, so that a saved
     preparation does not depend on their version.
     """
 
-    def __init__(self, scale: str = "auto") -> None:
-        self.scale = scale
+    def __init__(self, scale: str = "auto", task: str | None = None, linear: bool = False) -> None:
+        self.scale, self.task, self.linear = scale, task, linear
 
     def fit(self, features: Any, y: object = None) -> Self:
         if self.scale not in SCALES:
@@ -68,8 +95,25 @@ class Preparation(TransformerMixin, BaseEstimator):
         self.n_filled_ = np.zeros(0, int) if self.sparse_ else np.isnan(numbers).sum(axis=0)
         named = numbers if self.numeric_ else np.zeros((1, 0))
         self.range_ = np.array([np.fmin.reduce(named), np.fmax.reduce(named)])
-        self.scaling_ = _fit_scaling(numbers, self.scale)
+        self.scaling_ = self._fit_scaling(numbers)
         return self
+
+    def _fit_scaling(self, X: Any) -> Scaling:
+        if self.scale != "auto" or not X.shape[1]:
+            return _plain_scaling(X, self.scale)
+        limits = _wild_limits(X)
+        X, wild = _without_wild(X, limits)
+        marks = None if wild is None else np.ones(wild.shape[1])
+        if wild is not None and self.task == "one-class":
+            marks = 1 / StandardScaler(with_mean=False).fit(wild).scale_
+        scaling = replace(_plain_scaling(X, "auto"), limits=limits, marks=marks)
+        if sparse.issparse(X) or (self.linear and self.task == "regression"):
+            return scaling
+        widths = np.array([tail_width(column) for column in _filled_and_compressed(X, scaling.fill, None).T])
+        if not widths.any():
+            return scaling
+        scaler = StandardScaler().fit(_filled_and_compressed(X, scaling.fill, widths))
+        return replace(scaling, offset=scaler.mean_, divisor=scaler.scale_, tail_widths=widths)
 
     def _fit_categories(self, name: str, column: Any) -> list[str]:
         """Among many categories, one that occurs once would only let the model memorise its row."""
@@ -85,10 +129,7 @@ class Preparation(TransformerMixin, BaseEstimator):
             raise InputError(
                 f"the data has {X.shape[1]} features, and the training data had {len(scaling.divisor)}"
             )
-        if self.sparse_:
-            X.data /= scaling.divisor[X.indices]
-            return X
-        X = np.ascontiguousarray((np.where(np.isnan(X), scaling.fill, X) - scaling.offset) / scaling.divisor)
+        X = scaling(X)
         if not self.categories_:
             return X
         codes = np.column_stack([self._codes(features, name) for name in self.categories_])
@@ -98,24 +139,41 @@ class Preparation(TransformerMixin, BaseEstimator):
             return sparse.hstack([sparse.csr_matrix(X), indicators], format="csr")
         return np.hstack([X, indicators.toarray()])
 
-    def describe(self) -> list[str]:
-        """What is done with each column, a line each."""
-        method = self.scaling_.method
+    def describe(self, features: Any) -> list[str]:
+        """What is done with each column of the training features, a line each."""
+        scaling, remarks = self.scaling_, self._remarks(features)
         if self.numeric_ is None:
             filled = f"; {self.n_filled_.sum()} empty cells get the median" if self.n_filled_.any() else ""
-            return [
-                f"{len(self.scaling_.divisor)} {'sparse ' * self.sparse_}features: numbers, {method}{filled}"
-            ]
+            numbers = 1 + (np.arange(len(scaling.divisor)) if self.used_ is None else self.used_)
+            lines = [f"feature {numbers[j]}{remark}" for j, remark in remarks.items()]
+            if len(lines) > _MOST_REMARKS:
+                lines[_MOST_REMARKS:] = [f"and so for {len(lines) - _MOST_REMARKS:,} more features"]
+            kind = "sparse features" if self.sparse_ else "features"
+            return [f"{len(numbers)} {kind}: numbers, {scaling.method}{filled}", *lines]
         lines = [
-            f"{name}: numbers, {method}"
-            + (f"; {count} empty, filled with the median, {fill:g}" if count else "")
-            for name, count, fill in zip(self.numeric_, self.n_filled_, self.scaling_.fill, strict=True)
+            f"{name}: numbers, {scaling.method}{remarks.get(j, '')}"
+            + (f"; {count} empty, filled with the median, {scaling.fill[j]:g}" if count else "")
+            for j, (name, count) in enumerate(zip(self.numeric_, self.n_filled_, strict=True))
         ]
         for name, known in self.categories_.items():
             shown = listed([text[:30] + "…" * (len(text) > 30) or "(empty)" for text in known])
             shown += f"; {self.n_rare_[name]} more occur once, and get no column" * bool(self.n_rare_[name])
             lines.append(f"{name}: {len(known)} categor{'y' if len(known) == 1 else 'ies'}: {shown}")
         return lines
+
+    def _remarks(self, features: Any) -> dict[int, str]:
+        """What "auto" does with a numeric feature besides scaling it, by its position."""
+        scaling = self.scaling_
+        heavy = [] if scaling.tail_widths is None else np.flatnonzero(scaling.tail_widths).tolist()
+        remarks = dict.fromkeys(heavy, "; its heavy tails are compressed")
+        if scaling.limits is not None:
+            X = self._numbers(features)
+            X = X.tocsc() if self.sparse_ else X
+            for j in np.flatnonzero(np.isfinite(scaling.limits).any(axis=0)).tolist():
+                values, (low, high) = X[:, j].data if self.sparse_ else X[:, j], scaling.limits[:, j]
+                wild = named_values(values[(values < low) | (values > high)])
+                remarks[j] = f"; far from the rest, so taken as empty and marked: {wild}{remarks.get(j, '')}"
+        return dict(sorted(remarks.items()))
 
     def surprises(self, features: Any) -> list[tuple[str, NDArray[np.intp]]]:
         """What new data holds that training did not prepare for, each with the rows that hold it."""
@@ -179,13 +237,62 @@ def select_columns(matrix: Any, wanted: NDArray[np.int64]) -> Any:
     )
 
 
+def named_values(wild: NDArray[np.float64]) -> str:
+    """List the distinct values, the commonest first."""
+    values, counts = np.unique(wild, return_counts=True)
+    return listed([f"{value:.10g}" for value in values[np.argsort(-counts, kind="stable")][:3]], len(values))
+
+
 def _factorize(column: Any) -> tuple[NDArray[np.intp], list[str]]:
     """Codes and distinct values. An empty cell is a category of its own, since that often tells."""
     codes, values = pd.factorize(column, use_na_sentinel=False)
     return codes, [_EMPTY if pd.isna(value) else str(value) for value in values]
 
 
-def _fit_scaling(X: Any, scale: str) -> Scaling:
+def _wild_limits(X: Any) -> NDArray[np.float64] | None:
+    limits = np.repeat([[-np.inf], [np.inf]], X.shape[1], axis=1)
+    if sparse.issparse(X):
+        X = X.tocsc()
+        sizes = np.abs(X.data)
+        largest, smallest = (
+            np.maximum.reduceat(sizes, X.indptr[:-1]),
+            np.minimum.reduceat(sizes, X.indptr[:-1]),
+        )
+        for j in np.flatnonzero(largest > _FAR_IF_SPARSE * smallest):
+            stored = X.data[X.indptr[j] : X.indptr[j + 1]]
+            # Zero is never wild, so the column is judged together with its mirror image.
+            limits[:, j] = wild_limits(np.r_[stored, -stored], _FAR_IF_SPARSE / 2)
+    else:
+        limits[:] = np.transpose([wild_limits(column) for column in X.T])
+    return limits if np.isfinite(limits).any() else None
+
+
+def _without_wild(X: Any, limits: NDArray[np.float64] | None) -> tuple[Any, Any]:
+    """Return X with its wild cells empty, and where they were among the columns that have a limit."""
+    if limits is None:
+        return X, None
+    (low, high), limited = limits, np.isfinite(limits).any(axis=0)
+    if sparse.issparse(X):
+        X, wild = X.copy(), X.copy()
+        wild.data = 1.0 * ((X.data < low[X.indices]) | (X.data > high[X.indices]))
+        X.data[wild.data > 0] = 0
+        wild.eliminate_zeros()
+        return X, wild[:, limited]
+    wild = (low > X) | (high < X)
+    return np.where(wild, np.nan, X), 1.0 * wild[:, limited]
+
+
+def _filled_and_compressed(
+    X: NDArray[np.float64], median: NDArray[np.float64], widths: NDArray[np.float64] | None
+) -> NDArray[np.float64]:
+    X = np.where(np.isnan(X), median, X)
+    if widths is not None:
+        heavy = widths > 0
+        X[:, heavy] = np.arcsinh((X[:, heavy] - median[heavy]) / widths[heavy])
+    return X
+
+
+def _plain_scaling(X: Any, scale: str) -> Scaling:
     zeros, ones = np.zeros(X.shape[1]), np.ones(X.shape[1])
     fill = zeros
     if X.shape[1] and not sparse.issparse(X):

@@ -130,6 +130,11 @@ def _in_the_files_indices(
         names = listed(list(preparation.categories_))
         raise InputError(f"a LIBSVM model takes only numbers, and these columns hold text: {names}")
     scaling, vectors = preparation.scaling_, exported.vectors
+    if not scaling.is_affine:
+        raise InputError(
+            "the model sets wild values aside or compresses heavy tails, and svm-scale cannot. "
+            "Train it with --scale standard, minmax or none"
+        )
     used = np.arange(vectors.shape[1]) if preparation.used_ is None else preparation.used_
     shape = (vectors.shape[0], used[-1] + 1)
     vectors = sparse.csr_matrix((vectors.data, used[vectors.indices], vectors.indptr), shape=shape)

@@ -12,10 +12,13 @@ from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 
 from svmopt.estimators.classifiers import SVC
+from svmopt.estimators.transductive import TransductiveSVC
 from svmopt.io.examples import CLASSIFICATION, ONE_CLASS, REGRESSION, Examples, read_examples
 from svmopt.io.extremes import extreme_values
 from svmopt.io.kernel_file import is_precomputed
+from svmopt.io.robust import usual_values
 from svmopt.io.table import ReadOptions, listed
+from svmopt.io.unlabelled import has_svmlight_labels, zero_as_unlabelled
 from svmopt.training import tuning
 from svmopt.training.model import Model
 from svmopt.training.recipe import PROBLEMS, build_estimator, default_problem, problem_named
@@ -23,6 +26,8 @@ from svmopt.training.scores import cross_validate
 from svmopt_solvers.errors import InputError
 
 MAX_CLASSES = 1000
+_LEAST_ROWS_TO_CHOOSE_C = 50
+_ENOUGH_TO_SCORE_A_SEARCH = 1000  # held-out rows; each further fold would cost another search
 
 
 def train(
@@ -73,31 +78,55 @@ def train(
     )
     problem = problem or default_problem(examples.task)
     note(f"Read {len(examples):,} rows from {examples.table.source}.", *examples.notes)
+    is_transductive = problem == "Transductive"
+    if is_transductive and has_svmlight_labels(examples):
+        examples = zero_as_unlabelled(examples)
+        note("The labels are -1, 0 and 1, so 0 counts as an empty target, as in SVMlight's files.")
     if examples.task != ONE_CLASS:
         note(*_about_empty_targets(examples, problem))
         _check_target(examples.take(examples.labelled))
     note(_about_task(examples, was_chosen=task is None))
-    examples = rows_to_fit(examples, is_transductive=problem == "Transductive")
-    note("Features:", *(f"  {line}" for line in examples.preparation(scale).describe()))
-    note(*(f"Warning: {warning}" for warning in extreme_values(examples)))
-
+    examples = rows_to_fit(examples, is_transductive)
     estimator = build_estimator(problem, examples, parameters)
     if "random_state" in estimator.get_params() and "random_state" not in parameters:
         estimator.set_params(random_state=seed)
-    if tune:
-        best, how = _tuned(estimator, problem, examples, scale, set(parameters), folds or 5, seed)
-        estimator.set_params(**best)
-        note(how)
-    model = _fit(estimator, scale, examples)
+
+    def prepare(rows: Examples) -> Any:
+        return rows.preparation(scale, linear=estimator.kernel == "linear")
+
+    note("Features:", *(f"  {line}" for line in prepare(examples).describe(examples.features)))
+    note(*(f"Warning: {warning}" for warning in extreme_values(examples)))
+
+    def search(rows: Examples) -> tuning.Search:
+        return tuning.Search(_stand_in(estimator), rows.take(rows.labelled), prepare, folds or 5, seed)
+
+    def fit(template: Any, rows: Examples, report: Callable[[str], None] = lambda _: None) -> Model:
+        if tune:
+            best, how = tuning.tune(_stand_in(estimator), search(rows), set(parameters))
+            template = clone(template).set_params(**best)
+            report(how)
+        return _fit(template, prepare(rows), rows)
+
+    if tune and examples.task == ONE_CLASS:
+        raise InputError("a one-class model has no labels to be tuned against. Set nu and gamma yourself")
+    if not tune and "C" not in parameters and _has_far_targets(examples):
+        cost = tuning.cost_for_the_tails(estimator, search(examples))
+        if cost != estimator.C:
+            note(
+                f"C is raised from {estimator.C:g} to {cost:g}, because the features predict the far targets."
+            )
+            estimator.set_params(C=cost)
+    model = fit(estimator, examples, note)
     if examples.schema.precomputed and model.estimator.status_ == "not_convex":
         note("Rounding alone can make a kernel indefinite. If its values were rounded, save all 17 digits.")
     score = None
     if folds:
         try:
             with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-                # The search has seen the folds of `seed`, so the score gets others.
-                refit = partial(_fit, _without_probabilities(estimator), scale)
-                score = cross_validate(examples, refit, folds, (seed + 1) % 2**32)
+                # Each fold repeats the search, or the score would favour what was chosen on its rows.
+                refit = partial(fit, _without_probabilities(estimator))
+                enough = _ENOUGH_TO_SCORE_A_SEARCH if tune else None
+                score = cross_validate(examples, refit, folds, (seed + 1) % 2**32, enough)
         except InputError as error:
             note(f"There is no cross-validated score, because on a fold: {error}")
     return replace(model, cross_validation=score, notes=notes)
@@ -117,8 +146,7 @@ def targets_to_fit(examples: Examples) -> Any:
     return examples.y
 
 
-def _fit(estimator: Any, scale: str, examples: Examples) -> Model:
-    preparation = examples.preparation(scale)
+def _fit(estimator: Any, preparation: Any, examples: Examples) -> Model:
     fitted = clone(estimator).fit(preparation.transform(examples.features), targets_to_fit(examples))
     return Model(examples.schema, preparation, fitted)
 
@@ -130,17 +158,19 @@ def _without_probabilities(estimator: Any) -> Any:
     )
 
 
-def _tuned(
-    estimator: Any, problem: str, examples: Examples, scale: str, fixed: set[str], folds: int, seed: int
-) -> tuple[dict[str, float], str]:
-    if examples.task == ONE_CLASS:
-        raise InputError("a one-class model has no labels to be tuned against. Set nu and gamma yourself")
-    if problem == "Transductive":  # only labelled rows can be scored, so the inductive SVM stands in
-        shared = {
-            key: getattr(estimator, key) for key in ("C", "kernel", "degree", "gamma", "coef0", "solver")
-        }
-        estimator, examples = SVC(**shared), examples.take(examples.labelled)
-    return tuning.tune(_without_probabilities(estimator), examples, scale, fixed, folds, seed)
+def _stand_in(estimator: Any) -> Any:
+    """What a search fits. It scores only labelled rows, so an inductive SVM replaces a transductive one."""
+    if not isinstance(estimator, TransductiveSVC):
+        return _without_probabilities(estimator)
+    shared = ("C", "kernel", "degree", "gamma", "coef0", "class_weight", "solver")
+    return SVC(**{key: getattr(estimator, key) for key in shared})
+
+
+def _has_far_targets(examples: Examples) -> bool:
+    """Whether outliers give a regression's target most of its variance."""
+    if examples.task != REGRESSION or len(examples) < _LEAST_ROWS_TO_CHOOSE_C:
+        return False
+    return bool(examples.y.var() > 2 * usual_values(examples.y).var())
 
 
 def _check_target(labelled: Examples) -> None:

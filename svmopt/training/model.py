@@ -15,6 +15,7 @@ from svmopt.io.libsvm_model import CLASSIFIERS, LibsvmModel
 from svmopt.io.preparation import Preparation, select_columns
 from svmopt.io.spelling import category_key
 from svmopt.io.table import ReadOptions
+from svmopt.io.unlabelled import zero_as_unlabelled
 from svmopt.training.scores import Score, score
 from svmopt_solvers.arrays import FloatArray
 from svmopt_solvers.errors import InputError
@@ -59,6 +60,8 @@ class Model:
         examples = data if isinstance(data, Examples) else read_examples_like(data, self.schema, options)
         if examples.y is None or self.classes is None:
             return examples
+        if hasattr(self.estimator, "transduction_") and self.classes.tolist() == [-1, 1]:
+            examples = zero_as_unlabelled(examples)
         known = {_label_key(label): label for label in self.classes.tolist()}
         distinct, codes = np.unique(examples.y, return_inverse=True)
         labels = [known.get(_label_key(label), label) for label in distinct.tolist()]

@@ -7,8 +7,8 @@ import numpy as np
 
 import svmopt
 from svmopt.io.examples import CLASSIFICATION, ONE_CLASS, REGRESSION, Examples
-from svmopt.io.extremes import central_range
 from svmopt.io.kernel_file import check_kernel
+from svmopt.io.robust import usual_values
 from svmopt.io.table import name_key
 from svmopt.solving import find_solver
 from svmopt_solvers.arrays import FloatArray
@@ -76,6 +76,5 @@ def build_estimator(problem: str, examples: Examples, given: dict[str, Any]) -> 
 
 
 def _spread(y: FloatArray) -> float:
-    """The standard deviation, to two digits, of the target with its outer 1% on each side pulled in."""
-    tamed = np.clip(y, *central_range(y))
-    return float(f"{np.std(tamed if np.ptp(tamed) else y):.2g}") if np.ptp(y) else 1.0
+    """The standard deviation, to two digits, of the targets that are not outliers."""
+    return float(f"{usual_values(y).std():.2g}") if np.ptp(y) else 1.0

@@ -7,9 +7,11 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.model_selection import KFold, StratifiedKFold
+from sklearn.model_selection import StratifiedKFold
 
+from svmopt.io.duplicates import copy_groups
 from svmopt.io.examples import CLASSIFICATION, REGRESSION, Examples
+from svmopt.io.table import listed
 from svmopt_solvers.arrays import IntArray
 from svmopt_solvers.errors import InputError
 
@@ -35,32 +37,57 @@ def score(task: str, truth: Any, predicted: Any) -> Score:
     if task == REGRESSION:
         error = float(np.mean((truth - predicted) ** 2))
         r_squared = 1 - error / float(np.var(truth)) if np.ptp(truth) else float("nan")
-        return Score("R²", r_squared, f"RMSE {error**0.5:.4g} on {rows}")
+        typical = np.median(np.abs(truth - predicted))
+        return Score("R²", r_squared, f"RMSE {error**0.5:.4g} and median error {typical:.4g} on {rows}")
     commonest = pd.Series(truth).value_counts(normalize=True).max()
     accuracy = float(np.mean(truth.astype(object) == predicted.astype(object)))
-    return Score("accuracy", accuracy, f"{rows}, of which the commonest class has {commonest:.1%}")
+    detail = f"{rows}, of which the commonest class has {commonest:.1%}"
+    if missed := sorted(map(str, set(truth.tolist()) - set(predicted.tolist()))):
+        detail += f"; never predicted: {listed(missed)}"
+    return Score("accuracy", accuracy, detail)
 
 
-def splits(examples: Examples, folds: int, seed: int) -> list[tuple[IntArray, IntArray]]:
-    """Shuffled folds that keep the classes' shares. There are fewer if the rows do not go round."""
-    stratified = examples.task == CLASSIFICATION
-    classes = pd.factorize(examples.y)[0] if stratified else np.zeros(len(examples), int)
-    folds = min(folds, int(np.bincount(classes).max()))
+def strata(examples: Examples) -> IntArray:
+    """Each row's class as a number, or 0 if the task has no classes."""
+    is_classification = examples.task == CLASSIFICATION
+    return np.asarray(pd.factorize(examples.y)[0]) if is_classification else np.zeros(len(examples), np.intp)
+
+
+def deal_folds(groups: IntArray, classes: IntArray, folds: int, seed: int) -> IntArray:
+    """Give each row a random fold. A group stays together, and the folds keep the classes' shares.
+
+    There are fewer folds if the groups do not go round.
+    """
+    of_groups = classes[np.unique(groups, return_index=True)[1]]
+    folds = min(folds, int(np.bincount(of_groups).max()))
     if folds < 2:
-        raise InputError("there are too few rows to hold any out")
-    splitter = (StratifiedKFold if stratified else KFold)(folds, shuffle=True, random_state=seed)
+        raise InputError("there are too few different rows to hold any out")
+    dealt = np.empty(len(of_groups), np.intp)
+    splitter = StratifiedKFold(folds, shuffle=True, random_state=seed)
     with warnings.catch_warnings(action="ignore", category=UserWarning):  # a rare class misses some folds
-        return list(splitter.split(classes, classes))
+        for fold, (_, held) in enumerate(splitter.split(of_groups, of_groups)):
+            dealt[held] = fold
+    return dealt[groups]
 
 
-def cross_validate(examples: Examples, fit: Callable[[Examples], Any], folds: int, seed: int) -> Score:
-    """Score each row by a model that was prepared and fitted without it. Unlabelled rows always stay in."""
+def cross_validate(
+    examples: Examples, fit: Callable[[Examples], Any], folds: int, seed: int, enough: int | None = None
+) -> Score:
+    """Score each row by a model that `fit` made without it or its copies. Unlabelled rows always stay in.
+
+    No more folds are held out once `enough` rows are scored.
+    """
     has_truth = examples.task in (CLASSIFICATION, REGRESSION)
     scored = np.flatnonzero(examples.labelled) if has_truth else np.arange(len(examples))
-    held_out = [scored[test] for _, test in splits(examples.take(scored), folds, seed)]
-    how = f"{len(held_out)} shuffled folds"
-    if len(scored) > ONE_FOLD_ABOVE:
-        held_out, how = held_out[:1], f"one of {how}"
+    candidates = examples.take(scored)
+    groups = copy_groups(candidates.features)
+    fold_of = deal_folds(groups, strata(candidates), folds, seed)
+    sizes = np.bincount(fold_of)
+    used = 1 if len(scored) > ONE_FOLD_ABOVE else np.searchsorted(sizes.cumsum(), enough or len(scored)) + 1
+    held_out = [scored[fold_of == fold] for fold in range(min(used, len(sizes)))]
+    how = f"{len(held_out)} of " * (len(held_out) < len(sizes)) + f"{len(sizes)} shuffled folds"
+    if copies := len(groups) - 1 - groups.max():
+        how += f", with {copies:,} repeated rows in the fold of their first"
     everything = np.arange(len(examples))
     predicted = [
         fit(examples.take(np.delete(everything, rows))).predict(examples.take(rows)) for rows in held_out

@@ -49,7 +49,8 @@ def test_from_a_csv_to_predictions_in_the_users_units(run, houses):
     ):
         assert part in said
     assert svmopt.load("m").cross_validation.value > 0.99
-    assert "Score on 'load': R² 0.99" in run("predict m houses.csv --out p.csv --copy id")
+    said = run("predict m houses.csv --out p.csv --copy id")
+    assert float(said.partition("Score on 'load': R² ")[2].split()[0]) >= 0.99
     written = pd.read_csv("p.csv")
     assert written["id"].tolist() == houses["id"].tolist()
     np.testing.assert_allclose(written["prediction"], houses["load"], rtol=0.02)

@@ -1,0 +1,69 @@
+"""Robust statistics of a column: its wild values, its heavy tails, and what is usual without them."""
+
+from math import inf
+
+import numpy as np
+
+from svmopt_solvers.arrays import FloatArray
+
+FAR = 5.0
+"""A gap of this many widths of the other values' range makes the values beyond it wild."""
+_NEAR = 0.5  # the gap that is enough for one value that repeats, such as −99 among ages
+_LEAST_VALUES = 10  # among fewer, gaps say nothing
+_BULK = 0.75  # the share that defines what is usual, so that a fifth of the rows cannot
+_BULK_RADIUS = 1.15  # that share of a normal distribution lies within so many standard deviations
+_OUTLYING = 4.0  # in standard deviations of the bulk
+_HEAVY = 2.0  # tails are heavy if they multiply the standard deviation by this
+
+
+def wild_limits(column: FloatArray, far: float = FAR) -> tuple[float, float]:
+    """Return limits that lie in the gaps between a column's wild values and the rest, or are infinite.
+
+    The range of the usual values grows from the median, nearest value first, until a gap stops it.
+    """
+    values, counts = np.unique(column[~np.isnan(column)], return_counts=True)
+    if counts.sum() < _LEAST_VALUES or len(values) < 3:
+        return -inf, inf
+    # A stand-in may fill most of a column, so the three commonest values count no more than the fourth.
+    weights = np.minimum(counts, np.sort(counts)[-4:][0])
+    median = values[np.searchsorted(np.cumsum(weights), weights.sum() / 2)]
+    order = np.argsort(np.abs(values - median), kind="stable")
+    first, last = np.minimum.accumulate(order), np.maximum.accumulate(order)
+    width = values[last] - values[first]
+    holds_the_bulk = np.cumsum(weights[order])[:-1] >= _BULK * weights.sum()
+    holds_the_bulk[-1] = True
+    stops = np.flatnonzero(holds_the_bulk & (np.diff(width) > far * width[:-1]))
+    i, j = (first[stops[0]], last[stops[0]]) if stops.size else (0, len(values) - 1)
+    if j - i >= _LEAST_VALUES:
+        near = _NEAR * far / FAR * (values[j - 1] - values[i + 1])
+        i += counts[i] > 2 and values[i + 1] - values[i] > near
+        j -= counts[j] > 2 and values[j] - values[j - 1] > near
+    reach = far * (values[j] - values[i])
+    low = values[i] - min(reach, (values[i] - values[i - 1]) / 2) if i else -inf
+    high = values[j] + min(reach, (values[j + 1] - values[j]) / 2) if j + 1 < len(values) else inf
+    return float(low), float(high)
+
+
+def tail_width(column: FloatArray) -> float:
+    """Return the typical distance from the median if the tails dominate the variance, and otherwise 0."""
+    distances = np.abs(column - np.median(column))
+    distances = distances[distances > 0]  # a column that is mostly 0 is judged by its other values
+    if len(distances) < _LEAST_VALUES or column.std() <= _HEAVY * _bulk_deviation(distances):
+        return 0.0
+    return float(np.median(distances))
+
+
+def usual_values(column: FloatArray) -> FloatArray:
+    """Return the values without their outliers. A fifth of the rows cannot spoil their mean or variance."""
+    low, high = wild_limits(column)
+    usual = column[(low <= column) & (column <= high)]
+    distances = np.abs(usual - np.median(usual))
+    if not distances.any():
+        return column
+    deviation = _bulk_deviation(distances) or _bulk_deviation(distances[distances > 0])
+    return usual[distances <= _OUTLYING * deviation]
+
+
+def _bulk_deviation(distances: FloatArray) -> float:
+    """The standard deviation of a normal distribution whose bulk is as wide, from distances to the median."""
+    return float(np.quantile(distances, _BULK, method="inverted_cdf")) / _BULK_RADIUS
