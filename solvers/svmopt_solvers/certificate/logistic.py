@@ -67,8 +67,12 @@ def certify(form: LogisticForm, iterate: Iterate) -> LogisticPoint:
     given = np.zeros(form.size) if iterate.beta is None else np.array(iterate.beta, dtype=np.float64)
     w = None
     if gram.linear:
-        w = gram.factor.T @ given if iterate.w is None else np.array(iterate.w, dtype=np.float64)
-    scores = gram.product(given) if w is None else gram.factor @ w
+        w = (
+            gram.features.transposed_times(given)
+            if iterate.w is None
+            else np.array(iterate.w, dtype=np.float64)
+        )
+    scores = gram.product(given) if w is None else gram.features.times(w)
     b = form.best_bias(scores)
     beta = form.dual_point(scores + b)
 
@@ -80,9 +84,9 @@ def certify(form: LogisticForm, iterate: Iterate) -> LogisticPoint:
         score_size = float(terms.sum() * gram.lengths.max()) * gram.matrix.entry_rounding
         score_noise = sqrt(dot(terms, terms)) * float(gram.lengths.mean())
     else:
-        of_beta = gram.factor.T @ beta
+        of_beta = gram.features.transposed_times(beta)
         squared_norm, distance, norm_of_beta = dot(w, w), dot(w - of_beta, w - of_beta), dot(of_beta, of_beta)
-        score_size = score_noise = dot(gram.feature_magnitudes, np.abs(w))
+        score_size = score_noise = dot(gram.features.magnitudes, np.abs(w))
 
     share, mass = np.abs(beta) / form.C, float(np.abs(beta).sum())
     entropy = entr(share) - (1 - share) * np.log1p(-np.minimum(share, 1 - EPSILON))
@@ -96,8 +100,9 @@ def certify(form: LogisticForm, iterate: Iterate) -> LogisticPoint:
 
     stationarity = sqrt(distance / max(2 * objective, squared_norm))
     # β̂ is inside its box and has no bound multipliers, so two of the residuals are 0 by construction.
+    residuals = stationarity, imbalance / max(mass, 1e-300), 0.0, 0.0
     certificate = Certificate(
-        primal, dual, relative_gap, stationarity, imbalance / max(mass, 1e-300), 0.0, 0.0, allowance
+        primal, dual, relative_gap, *residuals, allowance, gram.matrix.convexity.grounds
     )
     return LogisticPoint(
         certificate,

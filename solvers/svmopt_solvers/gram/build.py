@@ -1,17 +1,18 @@
 """Choose how a kernel matrix is computed."""
 
-import numpy as np
-
 from svmopt_solvers.arrays import Matrix, dense, largest
 from svmopt_solvers.errors import InputError
+from svmopt_solvers.gram.convexity import asymmetry
 from svmopt_solvers.gram.kernels import Kernel, Linear, Precomputed
 from svmopt_solvers.gram.linear import LinearMatrix
-from svmopt_solvers.gram.matrix import KernelMatrix, check_symmetric
+from svmopt_solvers.gram.matrix import KernelMatrix
 from svmopt_solvers.gram.stored import StoredMatrix
 from svmopt_solvers.gram.tiled import TiledKernel, tiled_matrix
 
 LARGEST_KERNEL_VALUE = 1e100
 """Beyond this, squares and sums of kernel values overflow."""
+
+_SYMMETRIC = 1e-12
 
 
 def kernel_matrix(kernel: Kernel, X: Matrix, centre: bool = False) -> KernelMatrix:
@@ -35,12 +36,7 @@ def _precomputed(kernel: Precomputed, X: Matrix) -> StoredMatrix:
     if X.shape[0] != X.shape[1]:
         raise InputError(f"a precomputed kernel must be square, but its shape is {X.shape}")
     values = dense(X)
-    corner = values[:64, :64]
-    # Values that were computed in float32 are only that symmetric and that semidefinite.
-    with np.errstate(over="ignore"):
-        was_float32 = np.array_equal(corner, corner.astype(np.float32)) and np.any(corner * 1024 % 1)
-    matrix = StoredMatrix(kernel, X, values)
-    if was_float32:
-        matrix.data_epsilon = float(np.finfo(np.float32).eps)
-    check_symmetric(values, matrix.data_epsilon * largest(corner))
-    return matrix
+    if asymmetry(values) > _SYMMETRIC:  # βᵀKβ sees only the symmetric part, and so must its gradient.
+        values = values + values.T
+        values /= 2
+    return StoredMatrix(kernel, X, values)

@@ -49,6 +49,9 @@ class CachedGram(Gram):
         result = combine_rows(self._rows, self._slot[columns[~is_new]], coefficients[~is_new], rows)
         return result + self._gram.block_product(rows, columns[is_new], coefficients[is_new], precision)
 
+    def row_loads(self, x: FloatArray) -> FloatArray:
+        return self._gram.row_loads(x)
+
     def _remember(self, variables: IntArray) -> None:
         for start in range(0, len(variables), _ROWS_AT_ONCE):
             some = variables[start : start + _ROWS_AT_ONCE]

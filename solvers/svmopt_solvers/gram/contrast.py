@@ -73,6 +73,9 @@ class ContrastGram(Gram):
         outputs = self.matrix.product(targets, *self.by_output(columns, coefficients), precision)
         return np.asarray(_contrasts(outputs, place, rows, self.raised, self.lowered))
 
+    def row_loads(self, x: FloatArray) -> FloatArray:
+        return 2.0 * np.bincount(self.rows, x, self.matrix.size)
+
     @cached_property
     def features(self) -> Features:
         """The rows' features, or their Cholesky factor, placed in two of `outputs` stretches of columns."""

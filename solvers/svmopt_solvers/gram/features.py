@@ -165,7 +165,10 @@ class DenseFeatures(Features):
 
 
 class SparseFeatures(Features):
-    """CSR rows. If an `order` is given, stored row k is row order[k] of Z."""
+    """CSR rows. If an `order` is given, stored row k is row order[k] of Z.
+
+    Without one, SciPy computes the products, so that the certificate shares no compiled code with a solver.
+    """
 
     is_sparse = True
 
@@ -196,6 +199,20 @@ class SparseFeatures(Features):
             columns[starts[1:] - 1] = d + group[order]
         row_sums.copy_rows(self.rows, order, starts, columns, values)
         return SparseFeatures(sparse.csr_array((values, columns, starts), shape=(n, d + groups)), order)
+
+    def times(self, w: FloatArray) -> FloatArray:
+        return self._stored @ _vector(w, self.shape[1]) if self._in_order else super().times(w)
+
+    def transposed_times(self, beta: FloatArray) -> FloatArray:
+        return (
+            self._transposed @ _vector(beta, self.shape[0])
+            if self._in_order
+            else super().transposed_times(beta)
+        )
+
+    @cached_property
+    def _transposed(self) -> Matrix:
+        return self._stored.T
 
     def _times(self, w: FloatArray, out: FloatArray, start: int, stop: int) -> None:
         row_sums.dot_rows(self._stored_rows, self._order, start, stop, w, out)

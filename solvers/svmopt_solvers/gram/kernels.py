@@ -14,6 +14,7 @@ from svmopt_solvers.arrays import FloatArray, Matrix, dense, squared_norms
 from svmopt_solvers.errors import InputError
 
 _UNDERFLOW = -700  # Below this, exp is 0 for our purposes, and many times slower.
+_FEW_ROWS, _FEW_ENTRIES = 4, 2**17
 
 
 class Kernel(ABC):
@@ -104,12 +105,7 @@ class RBF(Kernel):
         _keep_as_floats(self)
 
     def __call__(self, A: Matrix, B: Matrix) -> FloatArray:
-        from scipy.spatial.distance import cdist
-
-        if sparse.issparse(A) and sparse.issparse(B):
-            used = np.union1d(A.tocsr().indices, B.tocsr().indices)
-            A, B = A[:, used], B[:, used]
-        exponents = -self.gamma * cdist(dense(A), dense(B), "sqeuclidean")
+        exponents = -self.gamma * _squared_distances(A, B)
         return np.asarray(np.exp(exponents, out=np.zeros_like(exponents), where=exponents > _UNDERFLOW))
 
     def diagonal(self, X: Matrix) -> FloatArray:
@@ -159,6 +155,24 @@ def as_kernel(kernel: KernelLike) -> Kernel:
     raise InputError(
         f"kernel must be a kernel such as kernels.RBF(gamma=0.5), or a function of two arrays, not {kernel!r}"
     )
+
+
+def _squared_distances(A: Matrix, B: Matrix) -> FloatArray:
+    """Return ‖a − b‖² from the differences themselves, which lose nothing to an offset."""
+    if sparse.issparse(A) and sparse.issparse(B) and (A.shape[0] + B.shape[0]) * B.shape[1] > _FEW_ENTRIES:
+        if A.shape[0] <= _FEW_ROWS:
+            differences = (B - A[np.full(B.shape[0], i)] for i in range(A.shape[0]))
+            return np.array([each.power(2) @ np.ones(B.shape[1]) for each in differences]).reshape(
+                -1, B.shape[0]
+            )
+        used = np.union1d(A.tocsr().indices, B.tocsr().indices)
+        A, B = A[:, used], B[:, used]
+    if A.shape[0] <= _FEW_ROWS and B.shape[0] * B.shape[1] <= _FEW_ENTRIES:  # Spares a slow import.
+        apart = dense(A)[:, None] - dense(B)
+        return np.asarray(np.einsum("ijk,ijk->ij", apart, apart, dtype=np.float64))
+    from scipy.spatial.distance import cdist
+
+    return np.asarray(cdist(dense(A), dense(B), "sqeuclidean"))
 
 
 def _keep_as_floats(kernel: Kernel) -> None:

@@ -5,12 +5,9 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
-from svmopt_solvers.arrays import EPSILON, FloatArray, IntArray, Matrix, Precision, largest
-from svmopt_solvers.errors import InputError
-from svmopt_solvers.gram.kernels import Kernel
-
-CHECKED_ROWS = 2000
-"""A kernel that may be indefinite or asymmetric is checked on at most this many rows."""
+from svmopt_solvers.arrays import FloatArray, IntArray, Matrix, Precision, largest, squared_norms
+from svmopt_solvers.gram.convexity import Convexity, Evidence, examine
+from svmopt_solvers.gram.kernels import RBF, Kernel, Linear, Polynomial, Precomputed, Sigmoid
 
 _PIECE = 1024
 
@@ -24,8 +21,7 @@ class KernelMatrix:
     entry_rounding = 1.0
     """The relative error of an entry, in units of the machine ε of the precision asked for."""
 
-    data_epsilon = EPSILON
-    """The machine ε of the precision in which the kernel's values were first computed."""
+    is_stored = False
 
     def __init__(self, kernel: Kernel, X: Matrix) -> None:
         self.kernel = kernel
@@ -54,6 +50,8 @@ class KernelMatrix:
         return self._product(X_new, self.X, coefficients)
 
     def _product(self, A: Matrix, B: Matrix, coefficients: FloatArray) -> FloatArray:
+        if 0 < A.shape[0] <= _PIECE and 0 < B.shape[0] <= _PIECE:
+            return np.asarray(self.kernel(A, B) @ coefficients)
         result = np.zeros((A.shape[0], *coefficients.shape[1:]))
         for i in range(0, A.shape[0], _PIECE):
             for j in range(0, B.shape[0], _PIECE):
@@ -70,33 +68,44 @@ class KernelMatrix:
     def has_equal_rows(self) -> bool:
         return bool((self.first_equal_row != np.arange(self.size)).any())
 
+    @property
+    def may_be_rounded(self) -> bool:
+        """Whether the values come from the user, who may have computed or saved them with fewer digits."""
+        return not isinstance(self.kernel, Linear | Polynomial | RBF | Sigmoid)
+
     @cached_property
-    def semidefinite(self) -> bool:
-        """Whether K is positive semidefinite: by theory, or else by a Cholesky factorisation of a sample."""
+    def convexity(self) -> Evidence:
+        """How K is known to be positive semidefinite, or that it is not."""
         if self.kernel.known_semidefinite:
-            return True
-        rows = np.sort(np.random.default_rng(0).permutation(self.size)[:CHECKED_ROWS])
-        sample = self.block(rows, rows)
-        rounding = self.entry_rounding * self.data_epsilon * largest(sample)
-        check_symmetric(sample, rounding)
-        slack = 4 * np.sqrt(len(rows)) * rounding
-        try:
-            np.linalg.cholesky(sample + max(slack, 1e-10 * largest(sample), 1e-300) * np.eye(len(rows)))
-        except np.linalg.LinAlgError:
-            return False
-        return bool(self.diagonal.min() >= -slack)
+            return Evidence(Convexity.BY_CONSTRUCTION)
+        return examine(self, np.arange(self.size), lanczos=self.is_stored)
 
+    @property
+    def semidefinite(self) -> bool:
+        return self.convexity.grounds != Convexity.NOT_CONVEX
 
-def check_symmetric(K: FloatArray, rounding: float) -> None:
-    """Refuse a K whose two triangles differ by much more than `rounding`."""
-    limit = max(100 * rounding, 1e-9 * largest(np.diagonal(K)))
-    for start in range(0, len(K), 128):
-        difference = np.abs(K[start : start + 128, start:] - K[start:, start : start + 128].T)
-        if difference.max() > limit:
-            i, j = np.add(np.unravel_index(difference.argmax(), difference.shape), start)
-            raise InputError(
-                f"the kernel is not symmetric: it gives {K[i, j]:g} one way and {K[j, i]:g} the other"
+    def convexity_at(self, support: IntArray) -> Evidence:
+        """Return `convexity`, with a kernel function also checked on these rows unless all were."""
+        known = self.convexity
+        is_partial = known.grounds in (Convexity.LANCZOS, Convexity.SAMPLED)
+        if not is_partial or isinstance(self.kernel, Precomputed) or len(support) == 0:
+            return known
+        found = examine(self, support)
+        return Evidence(Convexity.weakest([known.grounds, found.grounds]), max(known.shift, found.shift))
+
+    def by_definition(self) -> "KernelMatrix | None":
+        """Return K as plain NumPy computes it, or None if this matrix uses no compiled code of ours."""
+        return None
+
+    @cached_property
+    def term_size(self) -> float:
+        """A bound on the terms from which one entry is computed, and so the scale of its rounding error."""
+        if isinstance(self.kernel, Polynomial | Sigmoid):
+            argument = self.kernel.gamma * largest(squared_norms(self.X)) + abs(self.kernel.coef0)
+            return float(np.power(argument, getattr(self.kernel, "degree", 1))) + isinstance(
+                self.kernel, Sigmoid
             )
+        return 1.0 if isinstance(self.kernel, RBF) else largest(self.diagonal)
 
 
 def first_equal_rows(X: Matrix) -> IntArray:

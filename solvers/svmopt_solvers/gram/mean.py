@@ -1,12 +1,14 @@
 """G with one more variable, whose feature vector is a mean of rows."""
 
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 from scipy import sparse
 
 from svmopt_solvers.arrays import FloatArray, IntArray, Precision, dot
 from svmopt_solvers.gram.features import Features, features_of
+from svmopt_solvers.gram.matrix import KernelMatrix
 from svmopt_solvers.gram.operator import Gram, RowGram
 
 
@@ -40,6 +42,15 @@ class MeanGram(Gram):
             result += self._base.block_product(rows % last, columns[plain], coefficients[plain], precision)
         result[rows == last] = dot(self._last_row[columns], coefficients)
         return np.asarray(result)
+
+    def row_loads(self, x: FloatArray) -> FloatArray:
+        shares = np.abs(self._shares)
+        return self._base.row_loads(x[:-1] + x[-1] * shares.sum() * shares)
+
+    def over(self, matrix: KernelMatrix) -> Self:
+        other = super().over(matrix)
+        other._base = self._base.over(matrix)
+        return other
 
     @cached_property
     def features(self) -> Features:

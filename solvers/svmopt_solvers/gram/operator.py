@@ -1,7 +1,9 @@
 """G as an operator. Solvers see it only through its diagonal, blocks, products and features."""
 
 from abc import ABC, abstractmethod
+from copy import copy
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 
@@ -56,6 +58,16 @@ class Gram(ABC):
             return self.features.times(self.features.transposed_times(beta))
         support = np.flatnonzero(beta)
         return self.block_product(np.arange(self.size), support, beta[support])
+
+    @abstractmethod
+    def row_loads(self, x: FloatArray) -> FloatArray:
+        """Sum x ≥ 0 onto the rows of K, so that G + diag(1/x) is semidefinite if K + diag(1/loads) is."""
+
+    def over(self, matrix: KernelMatrix) -> Self:
+        """Return this operator with its blocks and products taken from another routine for the same K."""
+        other = copy(self)
+        other.matrix = matrix
+        return other
 
     def to_array(self) -> FloatArray:
         variables = np.arange(self.size)
@@ -112,6 +124,9 @@ class RowGram(Gram):
         summed = np.bincount(source_of, coefficients, len(sources)).astype(np.float64)
         result[targets] = self.matrix.product(targets, sources, summed, precision)
         return result[wanted]
+
+    def row_loads(self, x: FloatArray) -> FloatArray:
+        return np.bincount(self.rows, x, self.matrix.size)
 
     @cached_property
     def features(self) -> Features:

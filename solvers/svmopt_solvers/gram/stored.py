@@ -6,7 +6,7 @@ import numpy as np
 from numba import njit
 
 from svmopt_solvers.arrays import FloatArray, IntArray, Matrix, Precision
-from svmopt_solvers.gram.kernels import Kernel
+from svmopt_solvers.gram.kernels import Function, Kernel
 from svmopt_solvers.gram.matrix import KernelMatrix
 from svmopt_solvers.runtime.machine import split_across_threads
 
@@ -19,6 +19,7 @@ class StoredMatrix(KernelMatrix):
     """K as a symmetric float64 array: a precomputed kernel, or one that many solves share."""
 
     entry_seconds = 6e-10
+    is_stored = True
     _cheap_source: KernelMatrix | None = None
     """The matrix that this one copies, if computing scattered entries is quicker than picking them out."""
 
@@ -38,6 +39,18 @@ class StoredMatrix(KernelMatrix):
     @cached_property
     def diagonal(self) -> FloatArray:
         return np.diagonal(self.values).copy()
+
+    def by_definition(self) -> KernelMatrix:
+        if not self.may_be_rounded:
+            return KernelMatrix(self.kernel, self.X)
+        look_up = Function(lambda rows, columns: self.values[columns, rows[:, None]])
+        return KernelMatrix(look_up, np.arange(self.size))
+
+    @cached_property
+    def term_size(self) -> float:
+        if self.may_be_rounded and not self.semidefinite:  # Then the diagonal does not bound the entries.
+            return float(max(self.values.max(), -self.values.min()))
+        return super().term_size
 
     def block(self, rows: IntArray, columns: IntArray, precision: Precision = np.float64) -> FloatArray:
         if self._cheap_source:

@@ -154,6 +154,9 @@ class TiledMatrix(KernelMatrix, ABC):
                     self._fill(tile, A, some_rows, B, some_columns)
                     result[i : i + _TILE_ROWS] += tile @ coefficients[j : j + _TILE_COLUMNS]
 
+    def by_definition(self) -> KernelMatrix:
+        return KernelMatrix(self.kernel, self.X)
+
     @cached_property
     def first_equal_row(self) -> IntArray:
         return first_equal_rows(self._features)

@@ -33,7 +33,7 @@ class Cholesky:
             L = build().T
             limits, diagonal = np.finfo(L.dtype), np.einsum("ii->i", L)
             diagonal += shift * (np.abs(diagonal) + floor) + limits.tiny
-            if _factor_in_place(L):
+            if factor_in_place(L):
                 break
             if shift > 1:
                 raise FloatingPointError("the matrix is not positive semidefinite")
@@ -56,7 +56,7 @@ class Cholesky:
         return np.ascontiguousarray(np.where(np.tri(len(lower), dtype=bool), lower, lower.T))
 
 
-def _factor_in_place(L: FloatArray) -> bool:
+def factor_in_place(L: FloatArray) -> bool:
     """Factor a panel of columns at a time, each less its product with the panels to its left."""
     size = len(L)
     potrf = get_lapack_funcs("potrf", (L,))

@@ -1,0 +1,63 @@
+"""What the bounds lose if K is semidefinite only up to the rounding of its values.
+
+Let G + diag(s) be semidefinite, and let the model be w = Σaφ. At a feasible β = a + d, the dual value is
+at most a constant plus Σ ½·s_t·d_t² − g_t·d_t, and each term is largest at an end of its variable's range.
+With s = 0 that bound is P.
+"""
+
+from math import inf
+
+import numpy as np
+
+from svmopt_solvers.arrays import FloatArray, dot
+from svmopt_solvers.certificate.logistic import LogisticForm, LogisticPoint
+from svmopt_solvers.forms.qp import StandardForm
+from svmopt_solvers.forms.results import Point
+from svmopt_solvers.gram.convexity import FACTORISED_ROWS, can_factorise, is_definite_with
+
+
+def hidden_gap(form: StandardForm | LogisticForm, point: Point, shift: float, budget: float) -> float:
+    """Bound how far a feasible D may exceed the certificate's P, given that K + shift·I is semidefinite.
+
+    If that bound is above `budget`, a factorisation of K may still prove `budget` itself.
+    """
+    shift *= float(form.gram.row_loads(np.ones(form.size)).max())
+    if isinstance(form, LogisticForm):  # The entropy's curvature, at least 4/C, must outweigh the shift.
+        assert isinstance(point, LogisticPoint)
+        apart = point.beta - (point.beta if point.coefficients is None else point.coefficients)
+        return shift * dot(apart, apart) if shift * form.C.max() <= 2 else inf
+
+    a = point.scale * point.beta
+    g = point.scale * (point.gradient - form.p) + form.p + form.spread(point.multipliers)
+    reach = _reach(form, a, g, shift)
+    below, above = a - np.maximum(form.lower, -reach), np.minimum(form.upper, reach) - a
+    if not np.isfinite(below + above).all():
+        return inf
+    flat = np.maximum(g * below, -g * above)
+    curved = np.maximum(g * below + shift * below**2 / 2, -g * above + shift * above**2 / 2)
+    costly = curved > flat + budget / (2 * form.size)
+    if (excess := float((curved - flat).sum())) <= budget:
+        return excess
+
+    # A variable that is pressed to its bound bears a large s for nothing. The others share the budget.
+    spare = budget / 2 * (costly / np.count_nonzero(costly) + 1 / form.size)
+    inverses = np.maximum(below**2 / (flat - g * below + spare), above**2 / (flat + g * above + spare)) / 2
+    loads = form.gram.row_loads(inverses)
+    # Beyond the size that can be factorised, the rows with the least shift are evidence for the rest.
+    rows = np.argsort(-loads)[: min(np.count_nonzero(loads), FACTORISED_ROWS)]
+    is_proven = can_factorise(len(rows)) and is_definite_with(form.gram.matrix, rows, 1 / loads[rows])
+    return budget if is_proven else excess
+
+
+def _reach(form: StandardForm, a: FloatArray, g: FloatArray, shift: float) -> float:
+    """Bound |β_t| at every feasible point with D > 0, if the model separates the classes.
+
+    Let m be the smallest margin, W = aᵀ(G + shift·I)a, and S = −pᵀβ. By Cauchy and
+    Schwarz, βᵀGβ ≥ S²·(m²/W − shift/min p²), and D > 0 needs this to be below 2S.
+    """
+    if form.margin_signs is None:
+        return inf
+    margin, unit = 1 + float((form.margin_signs * g / np.abs(form.p)).min()), float(np.abs(form.p).min())
+    squared_norm = dot(a, g - form.p) + shift * dot(a, a)
+    curvature = margin**2 / squared_norm - shift / unit**2 if margin > 0 and squared_norm > 0 else 0.0
+    return 2 / curvature / unit if curvature > 0 else inf
