@@ -14,7 +14,7 @@ from svmopt.estimators.class_parts import ClassParts
 from svmopt.estimators.inputs import Labels, checked_classes, checked_targets
 from svmopt.estimators.layout import is_in_pairs
 from svmopt.estimators.parts import Machine, Part, side_by_side
-from svmopt.estimators.probability import coupled, led_by
+from svmopt.estimators.probability import coupled
 from svmopt.estimators.starts import start_from_machine
 from svmopt.estimators.voting import votes
 from svmopt.problems.validation import check_labels, check_positive, check_weights
@@ -44,6 +44,7 @@ class KernelClassifier(ClassifierMixin, KernelEstimator):
 
     _schemes: tuple[str, ...] = ("ovo", "ovr", "coupling")
     _gamma_counts_class_weights = False
+    _is_calibrated = True
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:  # type: ignore[override]
         """Solve, and certify. A row of weight w counts as w equal rows."""
@@ -79,6 +80,7 @@ class KernelClassifier(ClassifierMixin, KernelEstimator):
         self._keep_machines(X, machines, parts.class_of)
         pairs = self._sigmoids(X, parts, machines) if self._wants_probabilities() else []
         self.probA_, self.probB_ = np.array(pairs).reshape(-1, 2).T.copy()
+        self.follows_probabilities_ = self.multiclass == "coupling" and self._is_calibrated
 
     def _wants_probabilities(self) -> bool:
         # "deprecated" is scikit-learn's default, and arrives with its `get_params()`.
@@ -116,15 +118,13 @@ class KernelClassifier(ClassifierMixin, KernelEstimator):
 
     @available_if(_has_probabilities)
     def predict_proba(self, X: Any) -> FloatArray:
-        """Return each class's probability. The most probable class is always the one that `predict` gives."""
+        """Return each class's probability. The likeliest is sure to be `predict`'s only with "coupling"."""
         self._check_fitted()
         if len(self.probA_) == 0:
             raise InputError(
                 "this model was fitted without probabilities: fit it again with probability=True"
             )
-        return self._piecewise(
-            X, lambda values: led_by(self._probabilities(values), _winners(self._scores(values)))
-        )
+        return self._piecewise(X, self._probabilities)
 
     @available_if(_has_probabilities)
     def predict_log_proba(self, X: Any) -> FloatArray:
@@ -154,6 +154,8 @@ class KernelClassifier(ClassifierMixin, KernelEstimator):
             return np.asarray(votes(np.ascontiguousarray(values), len(self.classes_)))
         if self.multiclass_ == "coupling":
             return np.asarray(np.log(self._probabilities(values)))
+        if getattr(self, "follows_probabilities_", False):  # Two classes: the log-odds of the second.
+            return np.asarray(-(self.probA_ * values + self.probB_)[:, 0])
         return values[:, 0] if self.multiclass_ == "binary" else values
 
     def _probabilities(self, values: FloatArray) -> FloatArray:

@@ -1,16 +1,15 @@
 """The support vector classifiers."""
 
-import warnings
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from sklearn.exceptions import ConvergenceWarning
 
 from svmopt import problems
 from svmopt.estimators.class_parts import ClassParts
 from svmopt.estimators.classification import KernelClassifier
-from svmopt.estimators.parts import Outcome, Part
+from svmopt.estimators.parts import Part
 from svmopt.problems.solution import Solution
 from svmopt.problems.validation import check_nu
 from svmopt.solving import solve
@@ -27,7 +26,7 @@ class SVC(KernelClassifier):
         C: The cost of a margin violation. Infinity asks for a hard margin.
         kernel: "linear", "poly", "rbf", "sigmoid", "precomputed", one of `svmopt.kernels`, or a function.
         tol: The certified relative gap between the model's objective and the optimum.
-        probability: Fit Platt's sigmoids too. `predict` does not change, and `predict_proba` agrees with it.
+        probability: Fit Platt's sigmoids too. `predict` stays the SVM's own decision.
         break_ties: Has no effect: tied votes always go to the larger decision value.
         multiclass: "ovo" votes among pairs, "ovr" fits each class against the rest, "coupling" takes
             the most probable class, and "joint" solves one multiclass hinge problem.
@@ -77,9 +76,10 @@ class SVC(KernelClassifier):
 class NuSVC(KernelClassifier):
     """Classification in which `nu` bounds the share of margin errors. The other parameters are `SVC`'s.
 
-    A `nu` too small to leave a margin is an error. An RBF kernel separates any distinct rows, so there
-    only equal or nearly equal rows of different classes can take the margin away. Then `nu` is doubled
-    until it has room for them, with a warning, and `raised_nu_` holds the value for each such problem.
+    A `nu` too small to leave a margin has the optimum w = 0, which is no classifier, so it is an error.
+    With an RBF kernel only equal or nearly equal rows of different classes cause that, and scikit-learn
+    requires an estimator to fit such data. There `status_` is "infeasible", the fit warns, and the model
+    is that of the first doubling of `nu` with a margin, which `raised_nu_` holds for each such problem.
     """
 
     nu: float
@@ -134,18 +134,13 @@ class NuSVC(KernelClassifier):
             problem = self._problem(part)
             options["start"] = None
             solution = solve(problem, **options)
-        return solution
-
-    def _warn_unless_optimal(self, outcomes: Sequence[Outcome]) -> None:
-        super()._warn_unless_optimal(outcomes)
-        if raised := getattr(self, "raised_nu_", None):
-            which = f" in {len(raised)} of {len(outcomes)} problems" if len(outcomes) > 1 else ""
-            warnings.warn(
-                f"nu = {self.nu:g} leaves no margin{which}, because rows of different classes coincide or "
-                f"nearly do. The model was fitted with nu up to {max(raised.values()):g} there: raise nu",
-                ConvergenceWarning,
-                stacklevel=3,
-            )
+        if problem.nu == self.nu:
+            return solution
+        message = (
+            f"nu = {self.nu:g} leaves no margin, because rows of different classes coincide or nearly do. "
+            f"Doubling nu up to {problem.nu:g} gave this model and its certificate"
+        )
+        return replace(solution, status=Status.INFEASIBLE, message=message)
 
 
 def _has_no_margin(solution: Solution) -> bool:

@@ -1,6 +1,6 @@
 """Checks on an estimator's data, in scikit-learn's manner. The caller's arrays are never written to."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from numbers import Integral
 from typing import Any, TypeAlias
 
@@ -9,7 +9,7 @@ from scipy import sparse
 from sklearn.utils.validation import check_random_state, column_or_1d, validate_data
 
 from svmopt.problems.validation import check_labels, check_matrix, with_gaps_kept
-from svmopt_solvers.arrays import Matrix
+from svmopt_solvers.arrays import IntArray, Matrix
 from svmopt_solvers.errors import InputError
 from svmopt_solvers.gram.kernels import Kernel
 
@@ -43,6 +43,21 @@ def compares_objects(kernel: Any, X: Any) -> bool:
     except ValueError:  # Rows of different lengths.
         return True
     return not (rows.ndim == 2 and rows.dtype.kind in "fiub" and np.isfinite(rows).all())
+
+
+def row_count(data: Any) -> int | None:
+    """Return the number of rows of an array, matrix, frame or list, and None for anything else."""
+    shape = getattr(data, "shape", (len(data),) if isinstance(data, Sequence) else ())
+    return shape[0] if shape and not isinstance(data, str) else None
+
+
+def take_rows(data: Any, rows: IntArray) -> Any:
+    """Return some rows, in the container that the caller used."""
+    if isinstance(data, Sequence):
+        return [data[row] for row in rows]
+    if hasattr(data, "take") and not isinstance(data, np.ndarray):  # pandas and Arrow
+        return data.take(rows)
+    return data[rows]
 
 
 def checked_targets(y: Any) -> Labels:

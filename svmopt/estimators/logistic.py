@@ -20,6 +20,7 @@ class KernelLogisticRegression(KernelClassifier):
     """
 
     C: float
+    _is_calibrated = False
 
     def __init__(
         self,

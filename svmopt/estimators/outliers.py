@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import OutlierMixin
-from sklearn.utils import _safe_indexing
 
 from svmopt import problems
 from svmopt.estimators.base import KernelEstimator
+from svmopt.estimators.inputs import take_rows
 from svmopt.estimators.parts import Part
 from svmopt.problems.models import own_products, squared_distances
 from svmopt_solvers.arrays import FloatArray, IntArray, Matrix, dense
@@ -85,7 +85,7 @@ class SVDD(KernelOutlierDetector):
         if self._coef is not None:
             return -self.offset_ - squared_distances(rows, dense(self._coef)[0])
         if diagonal is None and self._objects is not None:
-            singles = (_safe_indexing(X, [row]) for row in range(rows.shape[0]))
+            singles = (take_rows(X, np.array([row])) for row in range(rows.shape[0]))
             diagonal = [dense(self.kernel(x, x))[0, 0] for x in singles]
         diagonal = own_products(self.kernel_, rows, diagonal, self.constant_diagonal_)
         return np.asarray(2 * self._values(rows)[:, 0] - diagonal)

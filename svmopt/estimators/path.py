@@ -14,7 +14,7 @@ from svmopt.problems.sample import Sample
 from svmopt.problems.solution import Solution
 from svmopt_solvers.arrays import IntArray, Matrix
 from svmopt_solvers.forms.solver import WarmStart
-from svmopt_solvers.gram.kernels import Kernel, Linear, Precomputed
+from svmopt_solvers.gram.kernels import Kernel, Linear
 from svmopt_solvers.gram.matrix import KernelMatrix
 from svmopt_solvers.runtime.machine import limit_threads, thread_count
 
@@ -26,7 +26,7 @@ class SharedKernels:
     """
 
     def __init__(self, X: Any) -> None:
-        self._X = X
+        self.X = X
         self._lock, self._threads = Lock(), thread_count()
         self._latest: KernelMatrix | None = None
         self._in_use: WeakValueDictionary[Kernel, KernelMatrix] = WeakValueDictionary()
@@ -35,14 +35,23 @@ class SharedKernels:
         with self._lock, limit_threads(self._threads):  # The other fits are waiting for the same matrix.
             self._latest = self._in_use.get(kernel)
             if self._latest is None:
-                self._latest = self._in_use[kernel] = _prepared(self._X, kernel, True, cache_bytes).matrix
+                self._latest = self._in_use[kernel] = _prepared(self.X, kernel, True, cache_bytes).matrix
             return self._latest
+
+    def checked(self, kernel: Kernel) -> KernelMatrix | None:
+        """Return the matrix that the folds have left, if its convexity had to be checked."""
+        return None if kernel.known_semidefinite else self._in_use.get(kernel)
 
 
 class Path:
-    """One fold's fits along C. They have one kernel matrix, and each starts from the last one's solution."""
+    """One fold's fits along C. They have one kernel matrix, and each starts from the last one's solution.
 
-    def __init__(self, shared: SharedKernels | None, rows: IntArray, check: Callable[[], None]) -> None:
+    With `rows` None it serves the last fit, on all rows, which takes a matrix only to save its check.
+    """
+
+    def __init__(
+        self, shared: SharedKernels | None, rows: IntArray | None, check: Callable[[], None]
+    ) -> None:
         self._shared, self._rows = shared, rows
         self.check = check
         """Raises once the search has been stopped."""
@@ -50,14 +59,15 @@ class Path:
         self._sample: Sample | None = None
         self._points: dict[int, PathPoint] = {}
 
-    def sample(self, X: Matrix, kernel: Kernel, centre: bool, cache_bytes: float) -> Sample:
+    def sample(self, X: Matrix, kernel: Kernel, centre: bool, cache_bytes: float) -> Sample | None:
         """Return the fold's sample. A pipeline's earlier steps may hand over different rows each time."""
-        if self._sample is None or self._sample.matrix.kernel != kernel or not _are_equal(X, self._X):
-            if self._shared and not isinstance(kernel, Linear | Precomputed):
-                self._sample = Sample(self._shared.matrix(kernel, cache_bytes), self._rows)
-            else:
-                self._sample = _prepared(X, kernel, centre, cache_bytes)
-            self._X = X
+        if self._rows is None:
+            matrix = self._shared.checked(kernel) if self._shared else None
+            return matrix and Sample(matrix, np.arange(matrix.size))
+        if self._shared and not isinstance(kernel, Linear):
+            self._sample = Sample(self._shared.matrix(kernel, cache_bytes), self._rows)
+        elif self._sample is None or self._sample.matrix.kernel != kernel or not _are_equal(X, self._X):
+            self._sample, self._X = _prepared(X, kernel, centre, cache_bytes), X
         return self._sample
 
     def start(self, part: int, problem: Any) -> WarmStart | None:

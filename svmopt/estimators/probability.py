@@ -3,12 +3,10 @@
 import numpy as np
 from scipy.special import expit
 
-from svmopt_solvers.arrays import BoolArray, FloatArray, IntArray, dot
+from svmopt_solvers.arrays import BoolArray, FloatArray, dot
 
 _SUREST = 1e-7
 """Coupling keeps pairwise probabilities this far from 0 and 1, so that its equations stay regular."""
-
-_LEAD = 1e-9
 
 
 def fit_sigmoid(values: FloatArray, is_positive: BoolArray, weights: FloatArray) -> tuple[float, float]:
@@ -64,22 +62,3 @@ def coupled(pairwise: FloatArray, k: int) -> FloatArray:
     system[:, k, k] = 0
     p = np.maximum(np.linalg.solve(system, np.eye(k + 1)[k])[:, :k], 1e-300)
     return np.asarray(p / p.sum(axis=1, keepdims=True))
-
-
-def led_by(probabilities: FloatArray, winners: IntArray) -> FloatArray:
-    """Return the nearest probabilities in which each row's winner is the most probable class.
-
-    Where it is not already, the winner pools its probability with the classes above it, and leads by a hair.
-    """
-    rows = np.flatnonzero(probabilities.argmax(axis=1) != winners)
-    p, winner = probabilities[rows], (np.arange(len(rows)), winners[rows])
-    pool = p.copy()
-    pool[winner] = np.inf
-    pool = -np.sort(-pool, axis=1)
-    pool[:, 0] = p[winner]
-    level = (pool.cumsum(axis=1) / np.arange(1, p.shape[1] + 1)).max(axis=1)
-    p = np.minimum(p, level[:, None])
-    p[winner] = level + _LEAD
-    result = probabilities.copy()
-    result[rows] = p / p.sum(axis=1, keepdims=True)
-    return result

@@ -5,22 +5,20 @@ from numbers import Real
 from time import perf_counter
 from typing import Any, Self
 
-import numpy as np
 from sklearn import config_context, get_config
 from sklearn.base import clone, is_classifier
 from sklearn.model_selection import GridSearchCV, ParameterGrid, check_cv
-from sklearn.model_selection._validation import (
-    _fit_and_score,
-    _insert_error_scores,
-    _warn_or_raise_about_fit_failures,
-)
 from sklearn.pipeline import Pipeline
-from sklearn.utils.validation import _check_method_params, _num_samples, indexable
+from sklearn.utils import indexable
+from sklearn.utils.metadata_routing import process_routing
+from sklearn.utils.metaestimators import available_if
 
 from svmopt.estimators.base import KernelEstimator
 from svmopt.estimators.inputs import compares_objects
 from svmopt.estimators.parts import side_by_side
 from svmopt.estimators.path import Path, SharedKernels
+from svmopt.estimators.search_results import cv_results
+from svmopt.estimators.trials import Fold, Trial, Trials
 from svmopt_solvers.errors import InputError
 from svmopt_solvers.runtime.machine import limit_threads
 
@@ -33,109 +31,121 @@ class PathSearchCV(GridSearchCV):
 
     Folds and grid cells with the same kernel share one kernel matrix, and each fold's fits walk up the
     values of C, each starting from the last. The estimator may be the last step of a `Pipeline`.
-    Any other estimator is searched as `GridSearchCV` would.
+    With any other estimator, or with callbacks, `GridSearchCV` itself does the search.
 
     `n_jobs` counts threads, and by default is every core.
     """
 
-    def fit(self, X: Any, y: Any = None, **params: Any) -> Self:
-        if not isinstance(_last_step(self.estimator), KernelEstimator):
-            super().fit(X, y, **params)
-            return self
-        try:
-            self._validate_params()
-        except ValueError as error:
-            raise InputError(str(error)) from None
-        scorers, metric = self._get_scorers()
-        X, y = indexable(X, y)
-        routed = self._get_routed_params_for_fit(_check_method_params(X, params=params))
-        cv = check_cv(self.cv, y, classifier=is_classifier(self.estimator))
-        splits = list(cv.split(X, y, **routed.splitter.split))
-        cells = list(ParameterGrid(self.param_grid))
-        if not splits or not cells:
-            raise InputError("there is nothing to fit: the grid or the list of folds is empty")
-        with limit_threads(self.n_jobs):
-            scores = self._walk_paths(X, y, cells, splits, scorers, routed)
-            _warn_or_raise_about_fit_failures(scores, self.error_score)
-            self.multimetric_ = self._settle_metrics(scores)
-            self.n_splits_ = len(splits)
-            self.cv_results_ = self._format_results(cells, len(splits), scores)
-            self.scorer_ = getattr(scorers, "_scorers", scorers)
-            self._keep_best(self.refit if self.multimetric_ else metric, X, y, routed.estimator.fit)
+    _has_callbacks = False
+
+    @available_if(lambda _: hasattr(GridSearchCV, "set_callbacks"))
+    def set_callbacks(self, *callbacks: Any) -> Self:
+        """Set scikit-learn's callbacks. Only `GridSearchCV.fit` can call them through a public interface."""
+        super().set_callbacks(*callbacks)
+        self._has_callbacks = bool(callbacks)
         return self
 
-    def _walk_paths(
-        self, X: Any, y: Any, cells: list[dict[str, Any]], splits: list[Any], scorers: Any, routed: Any
-    ) -> list[dict[str, Any]]:
-        """Return the scores of every cell on every fold, in the grid's order."""
-        tasks = [(route, fold) for route in _routes(self.estimator, cells) for fold in range(len(splits))]
-        shared, config = SharedKernels(X), get_config()
+    def __sklearn_clone__(self) -> Any:
+        twin = super().__sklearn_clone__()
+        if self._has_callbacks:
+            twin._has_callbacks = True
+        return twin
 
-        def walk(index: int, check: Callable[[], None]) -> dict[tuple[int, int], dict[str, Any]]:
+    def fit(self, X: Any, y: Any = None, **params: Any) -> Self:
+        if self._has_callbacks or not isinstance(_last_step(self.estimator), KernelEstimator):
+            super().fit(X, y, **params)
+            return self
+        X, y = indexable(X, y)
+        for_fit, for_split, for_score = self._routed(params)
+        trials = Trials(self.estimator, self.scoring, self.error_score, self.return_train_score)
+        self._check_refit(trials.scorer if isinstance(trials.scorer, dict) else None)
+        cv = check_cv(self.cv, y, classifier=is_classifier(self.estimator))
+        folds = [Fold(X, y, for_fit, for_score, *split) for split in cv.split(X, y, **for_split)]
+        cells = list(ParameterGrid(self.param_grid))
+        if not folds or not cells:
+            raise InputError("there is nothing to fit: the grid or the list of folds is empty")
+        with limit_threads(self.n_jobs):
+            shared = SharedKernels(X)
+            done = self._walk_paths(trials, cells, folds, shared)
+            self.cv_results_, metrics = cv_results(cells, done, self.error_score)
+            self._check_refit(metrics)
+            self.scorer_, self.n_splits_, self.multimetric_ = trials.scorer, len(folds), metrics is not None
+            if self.refit or not self.multimetric_:
+                self._choose_best()
+            if self.refit:
+                self._fit_best(X, y, for_fit, shared)
+        return self
+
+    def _routed(self, params: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any], dict[str, Any]]:
+        """Divide the arguments of `fit` among the estimator, the splitter and the scorer."""
+        if get_config()["enable_metadata_routing"]:
+            routed = process_routing(self, "fit", **params)
+            return routed.estimator.fit, routed.splitter.split, routed.scorer.score
+        groups, weights = params.pop("groups", None), params.get("sample_weight")
+        return params, {"groups": groups}, {} if weights is None else {"sample_weight": weights}
+
+    def _walk_paths(
+        self, trials: Trials, cells: list[dict[str, Any]], folds: list[Fold], shared: SharedKernels
+    ) -> list[Trial]:
+        """Return the trial of every cell on every fold, in the grid's order."""
+        tasks = [(route, fold) for route in _routes(self.estimator, cells) for fold in range(len(folds))]
+        config, found = get_config(), {}
+
+        def walk(index: int, check: Callable[[], None]) -> None:
             route, fold = tasks[index]
-            train, test = splits[fold]
-            path, scores = None, {}
+            path = None
             for cell in route:
-                estimator = clone(self.estimator).set_params(**clone(cells[cell], safe=False))
-                last = _last_step(estimator)
-                if isinstance(last, KernelEstimator):
-                    shares = last is estimator and _has_one_matrix(last, X)
-                    # A splitter may give a mask, or count from the end.
-                    path = path or Path(shared if shares else None, np.arange(_num_samples(X))[train], check)
-                    last._path = path
                 with config_context(**config):
-                    scores[cell, fold] = _fit_and_score(
-                        estimator,
-                        X,
-                        y,
-                        scorer=scorers,
-                        train=train,
-                        test=test,
-                        verbose=self.verbose,
-                        parameters=None,
-                        fit_params=routed.estimator.fit,
-                        score_params=routed.scorer.score,
-                        return_train_score=self.return_train_score,
-                        return_n_test_samples=True,
-                        return_times=True,
-                        split_progress=(fold, len(splits)),
-                        candidate_progress=(cell, len(cells)),
-                        error_score=self.error_score,
-                    )
+                    estimator = self._candidate(cells[cell])
+                    if isinstance(last := _last_step(estimator), KernelEstimator):
+                        shares = _has_one_matrix(estimator, shared.X)
+                        path = last._path = path or Path(shared if shares else None, folds[fold].train, check)
+                    trial = found[cell, fold] = trials.run(estimator, folds[fold])
+                if self.verbose > 1:
+                    print(f"[CV {fold + 1}/{len(folds)}] {cells[cell]}: {trial}")
                 check()
-            return scores
 
         if self.verbose:
-            print(
-                f"Fitting {len(splits)} folds for each of {len(cells)} candidates, along {len(tasks)} paths"
-            )
-        found = {
-            key: value for scores in side_by_side(walk, len(tasks), True) for key, value in scores.items()
-        }
+            print(f"Fitting {len(folds)} folds for each of {len(cells)} candidates, along {len(tasks)} paths")
+        side_by_side(walk, len(tasks), True)
         return [found[key] for key in sorted(found)]
 
-    def _settle_metrics(self, scores: list[dict[str, Any]]) -> bool:
-        """Say whether there are several metrics. A scoring function shows that only in its results."""
-        if callable(self.scoring):
-            _insert_error_scores(scores, self.error_score)
-        are_several = isinstance(scores[0]["test_scores"], dict)
-        if are_several:
-            self._check_refit_for_multimetric(scores[0]["test_scores"])
-        return are_several
+    def _candidate(self, cell: dict[str, Any]) -> Any:
+        return clone(self.estimator).set_params(**clone(cell, safe=False))
 
-    def _keep_best(self, metric: Any, X: Any, y: Any, fit_params: dict[str, Any]) -> None:
-        if self.refit or not self.multimetric_:
-            self.best_index_ = self._select_best_index(self.refit, metric, self.cv_results_)
-            self.best_params_ = self.cv_results_["params"][self.best_index_]
-            if not callable(self.refit):
-                self.best_score_ = self.cv_results_[f"mean_test_{metric}"][self.best_index_]
-        if self.refit:
-            start = perf_counter()
-            best = clone(self.estimator).set_params(**clone(self.best_params_, safe=False))
-            self.best_estimator_ = best.fit(X, y, **fit_params)
-            self.refit_time_ = perf_counter() - start
-            if hasattr(best, "feature_names_in_"):
-                self.feature_names_in_ = best.feature_names_in_
+    def _check_refit(self, metrics: Any) -> None:
+        """`metrics` holds the names of several metrics, or is None if there is one."""
+        if callable(self.refit) or self.refit in (False, *(metrics or ())):
+            return
+        if metrics is not None:
+            raise InputError(
+                f"with several metrics, refit must be one of {list(metrics)}, a function or False, "
+                f"not {self.refit!r}"
+            )
+        if not isinstance(self.refit, str) and self.refit not in (True,):
+            raise InputError(f"refit must be True, False, a metric's name or a function, not {self.refit!r}")
+
+    def _choose_best(self) -> None:
+        results = self.cv_results_
+        if callable(self.refit):
+            self.best_index_ = self.refit(results)
+            if self.best_index_ not in range(len(results["params"])):
+                raise InputError(f"refit must return the number of a candidate, not {self.best_index_!r}")
+        else:
+            metric = self.refit if self.multimetric_ else "score"
+            self.best_index_ = results[f"rank_test_{metric}"].argmin()
+            self.best_score_ = results[f"mean_test_{metric}"][self.best_index_]
+        self.best_params_ = results["params"][self.best_index_]
+
+    def _fit_best(self, X: Any, y: Any, for_fit: dict[str, Any], shared: SharedKernels) -> None:
+        start, best = perf_counter(), self._candidate(self.best_params_)
+        if _has_one_matrix(best, X):
+            best._path = Path(shared, None, lambda: None)
+        self.best_estimator_ = best.fit(X, y, **for_fit)
+        vars(best).pop("_path", None)
+        self.refit_time_ = perf_counter() - start
+        if hasattr(best, "feature_names_in_"):
+            self.feature_names_in_ = best.feature_names_in_
 
 
 def _routes(estimator: Any, cells: list[dict[str, Any]]) -> list[list[int]]:
@@ -164,8 +174,11 @@ def _last_step(estimator: Any) -> Any:
     return _last_step(estimator.steps[-1][1]) if isinstance(estimator, Pipeline) else estimator
 
 
-def _has_one_matrix(estimator: KernelEstimator, X: Any) -> bool:
+def _has_one_matrix(estimator: Any, X: Any) -> bool:
     """Whether the folds can share a kernel matrix. gamma="scale" is measured on each, so then they cannot."""
+    if not isinstance(estimator, KernelEstimator):
+        return False
     if isinstance(estimator.kernel, str):
-        return not (isinstance(estimator.gamma, str) and estimator.gamma == "scale")
+        is_measured = isinstance(estimator.gamma, str) and estimator.gamma == "scale"
+        return estimator.kernel == "precomputed" or not is_measured
     return not compares_objects(estimator.kernel, X)

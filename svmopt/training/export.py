@@ -76,6 +76,7 @@ def _as_libsvm(estimator: Any) -> LibsvmModel:
             f"only a fitted svmopt estimator can be exported, not this {type(estimator).__name__}"
         )
     scheme, kernel = getattr(estimator, "multiclass_", None), estimator.kernel_
+    scheme = "coupling" if getattr(estimator, "follows_probabilities_", False) else scheme
     if scheme not in (None, "binary", "ovo"):
         raise InputError(f"LIBSVM decides by votes among pairs of classes, and this model by {scheme!r}")
     if isinstance(estimator, SVDD) and not isinstance(kernel, RBF):

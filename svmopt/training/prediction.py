@@ -23,16 +23,26 @@ def write_predictions(
     examples = model.read(examples_like(table, model.schema, options))
     predicted = model.predict(examples)
     columns.append(("prediction", predicted.tolist()))
+    remarks = []
     if probabilities:
-        by_class = model.predict_proba(examples).T.tolist()
-        columns += [(f"probability_{label}", p) for label, p in zip(model.classes, by_class, strict=True)]
+        chances = model.predict_proba(examples)
+        by_class = zip(model.classes, chances.T.tolist(), strict=True)
+        columns += [(f"probability_{label}", p) for label, p in by_class]
+        remarks = [_disagreement(predicted, model.classes, chances)]
     write_table(out, [name for name, _ in columns], zip(*(cells for _, cells in columns), strict=True))
 
     lines = list(examples.notes)
     if model.preparation:
         surprises = model.preparation.surprises(examples.features)
         lines += [f"{message} ({examples.table.places(rows)})." for message, rows in surprises]
-    return [*lines, f"Wrote {len(examples):,} predictions to {out}.", *_scores(examples, predicted)]
+    return [*lines, f"Wrote {len(examples):,} predictions to {out}.", *remarks, *_scores(examples, predicted)]
+
+
+def _disagreement(predicted: Any, classes: Any, chances: Any) -> str:
+    """Say on how many rows another class is more probable than the predicted one."""
+    count = int((chances[predicted[:, None] == classes] < chances.max(axis=1)).sum())
+    line = f"The prediction and the most probable class differ on {count:,} of {len(predicted):,} rows."
+    return f"{line} The prediction is the SVM's own decision." if count else line
 
 
 def _as_written(cell: Any) -> object:

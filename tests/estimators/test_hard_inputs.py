@@ -83,6 +83,7 @@ def test_equal_rows_of_different_classes_raise_an_rbf_models_nu():
     with pytest.warns(ConvergenceWarning, match="leaves no margin.*nu up to 0.4"):
         model = NuSVC(nu=0.1).fit(rows, labels)
     np.testing.assert_allclose(model.dual_coef_, NuSVC(nu=0.4).fit(rows, labels).dual_coef_)
+    assert (model.status_, model.raised_nu_) == ("infeasible", {"": 0.4})
 
 
 @pytest.mark.parametrize("estimator", [OneClassSVM, SVDD])

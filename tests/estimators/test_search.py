@@ -4,9 +4,12 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import sparse
+from sklearn import config_context
+from sklearn.base import clone
 from sklearn.datasets import make_classification
 from sklearn.exceptions import FitFailedWarning
 from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import get_scorer, make_scorer
 from sklearn.model_selection import GridSearchCV, GroupKFold
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler, StandardScaler
@@ -40,6 +43,15 @@ SEARCHES = {
         {"scoring": lambda e, X: e.predict(X).mean()},
     ),
     "metrics": (SVC(), GRID, X, y, {"scoring": ["accuracy", "f1_macro"], "refit": "f1_macro"}),
+    "metrics from a function": (
+        SVC(),
+        GRID,
+        X,
+        y,
+        {"scoring": lambda e, X, y: {"a": e.score(X, y), "b": -e.n_support_.sum()}, "refit": "b"},
+    ),
+    "refit by a function": (SVC(), GRID, X, y, {"refit": lambda results: 3}),
+    "lists": (SVC(), GRID, X.tolist(), y.tolist(), {}),
     "probabilities": (SVC(probability=True), {"C": [1, 3]}, X, y == 0, {"scoring": "neg_log_loss"}),
     "pipeline": (PIPELINE, {"svc__C": [10, 1], "standardscaler": [MinMaxScaler(), "passthrough"]}, X, y, {}),
     "swapped step": (PIPELINE, {"svc": [SVC(), LogisticRegression()], "svc__C": [0.1, 1]}, X, y, {}),
@@ -50,11 +62,14 @@ SEARCHES = {
 
 
 def assert_same_results(ours, theirs):
-    assert ours.cv_results_.keys() == theirs.cv_results_.keys()
+    assert list(ours.cv_results_) == list(theirs.cv_results_)
     assert ours.cv_results_["params"] == theirs.cv_results_["params"]
     for key in ours.cv_results_:
         if "_test_" in key or "_train_" in key:
             np.testing.assert_allclose(ours.cv_results_[key], theirs.cv_results_[key], atol=1e-6, err_msg=key)
+        if key.startswith("param_"):
+            assert ours.cv_results_[key].tolist() == theirs.cv_results_[key].tolist()
+        assert np.asarray(ours.cv_results_[key]).dtype == np.asarray(theirs.cv_results_[key]).dtype
     assert ours.best_params_ == theirs.best_params_
     assert {key for key in vars(theirs) if key[0] != "_"} == {key for key in vars(ours) if key[0] != "_"}
 
@@ -107,3 +122,82 @@ def test_each_kernel_is_computed_once_and_steps_are_saved(monkeypatch):
     assert computed == [0.1, 0.2]
     assert (ours.cv_results_["mean_test_score"][2:] < 0.8 * theirs.cv_results_["mean_test_score"][2:]).all()
     assert len(pickle.dumps(ours.best_estimator_)) < ours.best_estimator_.support_vectors_.nbytes + 8 * 90**2
+
+
+def test_metadata_is_routed():
+    given = {"sample_weight": np.arange(90) % 4, "groups": np.arange(90) // 9}
+    with config_context(enable_metadata_routing=True):
+        estimator = SVC().set_fit_request(sample_weight=False)
+        options = {
+            "cv": GroupKFold(3),
+            "scoring": get_scorer("accuracy").set_score_request(sample_weight=True),
+        }
+        assert_same_results(
+            *(kind(estimator, GRID, **options).fit(X, y, **given) for kind in (PathSearchCV, GridSearchCV))
+        )
+
+
+UNWEIGHTED = make_scorer(lambda y, predicted: np.mean(y == predicted))
+
+
+def fails_at_a_large_c(estimator, X, y):
+    return 1 / (estimator.C < 5)
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize(
+    "scoring",
+    [
+        UNWEIGHTED,
+        {"a": UNWEIGHTED, "b": "accuracy"},
+        fails_at_a_large_c,
+        {"a": make_scorer(lambda y, predicted: 1 / 0), "b": "accuracy"},
+    ],
+)
+def test_scorers_that_take_no_weights_or_fail(scoring):
+    options = {"cv": 3, "scoring": scoring, "refit": "a", "error_score": -1}
+    searches = (kind(SVC(), GRID, **options) for kind in (PathSearchCV, GridSearchCV))
+    assert_same_results(*(search.fit(X, y, sample_weight=np.arange(90) % 4) for search in searches))
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"scoring": ["accuracy", "f1_macro"]}, "refit must be one of"),
+        ({"refit": lambda results: 99}, "number of a candidate"),
+        ({"error_score": "ignore"}, "error_score must be"),
+        ({"scoring": "acuracy"}, "'scoring' parameter"),
+        ({"scoring": lambda *_: [1, 2]}, "must return a number"),
+        ({"param_grid": {"C": [-1]}}, "(?s)All the 2 fits failed.*C must be"),
+    ],
+)
+def test_a_search_that_cannot_work_says_why(options, message):
+    with pytest.raises(ValueError, match=message):
+        PathSearchCV(SVC(), {"C": [1]}, cv=2).set_params(**options).fit(X, y)
+
+
+class Listener:
+    def __init__(self):
+        self.heard = []
+
+    def setup(self, estimator, context):
+        self.heard.append("setup")
+
+    def on_fit_task_begin(self, estimator, context):
+        self.heard.append(("begin", context.task_name, context.task_id))
+
+    def on_fit_task_end(self, estimator, context):
+        self.heard.append(("end", context.task_name, context.task_id))
+
+    def teardown(self, estimator, context):
+        self.heard.append("teardown")
+
+
+@pytest.mark.skipif(not hasattr(GridSearchCV, "set_callbacks"), reason="this scikit-learn has no callbacks")
+@pytest.mark.parametrize("copied", [lambda search: search, clone])
+def test_callbacks_hear_what_they_hear_from_grid_search(copied):
+    ours, theirs = Listener(), Listener()
+    copied(PathSearchCV(SVC(), GRID, cv=2).set_callbacks(ours)).fit(X, y)
+    copied(GridSearchCV(SVC(), GRID, cv=2).set_callbacks(theirs)).fit(X, y)
+    assert ours.heard == theirs.heard
+    assert len(ours.heard) > 2 * 12

@@ -5,9 +5,10 @@ from sklearn.datasets import load_digits, make_blobs
 from sklearn.metrics import log_loss
 from sklearn.multiclass import OneVsRestClassifier
 
-from svmopt import SVC, InputError, NuSVC, kernels, problems, solve
+from svmopt import SVC, InputError, Model, NuSVC, ReadOptions, kernels, problems, solve
 from svmopt.estimators.parts import side_by_side
-from svmopt.estimators.probability import coupled, fit_sigmoid, led_by
+from svmopt.estimators.probability import coupled, fit_sigmoid
+from svmopt.training.prediction import write_predictions
 from svmopt_solvers.gram.stored import StoredMatrix
 
 X, y = make_blobs(120, centers=5, cluster_std=3, random_state=0)
@@ -30,11 +31,11 @@ def test_joint_is_the_multiclass_hinge(kernel):
 @pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
 @pytest.mark.parametrize("kernel", ["linear", "rbf"])
 @pytest.mark.parametrize("scheme", SCHEMES)
-def test_one_decision_rule(scheme, kernel, form):
+def test_only_coupling_predicts_by_the_probabilities(scheme, kernel, form):
     model = SVC(multiclass=scheme, kernel=kernel, probability=True).fit(form(X), y)
     probabilities, predicted = model.predict_proba(GRID), model.predict(GRID)
     np.testing.assert_allclose(probabilities.sum(axis=1), 1)
-    np.testing.assert_array_equal(probabilities.argmax(axis=1), predicted)
+    assert (probabilities.argmax(axis=1) == predicted).all() == (scheme == "coupling")
     np.testing.assert_array_equal(model.decision_function(GRID).argmax(axis=1), predicted)
     np.testing.assert_array_equal(
         SVC(multiclass=scheme, kernel=kernel).fit(form(X), y).predict(GRID), predicted
@@ -60,8 +61,8 @@ def test_tied_votes_go_to_the_larger_decision_value():
 
 @pytest.mark.parametrize("size", [2, 3, 6, 120])
 @pytest.mark.parametrize("estimator", [SVC, NuSVC])
-def test_two_class_probabilities_agree_with_predict_on_any_number_of_rows(estimator, size):
-    model = estimator(probability=True).fit(X[:size], np.arange(size) % 3 == 0)
+def test_coupling_of_two_classes_follows_the_probabilities_on_any_number_of_rows(estimator, size):
+    model = estimator(multiclass="coupling").fit(X[:size], np.arange(size) % 3 == 0)
     np.testing.assert_array_equal(model.predict_proba(GRID).argmax(axis=1), model.predict(GRID))
     np.testing.assert_array_equal(model.decision_function(GRID) > 0, model.predict(GRID))
     assert np.isfinite(model.predict_log_proba(GRID)).all()
@@ -74,6 +75,37 @@ def test_probabilities_are_calibrated_on_unequal_classes():
     truth = 1 / (1 + 4 * np.exp(2 - 2 * rows[:, 0]))
     estimate = SVC(kernel="linear", probability=True).fit(rows, labels).predict_proba(rows)[:, 1]
     assert np.abs(estimate - truth).mean() < 0.02
+
+
+def rare_class(size, seed):
+    """Return rows, labels, and the true probability of the rare class."""
+    rng = np.random.default_rng(seed)
+    labels = rng.random(size) < 0.05
+    rows = rng.normal(size=(size, 1)) + 3 * labels[:, None]
+    return rows, labels, 1 / (1 + 19 * np.exp(4.5 - 3 * rows[:, 0]))
+
+
+def test_a_rare_class_is_probable_where_the_svm_never_predicts_it():
+    (rows, labels, _), (fresh, _, truth) = rare_class(1000, 0), rare_class(4000, 1)
+    plain = SVC(kernel="linear", C=0.001, probability=True).fit(rows, labels)
+    assert not plain.predict(fresh).any()
+    assert plain.predict_proba(fresh)[truth > 0.9, 1].mean() > 0.85
+
+    coupling = SVC(kernel="linear", C=0.001, multiclass="coupling").fit(rows, labels)
+    np.testing.assert_array_equal(coupling.predict_proba(fresh), plain.predict_proba(fresh))
+    np.testing.assert_array_equal(coupling.predict(fresh), plain.predict_proba(fresh)[:, 1] > 0.5)
+
+
+def test_the_command_counts_the_rows_on_which_prediction_and_probabilities_differ(tmp_path):
+    rows, labels, _ = rare_class(1000, 0)
+    model = SVC(kernel="linear", C=0.001, probability=True).fit(rows, labels.astype(int))
+    np.savetxt(tmp_path / "rows.csv", rows, header="x", comments="")
+    lines = write_predictions(
+        Model.of(model), tmp_path / "rows.csv", tmp_path / "p.csv", True, (), ReadOptions()
+    )
+    count = (model.predict_proba(rows)[:, 1] > 0.5).sum()
+    assert count > 20
+    assert f"differ on {count} of 1,000 rows" in lines[-1]
 
 
 def test_probabilities_need_asking_for():
@@ -94,14 +126,6 @@ def test_coupling_recovers_consistent_probabilities():
     p = np.random.default_rng(0).dirichlet(np.ones(4), 10)
     i, j = np.triu_indices(4, 1)
     np.testing.assert_allclose(coupled(p[:, i] / (p[:, i] + p[:, j]), 4), p)
-
-
-def test_a_winner_pools_only_with_the_classes_above_it():
-    p = np.array([[0.5, 0.4, 0.1], [0.5, 0.4, 0.1], [0.8, 0.15, 0.05], [0.4, 0.4, 0.2]])
-    winners = np.array([0, 1, 2, 2])
-    expected = [[0.5, 0.4, 0.1], [0.45, 0.45, 0.1], [0.425, 0.15, 0.425], [1 / 3] * 3]
-    np.testing.assert_allclose(led_by(p, winners), expected, atol=1e-8)
-    np.testing.assert_array_equal(led_by(p, winners).argmax(axis=1), winners)
 
 
 @pytest.mark.parametrize("scheme", ["ovo", "ovr"])
