@@ -6,7 +6,7 @@ from typing import Any
 # Each name is imported when it is first used, so that `import svmopt` costs nothing.
 _MODULES = ("baselines", "kernels", "plot", "problems", "testing")
 _NAMES = {
-    "svmopt.solving": ("solve",),
+    "svmopt.solving": ("solve", "steps"),
     "svmopt.estimators.classifiers": ("SVC", "NuSVC"),
     "svmopt.estimators.regressors": ("SVR", "NuSVR"),
     "svmopt.estimators.outliers": ("OneClassSVM", "SVDD"),
@@ -20,7 +20,7 @@ _NAMES = {
     "svmopt.estimators.generalized": ("GeneralizedSVC",),
     "svmopt.estimators.logistic": ("KernelLogisticRegression",),
     "svmopt.estimators.transductive": ("TransductiveSVC",),
-    "svmopt.problems.solution": ("Solution",),
+    "svmopt.problems.solution": ("Solution", "Step"),
     "svmopt_solvers.errors": ("InputError", "NoModelError", "UnsupportedError"),
     "svmopt_solvers.forms.results": ("Certificate", "Status"),
     "svmopt_solvers.forms.solver": ("Hints", "Iterate", "Solver", "WarmStart", "solver"),

@@ -1,16 +1,17 @@
-"""`solve`, and the catalog of solvers."""
+"""`solve` and `steps`, and the catalog of solvers."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Generator, Iterator, Mapping
+from contextlib import closing, contextmanager
 from importlib import import_module
 from typing import Any, Literal
 
 from svmopt.problems.base import MismatchError, Problem
-from svmopt.problems.solution import Solution
+from svmopt.problems.solution import Solution, Step
 from svmopt_solvers.driver.guard import guarded
 from svmopt_solvers.driver.settings import Settings
 from svmopt_solvers.errors import InputError, UnsupportedError, unknown_name
-from svmopt_solvers.forms.results import Progress
+from svmopt_solvers.forms.results import Progress, TracePoint
 from svmopt_solvers.forms.solver import Iterates, Solver
 from svmopt_solvers.runtime.machine import limit_threads
 
@@ -61,7 +62,7 @@ def solve(
     tol: float = 1e-5,
     max_iter: int | None = None,
     time_limit: float | None = None,
-    trace: bool | Literal["steps"] = False,
+    trace: bool | Literal["iterates", "steps"] = False,
     seed: int = 0,
     start: Any = None,
     finish: bool | None = None,
@@ -77,7 +78,8 @@ def solve(
         tol: The certified relative gap at which the status is `optimal`.
         max_iter: A budget of the solver's own steps. Each solver has a default.
         time_limit: A budget in seconds, checked between iterates.
-        trace: True records certificates along the way, with the clock stopped. "steps" keeps every point.
+        trace: True records certificates along the way, with the clock stopped. "iterates" keeps each
+            iterate with its point, and "steps" also asks for an iterate after every single step.
         seed: For the solvers that draw random numbers.
         start: An earlier solution, a β or a `WarmStart`. It is made feasible first.
         finish: Whether to end with an exact solve on the free set. By default `auto` does on small problems.
@@ -85,14 +87,66 @@ def solve(
         progress: Called with a `Progress` after each iterate.
         options: The solver's own options.
     """
+    method = _checked_solver(problem, solver, options)
+    settings = Settings(tol, max_iter, time_limit, trace, seed, start, finish, progress, options)
+    with _naming_able_solvers(), limit_threads(n_jobs):
+        return problem.solved_by(method, settings)
+
+
+def steps(
+    problem: Problem,
+    solver: SolverLike = "auto",
+    *,
+    every_step: bool = False,
+    tol: float = 1e-5,
+    max_iter: int | None = None,
+    time_limit: float | None = None,
+    seed: int = 0,
+    start: Any = None,
+    finish: bool | None = None,
+    n_jobs: int | None = None,
+    **options: Any,
+) -> Generator[Step, None, Solution]:
+    """Yield each iterate of the run that `solve` would make, certified. The last is that run's result.
+
+    The solver advances only when the next step is asked for, and the clock stands still in between.
+    `every_step` asks it for an iterate after every single step. The other arguments are those of `solve`,
+    and the generator's return value is the solution.
+    """
+    trace: Literal["steps", "iterates"] = "steps" if every_step else "iterates"
+    settings = Settings(tol, max_iter, time_limit, trace, seed, start, finish, None, options)
+    method = _checked_solver(problem, solver, options)
+    return _certified_steps(problem.stepped_by(method, settings), problem, n_jobs)
+
+
+def _certified_steps(
+    run: Generator[Progress, None, Solution], problem: Problem, n_jobs: int | None
+) -> Generator[Step, None, Solution]:
+    last: TracePoint | None = None
+    with closing(run):
+        while True:
+            try:
+                with _naming_able_solvers(), limit_threads(n_jobs):  # Neither may outlast a yield.
+                    traced = next(run).trace_point
+            except StopIteration as end:
+                solution: Solution = end.value
+                return solution
+            if traced and not (last and traced.repeats(last)):
+                yield Step(**vars(last := traced), build_model=problem.model)
+
+
+def _checked_solver(problem: Problem, solver: SolverLike, options: Mapping[str, Any]) -> Solver:
     if not isinstance(problem, Problem):
         raise InputError(f"problem must be one of svmopt.problems, not {type(problem).__name__}")
     method = find_solver(solver)
     method.check_options(options, also_known=_SHARED_OPTIONS)
-    settings = Settings(tol, max_iter, time_limit, trace, seed, start, finish, progress, options)
+    return method if _is_built_in(method) else guarded(method)
+
+
+@contextmanager
+def _naming_able_solvers() -> Iterator[None]:
     try:
-        with limit_threads(n_jobs):
-            return problem.solved_by(method if _is_built_in(method) else guarded(method), settings)
+        yield
     except MismatchError as error:
         able = [name for name in SOLVER_NAMES if error.would_take(find_solver(name))]
         advice = f"These can: {', '.join(able)}" if able else "No other solver can"

@@ -1,9 +1,9 @@
 """What all formulations share."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Generator
 from dataclasses import replace
-from functools import partial
+from math import inf
 from typing import Any
 
 import numpy as np
@@ -13,22 +13,21 @@ from svmopt.problems.sample import Sample
 from svmopt.problems.solution import Solution
 from svmopt.problems.validation import check_vector, check_weights
 from svmopt_solvers.arrays import EPSILON, FloatArray, IntArray, Matrix, dot, largest
+from svmopt_solvers.certificate.gain import model_gain
 from svmopt_solvers.certificate.standard import certify
 from svmopt_solvers.driver.loop import drive
 from svmopt_solvers.driver.settings import Settings, Task
+from svmopt_solvers.driver.trace import run_to_end
 from svmopt_solvers.errors import InputError, UnsupportedError
 from svmopt_solvers.forms.projection import make_feasible
 from svmopt_solvers.forms.qp import StandardForm
-from svmopt_solvers.forms.results import Point, Run, Status
+from svmopt_solvers.forms.results import Point, Progress, Run, Status
 from svmopt_solvers.forms.solver import Iterate, Solver, WarmStart
 from svmopt_solvers.gram.expansion import Expansion
 from svmopt_solvers.gram.kernels import KernelLike, Precomputed
 from svmopt_solvers.gram.linear import LinearMatrix
 from svmopt_solvers.gram.operator import RowGram
 from svmopt_solvers.polish.free_set import polish
-
-FINISHED_SIZE = 500
-"""`auto` ends with the exact finish on problems of at most this many variables."""
 
 
 class MismatchError(UnsupportedError):
@@ -47,6 +46,17 @@ class Problem(ABC):
     def solved_by(self, solver: Solver, settings: Settings) -> Solution:
         """Solve. A composite problem calls this on its convex parts."""
 
+    @abstractmethod
+    def model(self, point: Point) -> Any:
+        """Build the model of any certified point."""
+
+    def stepped_by(self, solver: Solver, settings: Settings) -> Generator[Progress, None, Solution]:
+        """Yield a run's progress, and return its solution. A composite problem runs first, and replays."""
+        solution = self.solved_by(solver, settings)
+        for step in solution.trace:
+            yield Progress(step.iterations, step.seconds, step.certificate.relative_gap, step)
+        return solution
+
 
 class ConvexProblem(Problem):
     """A problem that the driver solves in one run: a form for the solver, and a certificate for it."""
@@ -56,28 +66,29 @@ class ConvexProblem(Problem):
     @abstractmethod
     def certify(self, iterate: Iterate) -> Point: ...
 
-    @abstractmethod
-    def model(self, point: Point) -> Any:
-        """Build the model of any certified point."""
+    def polish(self, beta: FloatArray, gradient: FloatArray | None) -> Iterate | None:
+        """Return the exact optimum near β, if this kind of problem has a way to find it."""
+        return None
+
+    def gain(self, point: Point) -> float:
+        """Return how much of the objective the model accounts for. See `StopRule`."""
+        return inf
 
     def solved_by(self, solver: Solver, settings: Settings) -> Solution:
+        return run_to_end(self.stepped_by(solver, settings), settings)
+
+    def stepped_by(self, solver: Solver, settings: Settings) -> Generator[Progress, None, Solution]:
         if reason := solver.mismatch(self.form, self, settings.options):
             raise MismatchError(self, solver, reason)
         subject = self if solver.takes_problem else self.form
         start = None if settings.start is None else self._warm_start(settings.start)
-        finisher = self._finish(solver, settings)
-        is_standard = finisher and isinstance(self.form, StandardForm) and not settings.trace
-        at_once = partial(_polish_iterate, self.form) if is_standard else None
-        task = Task(subject, self.certify, start, finisher, self.form.size, at_once)
-        run = drive(task, solver, settings)
+        task = Task(subject, self.form.size, self.certify, self.polish, self.gain, start)
+        run = yield from drive(task, solver, settings)
         return Solution(**vars(self._reviewed(run, solver)), problem=self, build_model=self.model)
 
     def _warm_start(self, start: Any) -> WarmStart:
         beta = start.beta if isinstance(start, Run | Point | WarmStart) else start
         return WarmStart(check_vector(beta, self.form.size, "start"))
-
-    def _finish(self, solver: Solver, settings: Settings) -> Callable[[Point], Iterate | None] | None:
-        return None
 
     def _reviewed(self, run: Run, solver: Solver) -> Run:
         """Add what only the formulation knows to the run's status."""
@@ -143,14 +154,11 @@ class StandardProblem(ConvexProblem):
         unmoved = largest(beta - given) <= 1e-12 * largest(beta)
         return WarmStart(beta, start.product if unmoved and isinstance(start, WarmStart) else None)
 
-    def _finish(self, solver: Solver, settings: Settings) -> Callable[[Point], Iterate | None] | None:
-        by_default = solver.name == "auto" and self.form.size <= FINISHED_SIZE
-        wanted = by_default if settings.finish is None else settings.finish
-        return (
-            (lambda point: None if point.error <= _EXACT else polish(self.form, point.beta, point.gradient))
-            if wanted and self.form.gram.matrix.semidefinite
-            else None
-        )
+    def polish(self, beta: FloatArray, gradient: FloatArray | None) -> Iterate | None:
+        return polish(self.form, beta, gradient) if self.form.gram.matrix.semidefinite else None
+
+    def gain(self, point: Point) -> float:
+        return model_gain(self.form, point)
 
     def _reviewed(self, run: Run, solver: Solver) -> Run:
         form = self.form
@@ -164,21 +172,7 @@ class StandardProblem(ConvexProblem):
             size = largest(form.gram.diagonal)
             if size > 1e8 and EPSILON * size * largest(form.upper - form.lower) > 1e-6 * largest(form.p):
                 cause = f"the kernel's values reach {size:.1e}, so rounding hides the margin: scale the data"
-                if solver.name == "auto":
+                if solver.answers_for_model:
                     raise InputError(cause)
                 return replace(run, message=f"{run.message}; {cause}")
         return run
-
-
-_EXACT = 1e-13
-"""A point with this gap needs no polish."""
-
-
-def _polish_iterate(form: StandardForm, iterate: Iterate) -> Iterate | None:
-    """Polish a β that has no certificate yet. On a small problem one costs as much as the polish."""
-    if iterate.beta is None or np.shape(iterate.beta) != (form.size,) or form.hard_margin:
-        return None
-    is_on_a_face = bool(((iterate.beta == form.lower) | (iterate.beta == form.upper)).any())
-    if is_on_a_face and iterate.estimate is not None and iterate.estimate <= _EXACT:
-        return iterate
-    return polish(form, iterate.beta)

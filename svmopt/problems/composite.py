@@ -10,6 +10,7 @@ from svmopt.problems.base import ConvexProblem
 from svmopt.problems.sample import Sample
 from svmopt.problems.solution import Solution
 from svmopt_solvers.driver.settings import Settings
+from svmopt_solvers.driver.trace import extend_trace
 from svmopt_solvers.forms.results import Point, Progress, Status, TracePoint
 from svmopt_solvers.forms.solver import Solver
 from svmopt_solvers.gram.linear import LinearMatrix
@@ -90,16 +91,14 @@ class CompositeRun:
     def record(self, point: Point, info: Mapping[str, Any]) -> None:
         """Add a point of the whole problem to the trace, if one is kept."""
         if self.settings.trace:
-            seconds, kept = self.seconds, point if self.settings.trace == "steps" else None
+            seconds, kept = self.seconds, point if self.settings.keeps_points else None
             step = self._add_to_trace(TracePoint(self.iterations, seconds, point.certificate, kept, info))
             if self.settings.progress:
                 self.settings.progress(Progress(self.iterations, seconds, point.error, step))
             self._started += self.seconds - seconds
 
     def _add_to_trace(self, step: TracePoint) -> TracePoint:
-        if self._trace and self._trace[-1].certificate == step.certificate:
-            self._trace.pop()
-        self._trace.append(step)
+        extend_trace(self._trace, step)
         return step
 
     def close(

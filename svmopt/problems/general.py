@@ -1,5 +1,6 @@
 """The general convex quadratic program, of which every support vector machine is a case."""
 
+from collections.abc import Generator
 from dataclasses import replace
 from functools import cached_property
 from math import inf
@@ -17,7 +18,7 @@ from svmopt_solvers.certificate.general import GeneralJudge
 from svmopt_solvers.driver.settings import Settings
 from svmopt_solvers.errors import InputError
 from svmopt_solvers.forms.qp import GeneralQP
-from svmopt_solvers.forms.results import Point, Status
+from svmopt_solvers.forms.results import Point, Progress, Status
 from svmopt_solvers.forms.solver import Iterate, Solver
 
 _ROUNDING = 1e-10
@@ -54,9 +55,9 @@ class QP(ConvexProblem):
     def model(self, point: Point) -> FloatArray:
         return point.beta
 
-    def solved_by(self, solver: Solver, settings: Settings) -> Solution:
+    def stepped_by(self, solver: Solver, settings: Settings) -> Generator[Progress, None, Solution]:
         if self._defect is None:
-            return super().solved_by(solver, settings)
+            return (yield from super().stepped_by(solver, settings))
         if reason := solver.mismatch(self.form, self):
             raise MismatchError(self, solver, reason)
         point = replace(self.certify(Iterate()), error=inf, verdict=self._defect)

@@ -1,6 +1,5 @@
 """Kernel logistic regression."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Any
@@ -8,14 +7,12 @@ from typing import Any
 import numpy as np
 from scipy.special import expit
 
-from svmopt.problems.base import FINISHED_SIZE, ConvexProblem
+from svmopt.problems.base import ConvexProblem
 from svmopt.problems.classification import CSVC
 from svmopt.problems.models import Classifier
-from svmopt.problems.solution import Solution
 from svmopt.problems.validation import check_positive
 from svmopt_solvers.arrays import FloatArray, largest
 from svmopt_solvers.certificate.logistic import LogisticForm, LogisticPoint, certify
-from svmopt_solvers.driver.settings import Settings
 from svmopt_solvers.errors import InputError
 from svmopt_solvers.forms.results import Point, Run, Status
 from svmopt_solvers.forms.solver import Hints, Iterate, Solver, WarmStart
@@ -60,20 +57,14 @@ class KernelLogistic(ConvexProblem):
             point = replace(point, beta=point.coefficients)
         return LogisticClassifier(**vars(self._hinge.model(point)))
 
-    def solved_by(self, solver: Solver, settings: Settings) -> Solution:
-        if solver.name == "auto":
-            finish = self.form.size <= FINISHED_SIZE if settings.finish is None else settings.finish
-            # The options of `auto` are for SMO.
-            solver, settings = newton, replace(settings, finish=finish, options={})
-        return super().solved_by(solver, settings)
+    def polish(self, beta: FloatArray, gradient: FloatArray | None) -> Iterate:
+        """Near the optimum each Newton step doubles the digits, so three reach rounding."""
+        iterates: list[Iterate] = list(islice(newton(self.form, Hints(start=WarmStart(beta))), 4))
+        return iterates[-1]
 
-    def _finish(self, solver: Solver, settings: Settings) -> Callable[[Point], Iterate | None] | None:
-        def polished(point: Point) -> Iterate:
-            """Near the optimum each Newton step doubles the digits, so three reach rounding."""
-            *_, last = islice(newton(self.form, Hints(seed=settings.seed, start=WarmStart(point.beta))), 4)
-            return last
-
-        return polished if settings.finish else None
+    def gain(self, point: Point) -> float:
+        """P is 1-strongly convex in w, so the model has gained at least ½‖w‖² over the best constant."""
+        return point.norm**2 / 2
 
     def _reviewed(self, run: Run, solver: Solver) -> Run:
         size = largest(self.form.gram.diagonal)

@@ -1,21 +1,15 @@
 """Regression. Each row has two variables, for the upper and the lower side of the tube."""
 
 from abc import abstractmethod
-from collections.abc import Iterator
-from copy import copy
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from svmopt.problems.base import StandardProblem
 from svmopt.problems.models import Regressor
-from svmopt.problems.solution import Solution
 from svmopt.problems.validation import check_nu, check_positive, check_vector
-from svmopt_solvers.arrays import FloatArray, dot
-from svmopt_solvers.driver.settings import Settings
-from svmopt_solvers.forms.results import Point, Status
-from svmopt_solvers.forms.solver import Iterate, Solver
+from svmopt_solvers.arrays import FloatArray
+from svmopt_solvers.forms.results import Point
 from svmopt_solvers.gram.kernels import KernelLike
 
 
@@ -30,27 +24,6 @@ class RegressionProblem(StandardProblem):
     @abstractmethod
     def _linear_term(self, targets: FloatArray) -> FloatArray:
         """Return p for these targets, which have no offset."""
-
-    def solved_by(self, solver: Solver, settings: Settings) -> Solution:
-        """Keep a few wild targets from filling the objective, so that the gap says nothing of the other rows.
-
-        A row outside the tube pulls with the force C however far away it is. So `auto` clips such targets,
-        and if they stay outside, the answer is as near the optimum of this problem as of the clipped one.
-        """
-        if solver.name != "auto" or settings.trace:
-            return super().solved_by(solver, settings)
-        targets = self.y - self.offset
-        for limit in _wild_limits(targets, self.weights):
-            tame = copy(self)
-            tame.form = replace(self.form, p=self._linear_term(np.clip(targets, -limit, limit)))
-            found = StandardProblem.solved_by(tame, solver, settings)
-            slopes = found.point.gradient + self.form.spread(found.point.multipliers)
-            above, below = slopes.reshape(2, -1)
-            outside = np.concatenate([-above[targets > limit], below[targets < -limit]])
-            point = self.certify(Iterate(found.beta, w=found.point.w))
-            if found.status != Status.OPTIMAL or (outside.min() > limit / 10 and point.error <= settings.tol):
-                return replace(found, point=point, problem=self, build_model=self.model)
-        return super().solved_by(solver, settings)
 
     def _box(self) -> tuple[FloatArray, FloatArray]:
         size, zeros = self.C * self.weights, np.zeros(len(self.weights))
@@ -112,12 +85,3 @@ class NuSVR(RegressionProblem):
         b_plus_epsilon, b_minus_epsilon = point.multipliers
         function = self._function(point, b=(b_plus_epsilon + b_minus_epsilon) / 2 + self.offset)
         return Regressor(**vars(function), epsilon=float(b_plus_epsilon - b_minus_epsilon) / 2)
-
-
-def _wild_limits(targets: FloatArray, weights: FloatArray) -> Iterator[float]:
-    """Yield rising limits, for as long as the targets beyond them make up nine tenths of Σ|target|."""
-    sizes = np.abs(targets)
-    limit = 100 * float(np.median(sizes[sizes > 0])) if sizes.any() else 0.0
-    while 10 * dot(weights, np.minimum(sizes, limit)) < dot(weights, sizes):
-        yield limit
-        limit *= 100

@@ -1,13 +1,29 @@
-"""What `solve` returns."""
+"""What `solve` returns, and what `steps` yields."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
 from svmopt_solvers.arrays import FloatArray
 from svmopt_solvers.errors import NoModelError
-from svmopt_solvers.forms.results import Point, Run, Status, html_table, text_table
+from svmopt_solvers.forms.results import Point, Run, Status, TracePoint, html_table, text_table
+
+
+@dataclass(frozen=True, kw_only=True)
+class Step(TracePoint):
+    """One certified iterate of a run, as `svmopt.steps` yields it."""
+
+    point: Point = field(repr=False)
+    build_model: Callable[[Point], Any] = field(repr=False)
+
+    @property
+    def beta(self) -> FloatArray:
+        return self.point.beta
+
+    @cached_property
+    def model(self) -> Any:
+        return self.build_model(self.point)
 
 
 @dataclass(frozen=True, repr=False)

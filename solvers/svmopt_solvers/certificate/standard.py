@@ -76,14 +76,16 @@ def certify(form: StandardForm, iterate: Iterate) -> Point:
         allowance += score_rounding * float(
             (form.upper - form.lower)[np.abs(model.g) <= score_rounding].sum()
         )
-    objective = max(abs(primal), abs(dual))
+    objective, hidden_gap = max(abs(primal), abs(dual)), _hidden_gap(form, mass, w, model)
     if vanishes or objective <= 8 * EPSILON * linear_size:
         relative_gap, allowance, objective = 0.0, max(allowance, objective), inf
     elif not isfinite(objective) or primal - dual < -allowance - 8 * EPSILON * objective:
         relative_gap = inf
     else:  # No gap is claimed that is below what float64 can resolve.
-        relative_gap = max(gap, _resolution(form, mass, w, model)) / objective
+        relative_gap = max(gap, hidden_gap) / objective
 
+    g_rounding = EPSILON * (largest(w.scores) + largest(model.multipliers))
+    resolution = 8 * (hidden_gap + g_rounding * float(mass.sum())) / objective
     is_unmet = form.hard_margin and primal == inf
     no_margin = why_inseparable(form, beta, w.squared_norm_of_beta) if is_unmet else None
     residuals = _residuals(form, iterate, returned, beta, w, model, objective)
@@ -98,10 +100,11 @@ def certify(form: StandardForm, iterate: Iterate) -> Point:
         norm=model.scale * sqrt(abs(w.squared_norm)),
         score_rounding=score_rounding,
         verdict=(Status.INFEASIBLE, no_margin) if no_margin else None,
+        resolution=resolution,
     )
 
 
-def _resolution(form: StandardForm, mass: FloatArray, w: _Weights, model: _Model) -> float:
+def _hidden_gap(form: StandardForm, mass: FloatArray, w: _Weights, model: _Model) -> float:
     """Return the gap that the rounding of the scores, and of the kernel's entries, could hide."""
     noise = EPSILON * w.score_noise
     resolution = noise * float(mass.sum())

@@ -4,44 +4,59 @@
 """
 
 from copy import copy, deepcopy
-from dataclasses import replace
+from dataclasses import fields, is_dataclass, replace
 from functools import wraps
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
 
-from svmopt_solvers.forms.qp import GeneralQP, StandardForm
-from svmopt_solvers.forms.solver import Hints, Iterates, Solver, relayed
+from svmopt_solvers.forms.results import Point
+from svmopt_solvers.forms.solver import Hints, Solver, WarmStart
 from svmopt_solvers.gram.features import features_of
+from svmopt_solvers.gram.operator import Gram
+from svmopt_solvers.methods.plan import Plan, Stage
+from svmopt_solvers.presolve.reduction import Reduction
 
 
 def guarded(solver: Solver) -> Solver:
-    """Return the solver with a read-only view of the form, and its own copies of the points it is sent."""
+    """Return a planner that runs the solver behind `ReadOnly`."""
 
     @wraps(solver.method)
-    def method(form: Any, hints: Hints, /, **options: Any) -> Iterates:
-        iterates = solver(_read_only_form(form), replace(hints, start=deepcopy(hints.start)), **options)
-        yield from relayed(iterates, outward=lambda iterate: iterate, inward=deepcopy)
+    def plan(form: Any, hints: Hints, /, **options: Any) -> Plan:
+        return Plan(form, hints, [Stage(solver, options, (ReadOnly.apply(form),))])
 
-    return replace(solver, method=method)
-
-
-def _read_only_form(form: Any) -> Any:
-    if isinstance(form, GeneralQP):
-        return GeneralQP(*map(_read_only, (form.P, form.q, form.A, form.b, form.lower, form.upper)))
-    if not isinstance(form, StandardForm):
-        return form
-    gram = copy(form.gram)
-    vars(gram)["diagonal"] = _read_only(form.gram.diagonal)
-    if gram.linear or "features" in vars(gram):  # With a linear kernel this may be the caller's own X.
-        vars(gram)["features"] = features_of(_read_only(form.gram.features.array))
-    return StandardForm(gram, *map(_read_only, (form.p, form.lower, form.upper, form.group, form.sums)))
+    return replace(solver, method=plan, is_planner=True)
 
 
-def _read_only(array: Any) -> Any:
-    if sparse.issparse(array):
-        return array.copy()  # SciPy itself writes to the parts of a sparse matrix.
-    view = np.asarray(array).view()
+class ReadOnly(Reduction):
+    """A read-only view of the form. The solver gets its own copies of the points that it is sent."""
+
+    @classmethod
+    def apply(cls, form: Any) -> Self:
+        if not is_dataclass(form) or isinstance(form, type):
+            return cls(form, form)
+        views = {field.name: _read_only(getattr(form, field.name)) for field in fields(form)}
+        return cls(form, replace(form, **views))
+
+    def reduce_start(self, start: WarmStart) -> WarmStart:
+        return deepcopy(start)
+
+    def reduce_point(self, point: Point) -> Point:
+        return deepcopy(point)
+
+
+def _read_only(part: Any) -> Any:
+    if isinstance(part, Gram):
+        gram = copy(part)
+        vars(gram)["diagonal"] = _read_only(part.diagonal)
+        if part.linear or "features" in vars(part):  # With a linear kernel this may be the caller's own X.
+            vars(gram)["features"] = features_of(_read_only(part.features.array))
+        return gram
+    if sparse.issparse(part):
+        return part.copy()  # SciPy itself writes to the parts of a sparse matrix.
+    if not isinstance(part, np.ndarray):
+        return part
+    view = part.view()
     view.flags.writeable = False
     return view

@@ -1,54 +1,147 @@
-"""The one loop around every solver: stop rule, budgets, stalls, traces and progress."""
+"""The one pipeline around every solver: run a plan's stages, certify their iterates, polish, and judge."""
 
+from collections.abc import Generator
 from contextlib import closing
+from dataclasses import replace
 from math import inf
+
+import numpy as np
 
 from svmopt_solvers.driver.clock import Clock
 from svmopt_solvers.driver.record import Record
 from svmopt_solvers.driver.settings import Settings, Task
-from svmopt_solvers.driver.stall import Stalled, StallWatch
-from svmopt_solvers.forms.results import Point, Run, Status
-from svmopt_solvers.forms.solver import Hints, Iterate, Solver
+from svmopt_solvers.driver.stall import StallWatch
+from svmopt_solvers.driver.status import Ending, status_of
+from svmopt_solvers.driver.stop import EXACT, StopRule
+from svmopt_solvers.driver.trace import Reporter
+from svmopt_solvers.forms.results import Point, Progress, Run, Status
+from svmopt_solvers.forms.solver import Hints, Iterate, Solver, WarmStart
+from svmopt_solvers.methods.plan import Plan, Stage
 
 
-def drive(task: Task, solver: Solver, settings: Settings) -> Run:
-    """Pull iterates until one is certified to `tol`, or a budget or the solver's progress runs out."""
-    clock = Clock(settings.time_limit or inf)
-    budget = settings.max_iter or max(solver.max_iter, solver.max_iter_per_variable * task.size)
-    hints = Hints(settings.tol, budget, settings.seed, task.start, settings.trace == "steps", clock.time_left)
-    record = Record(task, settings, clock, solver.name)
-    stall = StallWatch(solver.patience)
-    status: Status | None = None
-    point: Point | None = None
-    has_stalled = False
-    with closing(solver(task.subject, hints, **settings.options)) as iterates:
-        while status is None:
-            clock.mark_resumption()
-            try:
-                iterate = iterates.throw(Stalled()) if has_stalled else iterates.send(point)
-            except (StopIteration, Stalled):
+def drive(task: Task, solver: Solver, settings: Settings) -> Generator[Progress, None, Run]:
+    """Yield a run's progress, if the settings ask for any, and return its result."""
+    return _Pipeline(task, solver, settings).run()
+
+
+class _Pipeline:
+    def __init__(self, task: Task, solver: Solver, settings: Settings) -> None:
+        self.task, self.solver, self.settings = task, solver, settings
+        self.clock = clock = Clock(settings.time_limit or inf)
+        self.record = Record(task.certify)
+        self.reporter = Reporter(task.certify, settings, clock)
+        self.rule = StopRule(settings.tol, task.gain if solver.answers_for_model else None)
+        budget = settings.max_iter or max(solver.max_iter, solver.max_iter_per_variable * task.size)
+        every_step = settings.trace == "steps"
+        self.hints = hints = Hints(
+            settings.tol, budget, settings.seed, task.start, every_step, clock.time_left
+        )
+        self.plan: Plan = (
+            solver(task.subject, hints, **settings.options)
+            if solver.is_planner
+            else Plan(task.subject, hints, [Stage(solver, settings.options)])
+        )
+        self.wants_polish = self.plan.polish if settings.finish is None else settings.finish
+        self.polished: Point | None = None
+
+    def run(self) -> Generator[Progress, None, Run]:
+        record, tol, ending = self.record, self.settings.tol, Ending.SILENT
+        for stage in self.plan.stages:
+            if stage.is_last_resort and record.best and record.best.error <= tol:
+                continue
+            ending = yield from self.run_stage(stage)
+            if ending.is_final or self.settles_by_polish():
                 break
-            if not record.accept(iterate):
-                break
-            status = _spent_budget(record.iterations, budget, clock)
-            if status is None and record.finishes_at_once():
-                break
-            checkpoint = stall.is_checkpoint(iterate)
-            point = record.certify() if status or checkpoint or _is_promising(iterate, settings.tol) else None
-            if point and (point.verdict or point.error <= settings.tol):
-                break
-            has_stalled = point is not None and stall.has_stalled(point, checkpoint)
-            if status is None:
-                record.report(point)
-    return record.close(status or _spent_budget(record.iterations, budget, clock) or Status.STALLED)
+        best = record.best or record.certify_latest()
+
+        is_cut_short = ending == Ending.TIME_LIMIT or record.iterations == self.settings.max_iter
+        is_done = best.verdict or best is self.polished or (is_cut_short and best.error > tol)
+        if self.wants_polish and not is_done and not self.rule.is_exact(best):
+            self.polish(best)
+            best = record.best or best
+
+        status, message = status_of(best, ending, record.iterations, self.settings)
+        seconds = self.clock.charged()
+        info = {**record.iterate.info, "polished": True} if best is self.polished else record.iterate.info
+        yield from self.reporter.report(record, best, last_info=info)
+        # After a budget ran out, an earlier claim was about a looser tolerance than the one asked for.
+        claimed = record.iterate.claim and status not in (Status.TIME_LIMIT, Status.ITERATION_LIMIT)
+        methods = "+".join(record.methods) or self.solver.name
+        return Run(status, message, best, record.iterations, seconds, (), methods, claimed)
+
+    def run_stage(self, stage: Stage) -> Generator[Progress, None, Ending]:
+        """Pull iterates from the best point so far, until one is good enough or the stage gets no further."""
+        record, done = self.record, self.record.iterations
+        start = WarmStart(record.best.beta) if record.best and record.best.error < inf else self.hints.start
+        hints = replace(self.hints, start=start, max_iter=self.hints.max_iter - done)
+        stall = StallWatch(stage.solver.patience, self.settings.tol)
+        ending: Ending | None = None
+        point: Point | None = None
+        may_polish_early = self.wants_polish
+        with closing(stage.iterates(self.plan.form, hints)) as iterates:
+            while ending is None:
+                self.clock.mark_resumption()
+                try:
+                    iterate = iterates.send(point)
+                except StopIteration:
+                    break
+                if not all(part is None or np.isfinite(part).all() for part in (iterate.beta, iterate.w)):
+                    record.add(Iterate(claim=iterate.claim), stage.solver.name, record.iterations)
+                    return Ending.BROKE_DOWN
+                record.add(iterate, stage.solver.name, done + (iterate.iterations or 0))
+                if iterate.restart:
+                    self.clock.charge_only_last_run()
+                ending = self.spent_budget()
+
+                # On a small problem a certificate costs as much as the polish, so the polish goes first.
+                if may_polish_early and not ending and EXACT < (iterate.estimate or 0) <= hints.tol:
+                    may_polish_early = False
+                    yield from self.reporter.report(record, None)
+                    if (polished := self.polish(iterate)) and self.is_answer(polished):
+                        return Ending.ANSWERED
+
+                is_checkpoint, point = stall.is_checkpoint(iterate), None
+                if ending or is_checkpoint or _is_promising(iterate, hints.tol):
+                    point = record.certify_latest()
+                    if self.is_answer(point):
+                        ending = Ending.ANSWERED
+                    elif ending is None and stall.has_stalled(point, is_checkpoint):
+                        ending = Ending.STALLED
+                    hints.tol = self.hints.tol
+                yield from self.reporter.report(record, point)
+        if ending is None and self.is_answer(record.certify_latest()):  # The method ended by itself.
+            return Ending.ANSWERED
+        is_silent = record.iterate.beta is None and record.iterate.w is None
+        return ending or self.spent_budget() or (Ending.SILENT if is_silent else Ending.STALLED)
+
+    def is_answer(self, point: Point) -> bool:
+        """Apply the stop rule. If it asks for more than `tol`, the methods aim at that from here on."""
+        if point.verdict:
+            return True
+        if point.error <= self.settings.tol:
+            self.hints.tol = self.rule.target(point)
+        return point.error <= self.hints.tol
+
+    def settles_by_polish(self) -> bool:
+        """Try the polish on a point that is within `tol`, but that its method could take no further."""
+        best = self.record.best
+        if best is None or best.error > self.settings.tol or self.settings.finish is False:
+            return False
+        return (polished := self.polish(best)) is not None and self.is_answer(polished)
+
+    def polish(self, near: Point | Iterate) -> Point | None:
+        if near.beta is None or np.shape(near.beta) != (self.task.size,):
+            return None
+        exact = self.task.polish(near.beta, near.gradient if isinstance(near, Point) else None)
+        self.polished = exact and self.record.certify(exact)
+        return self.polished
+
+    def spent_budget(self) -> Ending | None:
+        if self.record.iterations >= self.hints.max_iter:
+            return Ending.ITERATION_LIMIT
+        return Ending.TIME_LIMIT if self.clock.time_left() <= 0 else None
 
 
 def _is_promising(iterate: Iterate, tol: float) -> bool:
     has_ray = iterate.ray is not None or iterate.dual_ray is not None
     return iterate.estimate is None or iterate.estimate <= tol or iterate.claim or has_ray
-
-
-def _spent_budget(iterations: int, budget: int, clock: Clock) -> Status | None:
-    if iterations >= budget:
-        return Status.ITERATION_LIMIT
-    return Status.TIME_LIMIT if clock.time_left() <= 0 else None

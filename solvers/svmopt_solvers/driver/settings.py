@@ -6,6 +6,7 @@ from math import inf
 from numbers import Integral, Real
 from typing import Any, Literal
 
+from svmopt_solvers.arrays import FloatArray
 from svmopt_solvers.errors import InputError
 from svmopt_solvers.forms.results import Point, Progress
 from svmopt_solvers.forms.solver import Iterate, WarmStart
@@ -18,7 +19,8 @@ class Settings:
     tol: float = 1e-5
     max_iter: int | None = None
     time_limit: float | None = None
-    trace: bool | Literal["steps"] = False
+    trace: bool | Literal["steps", "iterates"] = False
+    """Both words keep the point of each iterate. "steps" also asks for an iterate after every step."""
     seed: int = 0
     start: Any = None
     finish: bool | None = None
@@ -34,8 +36,12 @@ class Settings:
             raise InputError(f"time_limit must be a positive number or None, not {self.time_limit!r}")
         if not (isinstance(self.seed, Integral) and self.seed >= 0):
             raise InputError(f"seed must be a whole number that is not negative, not {self.seed!r}")
-        if self.trace not in (False, True, "steps"):
-            raise InputError(f"trace must be False, True or 'steps', not {self.trace!r}")
+        if self.trace not in (False, True, "steps", "iterates"):
+            raise InputError(f"trace must be False, True, 'iterates' or 'steps', not {self.trace!r}")
+
+    @property
+    def keeps_points(self) -> bool:
+        return isinstance(self.trace, str)
 
 
 @dataclass(frozen=True)
@@ -44,11 +50,11 @@ class Task:
 
     subject: Any
     """What the solver is handed."""
-    certify: Callable[[Iterate], Point]
-    start: WarmStart | None = None
-    finish: Callable[[Point], Iterate | None] | None = None
-    """Finds the exact optimum near a certified point."""
-    size: int = 0
+    size: int
     """The number of variables."""
-    finish_iterate: Callable[[Iterate], Iterate | None] | None = None
-    """Does the same from an iterate, which saves one certificate."""
+    certify: Callable[[Iterate], Point]
+    polish: Callable[[FloatArray, FloatArray | None], Iterate | None]
+    """Finds the exact optimum near β, given the gradient there if it is known."""
+    gain: Callable[[Point], float]
+    """How much of the objective a point's model accounts for."""
+    start: WarmStart | None = None

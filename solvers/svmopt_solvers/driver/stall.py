@@ -6,10 +6,7 @@ from svmopt_solvers.forms.results import Point
 from svmopt_solvers.forms.solver import Iterate
 
 _PROGRESS = 0.98
-
-
-class Stalled(Exception):
-    """Thrown into a solver that has stalled. One that can change its method may catch it and go on."""
+_MOST_MISSES = 8
 
 
 class StallWatch:
@@ -19,13 +16,15 @@ class StallWatch:
     estimate of the gap is taken on trust, since it ends in a certificate anyway. Otherwise the iterate is
     certified, and the best gap or the narrowest interval [D, P] so far must have shrunk. No clock is
     involved, so the same input stalls at the same place.
+
+    Once the gap is within `tol`, further digits must come quickly: it must halve every few certificates.
     """
 
-    def __init__(self, patience: int) -> None:
+    def __init__(self, patience: int, tol: float) -> None:
         self._yields = 0
         self._next_look = patience // 2
-        self._method: str | None = None
-        self._patience = patience
+        self._patience, self._tol = patience, tol
+        self._halved_at, self._misses = inf, 0
         self._estimate = self._estimate_before = inf
         self._error = self._primal = inf
         self._dual = -inf
@@ -33,9 +32,6 @@ class StallWatch:
 
     def is_checkpoint(self, iterate: Iterate) -> bool:
         """Count this iterate, and say whether it must be certified to judge the progress."""
-        if iterate.solver != self._method:  # A method that takes over starts with a clean sheet.
-            self._method, self._yields, self._next_look = iterate.solver, 0, self._patience // 2
-            self._estimate, self._before = inf, None
         self._yields += 1
         if iterate.estimate is not None:
             self._estimate = min(self._estimate, iterate.estimate)
@@ -52,6 +48,12 @@ class StallWatch:
         self._primal = min(self._primal, point.certificate.primal)
         self._dual = max(self._dual, point.certificate.dual)
         self._estimate = max(self._estimate, self._error)  # An estimate below the truth earns no trust.
+        if self._error <= self._tol:
+            self._misses += 1
+            if self._error <= self._halved_at / 2:
+                self._halved_at, self._misses = self._error, 0
+            if self._misses >= _MOST_MISSES:
+                return True
         if not is_checkpoint:
             return False
         before, self._before = self._before, (self._error, self._primal, self._dual)

@@ -77,6 +77,8 @@ class Point:
     """How far rounding may move one decision value."""
     verdict: tuple[Status, str] | None = None
     """`infeasible` or `unbounded` with its reason, if the iterate proves that there is no optimum."""
+    resolution: float = 0.0
+    """An `error` of this size or less may be nothing but float64's rounding."""
 
 
 @dataclass(frozen=True)
@@ -85,8 +87,12 @@ class TracePoint:
     seconds: float
     certificate: Certificate
     point: Point | None = None
-    """Kept only by `trace="steps"`."""
+    """Not kept by `trace=True`."""
     info: Mapping[str, Any] = field(default_factory=dict)
+
+    def repeats(self, other: "TracePoint") -> bool:
+        """A run's result is often its last iterate over again."""
+        return (self.iterations, self.certificate) == (other.iterations, other.certificate)
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,6 @@ that the driver made of that iterate.
 
 import inspect
 from collections.abc import Callable, Generator, Iterable, Mapping
-from contextlib import closing
 from dataclasses import dataclass, field
 from functools import cached_property
 from math import inf
@@ -49,27 +48,11 @@ class Iterate:
     """The method's own count of steps so far. Without it, yields are counted."""
     restart: bool = False
     """This result comes from a fresh run of a library, so earlier runs are not charged."""
-    solver: str | None = None
-    """Which method made this iterate, when one solver hands over to another."""
     info: Mapping[str, Any] = field(default_factory=dict)
     """Anything else about the step, for traces and lessons."""
 
 
 Iterates: TypeAlias = Generator[Iterate, Point | None, None]
-
-
-def relayed(
-    iterates: Iterates, outward: Callable[[Iterate], Iterate], inward: Callable[[Point], Point]
-) -> Iterates:
-    """Stand between a solver and the driver, and translate its iterates and their feedback."""
-    point = None
-    with closing(iterates):
-        while True:
-            try:
-                iterate = iterates.send(inward(point) if point else None)
-            except StopIteration:
-                return
-            point = yield outward(iterate)
 
 
 @dataclass(frozen=True)
@@ -80,16 +63,17 @@ class WarmStart:
     product: FloatArray | None = None
 
 
-@dataclass(frozen=True)
+@dataclass
 class Hints:
     """What the driver will ask for. A solver may ignore all of it."""
 
     tol: float = 1e-5
+    """The relative gap to aim for. It may fall during a run, so read it when it is needed."""
     max_iter: int = 2**62
     seed: int = 0
     start: WarmStart | None = None
     every_step: bool = False
-    """A lesson wants an iterate after every single step."""
+    """Yield after every single step. This must not change the steps."""
     time_left: Callable[[], float] = lambda: inf
 
 
@@ -98,7 +82,8 @@ class Solver:
     """A method, and what it can take."""
 
     name: str
-    method: Callable[..., Iterates]
+    method: Callable[..., Any]
+    """A generator function, or for a planner a function that returns a `Plan`."""
     takes: tuple[type, ...] = (StandardForm,)
     takes_indefinite: bool = False
     """It ends at a stationary point when G is not positive semidefinite."""
@@ -114,6 +99,10 @@ class Solver:
     """Raises that budget on large problems."""
     patience: int = 64
     """How many iterates it may yield before the driver first looks for a stall."""
+    is_planner: bool = False
+    """It chooses other solvers and reductions, and the driver runs those."""
+    answers_for_model: bool = False
+    """Within `tol`, the run goes on until the gap also says something about the model. See `StopRule`."""
 
     @cached_property
     def _parameters(self) -> dict[str, inspect.Parameter]:
@@ -152,10 +141,10 @@ class Solver:
             return reason
         return None if form.gram.matrix.semidefinite else "the kernel is not positive semidefinite"
 
-    def __call__(self, form: Any, hints: Hints, /, **options: Any) -> Iterates:
+    def __call__(self, form: Any, hints: Hints, /, **options: Any) -> Any:
         return self.method(form, hints, **options)
 
 
-def solver(**declaration: Any) -> Callable[[Callable[..., Iterates]], Solver]:
+def solver(**declaration: Any) -> Callable[[Callable[..., Any]], Solver]:
     """Turn a generator function into a `Solver` of the same name, with these fields."""
     return lambda method: Solver(declaration.pop("name", method.__name__), method, **declaration)

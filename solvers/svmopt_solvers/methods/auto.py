@@ -1,138 +1,160 @@
-"""`auto` picks a method from the problem, and hands over to another when that one makes too little progress.
+"""`auto` plans: it picks reductions and a method, and another to take over if that makes too little progress.
 
 Costs are counted in predicted seconds and never read from a clock, so the same input takes the same route.
 """
 
-from collections.abc import Callable, Iterator
-from contextlib import closing
-from dataclasses import dataclass, replace
-from functools import partial
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import cache
 from math import inf, log10
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from svmopt_solvers.arrays import dot
-from svmopt_solvers.driver.stall import Stalled
+from svmopt_solvers.certificate.logistic import LogisticForm
 from svmopt_solvers.forms.qp import GeneralQP, StandardForm
-from svmopt_solvers.forms.solver import Hints, Iterates, WarmStart, solver
+from svmopt_solvers.forms.solver import Hints, solver
 from svmopt_solvers.gram.cholesky import pivoted_cholesky
 from svmopt_solvers.methods.cd import cd
 from svmopt_solvers.methods.ipm import ipm
 from svmopt_solvers.methods.ipm.cost import expected_seconds
-from svmopt_solvers.methods.smo.loop import CACHE_MEGABYTES, smo
-from svmopt_solvers.presolve.duplicates import with_twins_merged
+from svmopt_solvers.methods.newton import newton
+from svmopt_solvers.methods.plan import Plan, Stage
+from svmopt_solvers.methods.smo import smo
+from svmopt_solvers.presolve.duplicates import MergedDuplicates
+from svmopt_solvers.presolve.reduction import Reduction
+from svmopt_solvers.presolve.wild_targets import ClippedTargets
+from svmopt_solvers.runtime import costs
 from svmopt_solvers.runtime.machine import memory_shortage
-
-_Method = Callable[[Any, Hints], Iterates]
-
-_SMALL = 400
-"""Up to this many variables, `smo` on one stored block is quickest whatever the kernel."""
-
-_TINY = 300
-"""Up to this many, `smo` usually reaches the exact optimum in one round."""
-
-_RELAXATION = 1.4
-"""Going this multiple of the way to each pair's minimum saves up to a third of the steps."""
-
-_STEPS_PER_VARIABLE, _RANK_SAMPLE, _LOW_RANK = 30, 2000, 450
-"""After this many pair steps, the kernel's rank is measured on a sample of this size, and counts as low."""
 
 
 @dataclass(frozen=True)
-class _Stage:
-    name: str
-    method: _Method
-    is_spent: Callable[[int, int], bool]
-    """Whether to hand over, given the method's iterations and the number of its iterates."""
+class Tuning:
+    polished_size: int = 500
+    """Up to this many variables, the run ends with the polish."""
+    small_size: int = 400
+    """Up to this many, `smo` on one stored block is quickest whatever the kernel."""
+    tiny_size: int = 300
+    """Up to this many, `smo` usually reaches the exact optimum in one round."""
+    relaxation: float = 1.4
+    """Going this multiple of the way to each pair's minimum saves up to a third of the steps."""
+    least_rounds: int = 40
+    """`smo` gets this many rounds however cheap `ipm` is."""
+    steps_before_rank_test: int = 30
+    """After this many pair steps per variable, the kernel's rank is measured on a sample."""
+    rank_sample: int = 2000
+    low_rank: int = 450
+    """A sample of at most this rank sends the problem to `ipm`'s low-rank path."""
+    last_resort_epochs: int = 2000
+    """What `cd` gets after `ipm` has failed."""
+    last_resort_multiple: float = 10
+    """After `ipm` has failed, `smo` gets this multiple of its cost."""
+
+
+TUNING = Tuning()
 
 
 @solver(
-    takes=(StandardForm, GeneralQP),
+    takes=(StandardForm, GeneralQP, LogisticForm),
     takes_indefinite=True,
     max_iter=smo.max_iter,
     max_iter_per_variable=smo.max_iter_per_variable,
-    patience=smo.patience,
+    is_planner=True,
+    answers_for_model=True,
 )
 def auto(
-    form: StandardForm | GeneralQP,
+    form: StandardForm | GeneralQP | LogisticForm,
     hints: Hints,
     *,
     shrinking: bool = True,
-    cache_size: float = CACHE_MEGABYTES,
-) -> Iterates:
-    """Run the stages of `_plan` in turn. The driver stops pulling as soon as one of them is certified."""
-    pace = {"sprint": True} if form.size <= _TINY else {"relaxation": _RELAXATION}
-    tuned_smo = partial(smo, newton=True, shrinking=shrinking, cache_size=cache_size, **pace)
-    pair_steps = partial(with_twins_merged, tuned_smo)
-    stages = _plan(form, hints.tol, pair_steps) if isinstance(form, StandardForm) else [_interior(ipm)]
-    done, best, start = 0, inf, hints.start
-    for stage in stages:
-        own = count = 0
-        point, goes_on = None, True
-        with closing(
-            stage.method(form, replace(hints, start=start, max_iter=hints.max_iter - done))
-        ) as iterates:
-            while goes_on:
-                try:
-                    iterate, count = iterates.send(point), count + 1
-                except StopIteration:
-                    break
-                own = count if iterate.iterations is None else iterate.iterations
-                iterate.iterations, iterate.solver = done + own, stage.name
-                if not (goes_on := not stage.is_spent(own, count)):
-                    iterate.estimate = None  # Have it certified, so that its work is not lost.
-                try:
-                    point = yield iterate
-                except Stalled:  # `ipm` shows no progress while it screens rows, and ends by itself.
-                    point, goes_on = None, goes_on and stage.name == "ipm"
-                if point and point.error < best:
-                    best, start = point.error, WarmStart(point.beta)
-        done += own
+    cache_size: float = smo.options["cache_size"],
+) -> Plan:
+    """Return the plan for a form. The driver leaves it as soon as a stage's point is good enough."""
+    polish = form.size <= TUNING.polished_size
+    if isinstance(form, StandardForm):
+        pace = {"sprint": True} if form.size <= TUNING.tiny_size else {"relaxation": TUNING.relaxation}
+        smo_options = {"newton": True, "shrinking": shrinking, "cache_size": cache_size, **pace}
+        return Plan(form, hints, _clipped_stages(form, hints.tol, smo_options), polish)
+    method = ipm if isinstance(form, GeneralQP) else newton
+    return Plan(form, hints, [Stage(method, is_spent=_after(method.max_iter))], polish)
 
 
-def _plan(form: StandardForm, tol: float, pair_steps: _Method) -> Iterator[_Stage]:
+def _clipped_stages(form: StandardForm, tol: float, smo_options: Mapping[str, Any]) -> Iterator[Stage]:
+    """Solve with any wild targets clipped. If the model comes near the limit, go on with a higher one."""
+    clipped = ClippedTargets.apply(form)
+    while clipped:
+        for stage in _stages(clipped.reduced, tol, smo_options, (clipped,)):
+            yield stage
+            if clipped.is_refuted:
+                break
+        else:
+            return
+        clipped = ClippedTargets.apply(form, above=clipped.limit)
+    yield from _stages(form, tol, smo_options, ())
+
+
+def _stages(
+    form: StandardForm, tol: float, smo_options: Mapping[str, Any], presolved: tuple[Reduction, ...]
+) -> Iterator[Stage]:
     """Try the method that is quick on easy problems for about as long as `ipm`, which is sure, would take."""
-    if not form.gram.matrix.semidefinite:
-        yield _Stage("smo", pair_steps, _after(inf))
-        return
-    seconds = 3e-3 + 5e-7 * form.size + expected_seconds(form)
-    steps, rounds = seconds / (1.5e-9 * (100 + min(form.size, 3000))), 40 + seconds / 2e-4
-    uses_cd = form.gram.linear and form.size > _SMALL
-    epochs = _epochs_for_cd(form, tol, seconds) if uses_cd else 0
-    path = "auto"
 
-    def smo_is_spent(own: int, count: int) -> bool:
-        nonlocal path
-        if path == "auto" and form.size > _RANK_SAMPLE and own > _STEPS_PER_VARIABLE * form.size:
-            path = "low_rank" if _has_low_rank(form) else "dense"
-        return path == "low_rank" or own >= steps or count >= rounds
+    @cache
+    def merged() -> tuple[Reduction, ...]:
+        duplicates = MergedDuplicates.apply(form)
+        return (*presolved, duplicates) if duplicates else presolved
+
+    if not form.gram.matrix.semidefinite:
+        yield Stage(smo, smo_options, merged())
+        return
+    ipm_seconds = costs.set_up_seconds(form.size) + expected_seconds(form)
+    handover = _Handover(form, ipm_seconds)
+    uses_cd = form.gram.linear and form.size > TUNING.small_size
+    epochs = _epochs_for_cd(form, tol, ipm_seconds) if uses_cd else 0
 
     if not uses_cd:
-        yield _Stage("smo", pair_steps, smo_is_spent)
+        yield Stage(smo, smo_options, merged(), handover.smo_is_spent)
     elif epochs:
-        yield _Stage("cd", cd, _after(epochs))
+        yield Stage(cd, {}, presolved, _after(epochs))
 
-    if ipm_fits := ipm.mismatch(form, None, {"path": path}) is None:
-        yield _interior(partial(with_twins_merged, partial(ipm, path=path)))
+    ipm_options = {"path": handover.ipm_path}
+    if ipm_fits := ipm.mismatch(form, None, ipm_options) is None:
+        yield Stage(ipm, ipm_options, merged(), _after(ipm.max_iter))
     if uses_cd and not epochs:
-        yield _Stage("cd", cd, _after(2000))
-    yield _Stage("smo", pair_steps, _after(10 * steps if ipm_fits else inf))
+        yield Stage(cd, {}, presolved, _after(TUNING.last_resort_epochs), is_last_resort=ipm_fits)
+    steps = TUNING.last_resort_multiple * handover.pair_steps if ipm_fits else inf
+    yield Stage(smo, smo_options, merged(), _after(steps), is_last_resort=ipm_fits)
 
 
-def _after(iterations: float) -> Callable[[int, int], bool]:
-    return lambda own, _: own >= iterations
+def _after(most_steps: float) -> Callable[[int, int], bool]:
+    return lambda steps, _: steps >= most_steps
 
 
-def _interior(method: _Method) -> _Stage:
-    return _Stage("ipm", method, _after(ipm.max_iter))
+class _Handover:
+    """Decides when `smo` has cost what `ipm` would, and which of `ipm`'s paths takes over."""
+
+    def __init__(self, form: StandardForm, ipm_seconds: float) -> None:
+        self._form, self.ipm_path = form, "auto"
+        self.pair_steps = ipm_seconds / costs.pair_step_seconds(form.size)
+        self._rounds = TUNING.least_rounds + ipm_seconds / costs.PYTHON_STEP
+
+    def smo_is_spent(self, steps: int, rounds: int) -> bool:
+        size = self._form.size
+        if (
+            self.ipm_path == "auto"
+            and size > TUNING.rank_sample
+            and steps > TUNING.steps_before_rank_test * size
+        ):
+            self.ipm_path = "low_rank" if _has_low_rank(self._form) else "dense"
+        return self.ipm_path == "low_rank" or steps >= self.pair_steps or rounds >= self._rounds
 
 
 def _has_low_rank(form: StandardForm) -> bool:
     """A smooth kernel on few features has a low rank. That makes pair steps zigzag, and `ipm` cheap."""
-    gram, sample = form.gram, np.random.default_rng(0).permutation(form.size)[:_RANK_SAMPLE]
-    factor = pivoted_cholesky(gram.diagonal[sample], lambda a, b: gram.block(sample[a], sample[b]), _LOW_RANK)
+    gram, sample = form.gram, np.random.default_rng(0).permutation(form.size)[: TUNING.rank_sample]
+    factor = pivoted_cholesky(
+        gram.diagonal[sample], lambda a, b: gram.block(sample[a], sample[b]), TUNING.low_rank
+    )
     return factor is not None and memory_shortage(64.0 * form.size * factor.shape[1]) is None
 
 
@@ -149,10 +171,10 @@ def _epochs_for_cd(form: StandardForm, tol: float, ipm_seconds: float) -> float:
 
     On tall data `cd` slows down in proportion to the stiffness. Wide data are separable, so it does not.
     """
-    Z = form.gram.factor
-    epoch_seconds = 3.4e-8 * form.size + float(Z.size) * (3.4e-9 if sparse.issparse(Z) else 8e-10)
+    features = form.gram.features
+    epoch_seconds = costs.epoch_seconds(form.size, features.entries, features.is_sparse)
     expected = 6 + max(-log10(tol) / 2 - 1, 0.5) * _stiffness(form)
     as_costly_as_ipm = ipm_seconds / epoch_seconds
-    if expected > as_costly_as_ipm and (form.size > 2 * Z.shape[1] or as_costly_as_ipm < 100):
+    if expected > as_costly_as_ipm and (form.size > 2 * features.shape[1] or as_costly_as_ipm < 100):
         return 0
     return min(as_costly_as_ipm + 10, cd.max_iter)

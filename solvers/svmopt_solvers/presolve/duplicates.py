@@ -1,7 +1,7 @@
-"""Merging twins: variables with the same φ, p and group act as one, whose box is the sum of theirs."""
+"""Merging duplicates: variables with the same φ, p and group act as one, whose box is the sum of theirs."""
 
-from collections.abc import Callable
 from dataclasses import replace
+from typing import Self
 
 import numpy as np
 from numba import njit
@@ -9,80 +9,55 @@ from numba import njit
 from svmopt_solvers.arrays import FloatArray, IntArray
 from svmopt_solvers.forms.qp import StandardForm
 from svmopt_solvers.forms.results import Point
-from svmopt_solvers.forms.solver import Hints, Iterate, Iterates, WarmStart, relayed
+from svmopt_solvers.forms.solver import Iterate, WarmStart
 from svmopt_solvers.gram.operator import RowGram
+from svmopt_solvers.presolve.reduction import Reduction
 
 _WORTH_MERGING = 0.9
+"""Merging pays if at most this share of the variables is left."""
 _KINDS_PER_ROW = 4
+"""Equal rows may differ in their label or target. This many kinds of each are merged."""
 
 
-def with_twins_merged(
-    method: Callable[[StandardForm, Hints], Iterates], form: StandardForm, hints: Hints
-) -> Iterates:
-    """Run `method` on the merged problem, and yield its iterates as those of the whole one."""
-    twins = _Twins.find(form)
-    if twins is None:
-        yield from method(form, hints)
-        return
-    if start := hints.start:
-        product = None if start.product is None else start.product[twins.leaders]
-        hints = replace(hints, start=WarmStart(twins.add_up(start.beta), product))
-    yield from relayed(method(twins.merged, hints), outward=twins.split, inward=twins.merge)
-
-
-class _Twins:
-    def __init__(self, form: StandardForm, gram: RowGram, leader: IntArray) -> None:
-        is_leader = leader == np.arange(form.size)
-        self.leaders = np.flatnonzero(is_leader)
-        self._form, self._merged_into = form, (np.cumsum(is_leader) - 1)[leader]
-        self.merged = StandardForm(
-            RowGram(gram.matrix, gram.rows[self.leaders]),
-            form.p[self.leaders],
-            self.add_up(form.lower),
-            self.add_up(form.upper),
-            form.group[self.leaders],
-            form.sums,
+class MergedDuplicates(Reduction):
+    def __init__(self, form: StandardForm, gram: RowGram, first_duplicate: IntArray) -> None:
+        is_kept = first_duplicate == np.arange(form.size)
+        self._kept = kept = np.flatnonzero(is_kept)
+        self._merged_into = (np.cumsum(is_kept) - 1)[first_duplicate]
+        merged = replace(
+            form,
+            gram=RowGram(gram.matrix, gram.rows[kept]),
+            p=form.p[kept],
+            lower=self._add_up(form.lower),
+            upper=self._add_up(form.upper),
+            group=form.group[kept],
         )
+        super().__init__(form, merged)
 
     @classmethod
-    def find(cls, form: StandardForm) -> "_Twins | None":
+    def apply(cls, form: StandardForm) -> Self | None:
         gram = form.gram
-        if not isinstance(gram, RowGram) or form.lower.max() > 0 or form.upper.min() < 0:
+        if not isinstance(gram, RowGram) or (rows := gram.distinct_rows) is gram.rows:
             return None
-        rows = gram.distinct_rows
-        if rows is gram.rows:
+        if form.lower.max() > 0 or form.upper.min() < 0:
             return None
-        leader, unmatched = np.arange(form.size), np.arange(form.size)
+        first_duplicate, unmatched = np.arange(form.size), np.arange(form.size)
         first_on_row = np.empty(gram.matrix.size, dtype=np.intp)
         for _ in range(_KINDS_PER_ROW):
             first_on_row[rows[unmatched[::-1]]] = unmatched[::-1]
             first = first_on_row[rows[unmatched]]
             same = (form.p[first] == form.p[unmatched]) & (form.group[first] == form.group[unmatched])
             same &= (form.upper[first] > 0) == (form.upper[unmatched] > 0)
-            leader[unmatched[same]] = first[same]
+            first_duplicate[unmatched[same]] = first[same]
             unmatched = unmatched[~same]
-        is_worth_it = np.count_nonzero(leader == np.arange(form.size)) <= _WORTH_MERGING * form.size
-        return cls(form, gram, leader) if is_worth_it else None
+        left = np.count_nonzero(first_duplicate == np.arange(form.size))
+        return cls(form, gram, first_duplicate) if left <= _WORTH_MERGING * form.size else None
 
-    def add_up(self, values: FloatArray) -> FloatArray:
-        return np.bincount(self._merged_into, values).astype(np.float64, copy=False)
+    def restore(self, iterate: Iterate) -> Iterate:
+        boxes = (self.reduced.lower, self.reduced.upper, self._merged_into, self.form.lower, self.form.upper)
 
-    def merge(self, point: Point) -> Point:
-        return replace(point, beta=self.add_up(point.beta), gradient=point.gradient[self.leaders])
-
-    def split(self, iterate: Iterate) -> Iterate:
         def share(beta: FloatArray | None) -> FloatArray | None:
-            if beta is None:
-                return None
-            shares: FloatArray = _share_out(
-                beta,
-                self.merged.lower,
-                self.merged.upper,
-                self._merged_into,
-                self._form.lower,
-                self._form.upper,
-            )
-            return shares
+            return None if beta is None else np.asarray(_share_out(beta, *boxes))
 
         def repeat(multipliers: FloatArray | None) -> FloatArray | None:
             return None if multipliers is None else multipliers[self._merged_into]
@@ -95,6 +70,16 @@ class _Twins:
             upper_multipliers=repeat(iterate.upper_multipliers),
         )
 
+    def reduce_start(self, start: WarmStart) -> WarmStart:
+        product = None if start.product is None else start.product[self._kept]
+        return WarmStart(self._add_up(start.beta), product)
+
+    def reduce_point(self, point: Point) -> Point:
+        return replace(point, beta=self._add_up(point.beta), gradient=point.gradient[self._kept])
+
+    def _add_up(self, values: FloatArray) -> FloatArray:
+        return np.bincount(self._merged_into, values).astype(np.float64, copy=False)
+
 
 @njit(cache=True, nogil=True)
 def _share_out(
@@ -105,7 +90,7 @@ def _share_out(
     lower: FloatArray,
     upper: FloatArray,
 ) -> FloatArray:
-    """Fill twins one after another, which makes the fewest support vectors."""
+    """Fill duplicates one after another, which makes the fewest support vectors."""
     left, beta = total.copy(), np.zeros(len(merged_into))
     for t, m in enumerate(merged_into):
         if left[m] == 0:

@@ -39,3 +39,18 @@ def gram_seconds(Z: Matrix) -> float:
 
 def cholesky_seconds(size: int) -> float:
     return FLOP * float(size) ** 3 / 3
+
+
+def set_up_seconds(variables: int) -> float:
+    """Predict what it costs to start a method and to certify its result, apart from products with G."""
+    return 3e-3 + 5e-7 * variables
+
+
+def pair_step_seconds(variables: int) -> float:
+    """Predict the time of one step of SMO, which scans a block of at most a few thousand variables."""
+    return 1.5e-9 * (100 + min(variables, 3000))
+
+
+def epoch_seconds(rows: int, entries: int, is_sparse: bool) -> float:
+    """Predict the time of one pass of coordinate descent, which visits the rows in random order."""
+    return 3.4e-8 * rows + entries * (3.4e-9 if is_sparse else 8e-10)

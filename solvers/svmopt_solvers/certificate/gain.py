@@ -1,0 +1,29 @@
+"""How much of the objective the model accounts for. The rest is a constant that no model can change."""
+
+from svmopt_solvers.arrays import dot
+from svmopt_solvers.certificate.primal import best_multipliers, gap_terms
+from svmopt_solvers.forms.qp import StandardForm
+from svmopt_solvers.forms.results import Point
+
+_MOST_PER_REGULARISER = 100
+"""The gain counts up to this multiple of ½‖w‖². Under a huge C, ½‖w‖² alone settles the model."""
+
+
+def model_gain(form: StandardForm, point: Point) -> float:
+    """Return what the model has gained over one that knows nothing of the rows.
+
+    That is P at the best constant model, less D. It is summed from terms that are never negative, since
+    the two may agree to many digits. Where Σβ = c is not 0, as with one class, w is c times a mean of the φ,
+    and the model that knows nothing has equal β. Its D is lower by at least the gradient times the step to
+    it. That is 0 where equal β is optimal, so the size of w about that mean, or about the origin, is a floor.
+    """
+    beta, regulariser, total = point.beta, point.norm**2 / 2, float(form.sums.sum())
+    if form.hard_margin:
+        return regulariser
+    if total == 0:
+        g = form.p + form.spread(best_multipliers(form, form.p))
+        return min(regulariser + float(gap_terms(form, beta, g).sum()), _MOST_PER_REGULARISER * regulariser)
+    box = form.upper - form.lower
+    to_equal = box * (total / float(box.sum())) - beta
+    variance = abs(total * dot(beta, form.gram.diagonal) / 2 - regulariser)
+    return max(dot(point.gradient, to_equal), min(regulariser, variance))

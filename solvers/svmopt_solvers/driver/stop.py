@@ -1,0 +1,34 @@
+"""When a certified point is good enough."""
+
+from collections.abc import Callable
+
+from svmopt_solvers.forms.results import Point
+
+_SLACK = 4
+"""A model that accounts for at least 1/_SLACK of the objective is judged by the relative gap alone."""
+
+EXACT = 1e-13
+"""A point that meets the rule at this tolerance needs no polish."""
+
+
+class StopRule:
+    """The gap must be within `tol` of the objective, which is what `optimal` means.
+
+    That says little where most of the objective is a constant: at a tiny C, with wild targets or conflicting
+    rows, or for one class under a wide kernel. Given a `gain`, the gap must also be within `tol` of what the
+    model has gained, or else be down to float64's rounding.
+    """
+
+    def __init__(self, tol: float, gain: Callable[[Point], float] | None) -> None:
+        self.tol, self._gain = tol, gain
+
+    def target(self, point: Point, tol: float | None = None) -> float:
+        """Return the relative gap at which to stop. Only a point within `tol` can lower it."""
+        tol = tol or self.tol
+        if self._gain is None or not point.resolution < point.error <= tol:
+            return tol
+        objective = max(abs(point.certificate.primal), abs(point.certificate.dual))
+        return max(tol * min(_SLACK * self._gain(point) / objective, 1.0), point.resolution)
+
+    def is_exact(self, point: Point) -> bool:
+        return point.error <= self.target(point, EXACT)

@@ -1,0 +1,63 @@
+"""A plan: the reductions and methods to run on one problem, stage by stage."""
+
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import closing
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from svmopt_solvers.errors import InputError
+from svmopt_solvers.forms.solver import Hints, Iterate, Iterates, Solver
+from svmopt_solvers.presolve.reduction import Reduction
+
+
+@dataclass(frozen=True)
+class Stage:
+    """One method, behind any reductions."""
+
+    solver: Solver
+    options: Mapping[str, Any] = field(default_factory=dict)
+    reductions: tuple[Reduction, ...] = ()
+    """Each reduces the result of the one before."""
+    is_spent: Callable[[int, int], bool] = lambda steps, iterates: False
+    """Whether to hand over to the next stage, after this many steps and iterates."""
+    is_last_resort: bool = False
+    """It is skipped once the gap is within `tol`, since it is unlikely to add digits."""
+
+    def iterates(self, form: Any, hints: Hints) -> Iterates:
+        """Presolve, run the method, and postsolve each iterate. Each one states its count of steps."""
+        inner, point, count = replace(hints), None, 0
+        for reduction in self.reductions:
+            form, inner.start = reduction.reduced, inner.start and reduction.reduce_start(inner.start)
+        with closing(self.solver(form, inner, **self.options)) as method:
+            while not any(reduction.is_refuted for reduction in self.reductions):
+                try:
+                    iterate, count = method.send(point), count + 1
+                except StopIteration:
+                    return
+                if not isinstance(iterate, Iterate):
+                    raise InputError(f"a solver must yield Iterate(beta=...), not {type(iterate).__name__}")
+                for reduction in reversed(self.reductions):
+                    iterate = reduction.restore(iterate)
+                steps = count if iterate.iterations is None else int(iterate.iterations)
+                if self.is_spent(steps, count):  # Without an estimate it is certified, so its work is kept.
+                    yield replace(iterate, iterations=steps, estimate=None)
+                    return
+                point = yield iterate if iterate.iterations is steps else replace(iterate, iterations=steps)
+                inner.tol = hints.tol
+                for reduction in self.reductions:
+                    point = point and reduction.reduce_point(point)
+
+
+@dataclass(frozen=True)
+class Plan:
+    form: Any
+    hints: Hints
+    stages: Iterable[Stage]
+    """A generator can choose each stage by what the earlier ones found."""
+    polish: bool = False
+    """Whether to end with the exact solve on the free set, unless the user says otherwise."""
+
+    def __iter__(self) -> Iterates:
+        """Run the stages with no driver, so that a solver can delegate to a planner as to any other."""
+        for stage in self.stages:
+            yield from stage.iterates(self.form, self.hints)

@@ -1,0 +1,45 @@
+"""Clipping wild targets, so that a solver's scales and estimates are those of the ordinary rows."""
+
+from dataclasses import replace
+from typing import Self
+
+import numpy as np
+
+from svmopt_solvers.arrays import dot
+from svmopt_solvers.forms.qp import StandardForm
+from svmopt_solvers.forms.results import Point
+from svmopt_solvers.presolve.reduction import Reduction
+
+_WILD = 100
+"""A target is wild beyond this multiple of the typical one."""
+_DOMINANT = 10
+"""Clipping pays if it divides Σ box·|p| by this."""
+
+
+class ClippedTargets(Reduction):
+    """Clips p to ±`limit`.
+
+    A row outside the tube pulls with the force C however far away it is. So the optimum stays the same,
+    provided that the model does not come near a clipped target. A point at which it does refutes the limit.
+    """
+
+    def __init__(self, form: StandardForm, limit: float) -> None:
+        super().__init__(form, replace(form, p=np.clip(form.p, -limit, limit)))
+        self.limit = limit
+
+    @classmethod
+    def apply(cls, form: StandardForm, above: float = 0.0) -> Self | None:
+        """Clip at a multiple of the typical target, or of `above`, a limit that was refuted."""
+        if form.margin_signs is not None or form.sums.sum() != 0 or not form.p.any():
+            return None  # p holds no targets.
+        sizes, box = np.abs(form.p), form.upper - form.lower
+        distinct = np.unique(sizes[sizes > 0])  # Many equal targets, such as zeros, are not what is typical.
+        limit = _WILD * (above or float(distinct[(len(distinct) - 1) // 2]))
+        return cls(form, limit) if _DOMINANT * dot(box, np.minimum(sizes, limit)) < dot(box, sizes) else None
+
+    def reduce_point(self, point: Point) -> Point:
+        excess = self.form.p - self.reduced.p
+        gradient = point.gradient - excess
+        slack = np.sign(excess) * (gradient + self.form.spread(point.multipliers))
+        self.is_refuted = bool((slack[excess != 0] < self.limit / 10).any())
+        return replace(point, gradient=gradient)
