@@ -24,7 +24,7 @@ def _warning(examples: Examples, name: str, values: FloatArray) -> str | None:
         return None
     rest = np.delete(values, rows)
     others = f"the others lie between {np.nanmin(rest):g} and {np.nanmax(rest):g}"
-    if len(rows) > 2 * len(np.unique(values[rows])):
+    if len(np.unique(values[rows])) <= min(3, len(rows) / 3):
         return (
             f"{examples.table.source}: {name} = {named_values(values[rows])} in {len(rows):,} rows "
             f"({examples.table.places(rows)}) is extreme; {others}. The rows are kept. If that stands for a "

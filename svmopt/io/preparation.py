@@ -12,7 +12,7 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.impute import SimpleImputer
 from sklearn.preprocessing import MaxAbsScaler, MinMaxScaler, OneHotEncoder, StandardScaler
 
-from svmopt.io.robust import tail_width, wild_limits
+from svmopt.io.robust import tail_compression, wild_limits
 from svmopt.io.spelling import category_key
 from svmopt.io.table import listed
 from svmopt_solvers.errors import InputError, unknown_name
@@ -38,19 +38,19 @@ class Scaling:
     """Each feature's low and high limit, in two rows. A value beyond them is wild, and counts as empty."""
     marks: NDArray[np.float64] | None = None
     """Each feature with a finite limit gains a column, which holds this number where it is wild, or 0."""
-    tail_widths: NDArray[np.float64] | None = None
-    """Where this is positive, x first becomes asinh((x − fill) / width)."""
+    tails: NDArray[np.float64] | None = None
+    """An origin and a width, in two rows. Where it is not 0, x becomes asinh((x − origin) / width)."""
 
     @property
     def is_affine(self) -> bool:
-        return self.limits is None and self.tail_widths is None
+        return self.limits is None and self.tails is None
 
     def __call__(self, X: Any) -> Any:
         X, wild = _without_wild(X, self.limits)
         if sparse.issparse(X):
             X.data /= self.divisor[X.indices]
             return X if wild is None else sparse.hstack([X, wild.multiply(self.marks)], format="csr")
-        X = (_filled_and_compressed(X, self.fill, self.tail_widths) - self.offset) / self.divisor
+        X = (_filled_and_compressed(X, self.fill, self.tails) - self.offset) / self.divisor
         return np.ascontiguousarray(X if wild is None else np.hstack([X, wild * self.marks]))
 
 
@@ -109,11 +109,12 @@ class Preparation(TransformerMixin, BaseEstimator):
         scaling = replace(_plain_scaling(X, "auto"), limits=limits, marks=marks)
         if sparse.issparse(X) or (self.linear and self.task == "regression"):
             return scaling
-        widths = np.array([tail_width(column) for column in _filled_and_compressed(X, scaling.fill, None).T])
-        if not widths.any():
+        filled = _filled_and_compressed(X, scaling.fill, None)
+        tails = np.column_stack([tail_compression(column) for column in filled.T])
+        if not tails.any():
             return scaling
-        scaler = StandardScaler().fit(_filled_and_compressed(X, scaling.fill, widths))
-        return replace(scaling, offset=scaler.mean_, divisor=scaler.scale_, tail_widths=widths)
+        scaler = StandardScaler().fit(_filled_and_compressed(X, scaling.fill, tails))
+        return replace(scaling, offset=scaler.mean_, divisor=scaler.scale_, tails=tails)
 
     def _fit_categories(self, name: str, column: Any) -> list[str]:
         """Among many categories, one that occurs once would only let the model memorise its row."""
@@ -164,7 +165,7 @@ class Preparation(TransformerMixin, BaseEstimator):
     def _remarks(self, features: Any) -> dict[int, str]:
         """What "auto" does with a numeric feature besides scaling it, by its position."""
         scaling = self.scaling_
-        heavy = [] if scaling.tail_widths is None else np.flatnonzero(scaling.tail_widths).tolist()
+        heavy = [] if scaling.tails is None else np.flatnonzero(scaling.tails[1]).tolist()
         remarks = dict.fromkeys(heavy, "; its heavy tails are compressed")
         if scaling.limits is not None:
             X = self._numbers(features)
@@ -283,12 +284,12 @@ def _without_wild(X: Any, limits: NDArray[np.float64] | None) -> tuple[Any, Any]
 
 
 def _filled_and_compressed(
-    X: NDArray[np.float64], median: NDArray[np.float64], widths: NDArray[np.float64] | None
+    X: NDArray[np.float64], median: NDArray[np.float64], tails: NDArray[np.float64] | None
 ) -> NDArray[np.float64]:
     X = np.where(np.isnan(X), median, X)
-    if widths is not None:
-        heavy = widths > 0
-        X[:, heavy] = np.arcsinh((X[:, heavy] - median[heavy]) / widths[heavy])
+    if tails is not None:
+        heavy = tails[1] > 0
+        X[:, heavy] = np.arcsinh((X[:, heavy] - tails[0, heavy]) / tails[1, heavy])
     return X
 
 

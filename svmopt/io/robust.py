@@ -3,6 +3,7 @@
 from math import inf
 
 import numpy as np
+from scipy.special import ndtri
 
 from svmopt_solvers.arrays import FloatArray
 
@@ -13,6 +14,7 @@ _LEAST_VALUES = 10  # among fewer, gaps say nothing
 _BULK = 0.75  # the share that defines what is usual, so that a fifth of the rows cannot
 _BULK_RADIUS = 1.15  # that share of a normal distribution lies within so many standard deviations
 _OUTLYING = 4.0  # in standard deviations of the bulk
+_NEAR_AN_END = 0.05  # the share of the values that a compression from an end leaves nearly straight
 _HEAVY = 2.0  # tails are heavy if they multiply the standard deviation by this
 
 
@@ -44,13 +46,25 @@ def wild_limits(column: FloatArray, far: float = FAR) -> tuple[float, float]:
     return float(low), float(high)
 
 
-def tail_width(column: FloatArray) -> float:
-    """Return the typical distance from the median if the tails dominate the variance, and otherwise 0."""
-    distances = np.abs(column - np.median(column))
+def tail_compression(column: FloatArray) -> tuple[float, float]:
+    """Return the origin and width for asinh((x − origin) / width), or width 0 if the tails are not heavy.
+
+    The origin is the median, or an end of the column if the result is then closer to a normal distribution.
+    From an end, the map is nearly a logarithm, which suits amounts that span many powers of ten.
+    """
+    median = float(np.median(column))
+    distances = np.abs(column - median)
     distances = distances[distances > 0]  # a column that is mostly 0 is judged by its other values
     if len(distances) < _LEAST_VALUES or column.std() <= _HEAVY * _bulk_deviation(distances):
-        return 0.0
-    return float(np.median(distances))
+        return 0.0, 0.0
+    candidates = [(median, float(np.median(distances)))]
+    for end in (float(column.min()), float(column.max())):
+        candidates.append((end, float(np.quantile(np.abs(column[column != end] - end), _NEAR_AN_END))))
+
+    ordered, normal = np.sort(column), ndtri((np.arange(len(column)) + 0.5) / len(column))
+    compressed = (np.arcsinh((ordered - origin) / width) for origin, width in candidates)
+    likeness = [np.corrcoef(values, normal)[0, 1] for values in compressed]
+    return candidates[int(np.argmax(likeness))]
 
 
 def usual_values(column: FloatArray) -> FloatArray:

@@ -89,6 +89,12 @@ def test_a_heavy_tail_does_not_flatten_its_column(random):
     )
 
 
+def test_the_small_end_of_an_amount_is_resolved(random):
+    table = table_of(random, 900).assign(y=lambda t: t.x0 < -1.3, x0=lambda t: np.exp(2 * t.x0))
+    model, new = train(table[:400]), table[400:]
+    assert model.score(new[new.y]) > 0.6
+
+
 def test_a_line_through_a_heavy_tail_stays_straight(random):
     table = table_of(random, 300).assign(x0=lambda t: np.exp(1.5 * t.x0), y=lambda t: 3 * t.x0)
     assert train(table, kernel="linear").score(table) > 0.999

@@ -1,0 +1,26 @@
+import numpy as np
+import pytest
+
+from svmopt.io import preparation
+from svmopt.training import recipe, scores
+
+from .tables import Source, faults_of
+
+QUICK = [seed for seed in range(80) if Source(seed).size < 600 and not Source(seed).options["tune"]]
+
+
+def test_train_scores_truthfully_and_is_not_spoiled():
+    assert {seed: faults for seed in QUICK if (faults := faults_of(seed))} == {}
+
+
+@pytest.mark.parametrize(
+    ("module", "name", "naive"),
+    [
+        (scores, "copy_groups", lambda features: np.arange(len(features))),
+        (recipe, "usual_values", lambda y: y),
+        (preparation, "_wild_limits", lambda X: None),
+    ],
+)
+def test_the_draws_find_a_missing_safeguard(monkeypatch, module, name, naive):
+    monkeypatch.setattr(module, name, naive)
+    assert any(map(faults_of, QUICK))
