@@ -1,7 +1,8 @@
 """What gsvm, sgd, cd and cutting_plane do beyond the battery."""
 
 import tracemalloc
-from itertools import pairwise
+from dataclasses import replace
+from itertools import islice, pairwise
 
 import numpy as np
 import pytest
@@ -11,8 +12,12 @@ from scipy.linalg import null_space
 from reference import reference_problem
 from svmopt import InputError, UnsupportedError, kernels, problems, solve
 from svmopt.testing.cases import inseparable, iris, weighted
+from svmopt_solvers.forms.solver import Hints
+from svmopt_solvers.methods.cd import cd
 from svmopt_solvers.methods.cutting_plane import bundle
-from svmopt_solvers.methods.gsvm import spectrum
+from svmopt_solvers.methods.gsvm import gsvm, spectrum
+from svmopt_solvers.methods.sgd import sgd
+from svmopt_solvers.runtime.rows import random_state, shuffle
 
 TOLERANCES = {"gsvm": 1e-5, "sgd": 1e-2, "cd": 1e-7, "cutting_plane": 1e-7}
 
@@ -50,7 +55,7 @@ def test_lanczos_bounds_the_spectrum_closely(row):
 
 
 def test_gsvm_needs_no_stored_matrix(monkeypatch):
-    monkeypatch.setattr(spectrum, "_STORED_ROWS", 10)
+    monkeypatch.setattr(spectrum, "TUNING", replace(spectrum.TUNING, stored_rows=10))
     assert solve(problems.CSVC(*blobs(), kernel=kernels.RBF(0.5)), "gsvm").status == "optimal"
 
 
@@ -148,6 +153,34 @@ def test_wide_sparse_data_are_never_made_dense(name):
     tracemalloc.stop()
     assert solution.status == "optimal"
     assert peak < 8 * 3000 * 50_000 / 10
+
+
+@pytest.mark.parametrize("method", [cd, sgd, gsvm])
+@pytest.mark.parametrize("n", [60, 2500])
+def test_every_step_changes_only_the_yields(method, n):
+    form = problems.CSVC(*blobs(n, 5), 10.0).form
+
+    def path(every_step, yields):
+        iterates = islice(method(form, Hints(every_step=every_step)), yields)
+        return [(each.iterations, each.beta.tobytes()) for each in iterates]
+
+    usual = path(False, 8)
+    every = path(True, 2 * usual[-1][0] + 8)
+    assert set(usual) < set(every)
+    assert {count for count, _ in every} >= set(range(usual[-1][0] + 1))
+
+
+def test_textbook_cd_takes_the_papers_steps():
+    X, y = blobs(30, 3)
+    form = problems.MulticlassHinge(X, y + (X[:, 1] > 1)).form
+    Z, beta = sparse.csr_array(form.gram.factor).toarray(), np.zeros(form.size)
+    random = random_state(0)
+    for iterate in islice(cd(form, Hints(), textbook=True), 5):
+        shuffle(order := np.arange(form.size), random)
+        for t in order:
+            g = Z[t] @ (Z.T @ beta) + form.p[t]
+            beta[t] = np.clip(beta[t] - g / (Z[t] @ Z[t]), form.lower[t], form.upper[t])
+        np.testing.assert_allclose(iterate.beta, beta, atol=1e-12)
 
 
 def test_cd_shrinks():

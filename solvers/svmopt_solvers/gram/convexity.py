@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from enum import StrEnum
 from functools import cached_property
 from hashlib import sha256
-from itertools import islice
 from math import inf, sqrt
 from typing import Protocol
 
@@ -164,7 +163,7 @@ def _lowest_ritz_value(matrix: Entries, rows: IntArray, sizes: FloatArray, limit
     def product(v: FloatArray) -> FloatArray:
         return np.asarray((matrix.product(rows, rows, v / roots) if K is None else K @ (v / roots)) / roots)
 
-    for values, _ in islice(ritz_values(product, len(rows)), _LANCZOS_STEPS):
+    for values, _ in ritz_values(product, len(rows), _LANCZOS_STEPS):
         if (lowest := float(values[0])) < -limit:
             break
     return lowest

@@ -9,7 +9,7 @@ from svmopt_solvers.arrays import FloatArray, dot, largest
 
 
 def ritz_values(
-    product: Callable[[FloatArray], FloatArray], size: int
+    product: Callable[[FloatArray], FloatArray], size: int, most_steps: int
 ) -> Iterator[tuple[FloatArray, FloatArray]]:
     """After each product, yield the Ritz values in rising order, and how far each may be from an eigenvalue.
 
@@ -17,18 +17,18 @@ def ritz_values(
     """
     v = np.random.default_rng(0).standard_normal(size)
     length = np.sqrt(dot(v, v))
-    basis: list[FloatArray] = []
+    room = np.empty((min(most_steps, size), size))
     diagonal: list[float] = []
     beside: list[float] = []
-    while True:
-        basis.append(v / length)
+    for step in range(len(room)):
+        room[step], basis = v / length, room[: step + 1]
         v = np.array(product(basis[-1]))
         diagonal.append(dot(basis[-1], v))
-        for earlier in (*basis[-2:], *basis):  # Rounding would bring back the directions already found.
-            v -= dot(earlier, v) * earlier
+        for earlier in (basis[-2:], basis):  # Rounding would bring back the directions already found.
+            v -= (earlier @ v) @ earlier
         length = np.sqrt(dot(v, v))
         values, vectors = eigh_tridiagonal(diagonal, beside)
         yield values, length * np.abs(vectors[-1])
-        if length <= 1e-14 * largest(values) or len(basis) == size:
+        if length <= 1e-14 * largest(values):
             return
         beside.append(length)

@@ -1,8 +1,9 @@
-"""Short vectors for compiled loops: one operation on `Lanes` acts on dozens of floats at once.
+"""All that compiled loops need of Numba's internals: short vectors, prefetching, and no reference counts.
 
-Numba vectorises neither `exp` nor the search for a maximum, and keeps no sums in registers across an
-inner loop. With this type a loop says what it wants, and LLVM maps it to whatever the processor has.
-Arithmetic works between two `Lanes`, or one and a scalar. Nothing here checks bounds.
+One operation on `Lanes` acts on dozens of floats at once. Numba vectorises neither `exp` nor the search for a
+maximum, and keeps no sums in registers across an inner loop. With this type a loop says what it wants, and
+LLVM maps it to whatever the processor has. Arithmetic works between two `Lanes`, or one and a scalar.
+Nothing here checks bounds.
 """
 
 import operator
@@ -11,13 +12,20 @@ from math import factorial, log
 from typing import Any
 
 from llvmlite import ir
-from numba import types
+from numba import njit, types
+from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
 
 LANE_BYTES, WIDE_LANE_BYTES = 128, 256
 """Wide lanes suit a loop with one running value. With several, they would not fit in the registers."""
 
 Lanes = Any
+
+compiled = njit(cache=True, nogil=True, fastmath={"reassoc", "contract"}, error_model="numpy", _nrt=False)
+"""For loops over rows that allocate nothing. Reference counts would cost as much as a short row.
+
+Reordering sums lets them be vectorised, and infinite bounds keep their meaning.
+"""
 
 
 class LanesType(types.Type):
@@ -64,6 +72,21 @@ def store(_: Any, array: Any, start: Any, lanes: Any) -> Any:
         builder.store(arguments[2], _address(context, builder, signature, arguments, lanes), align=4)
 
     return types.void(array, types.intp, lanes), generate
+
+
+@intrinsic
+def prefetch(_: Any, array: Any, index: Any) -> Any:
+    """Ask the processor to start loading array[index]. An index past the end is harmless."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
+        offset = context.cast(builder, arguments[1], signature.args[1], types.intp)
+        address = builder.bitcast(builder.gep(data, [offset]), cgutils.voidptr_t)
+        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, *[cgutils.int32_t] * 3])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(function, [address, *(cgutils.int32_t(flag) for flag in (0, 3, 1))])  # Read, keep, data.
+
+    return types.void(array, index), generate
 
 
 def _shuffle(builder: Any, vector: Any, order: list[int]) -> Any:

@@ -3,20 +3,15 @@
 from typing import Any, NamedTuple
 
 import numpy as np
-from llvmlite import ir
-from numba import njit, types
-from numba.core import cgutils
-from numba.extending import intrinsic
+from numba import njit
 from scipy import sparse
 
 from svmopt_solvers.arrays import FloatArray, IntArray, Matrix
+from svmopt_solvers.runtime.lanes import compiled, prefetch
 
-# Reordering sums lets them be vectorised, and infinite bounds keep their meaning. These loops allocate
-# nothing, so they can do without Numba's reference counts, which cost as much as a short row.
-compiled = njit(cache=True, nogil=True, fastmath={"reassoc", "contract"}, error_model="numpy", _nrt=False)
 inlined = njit(inline="always")
 
-LOOK_AHEAD = 8
+_LOOK_AHEAD = 8
 """Rows are visited in random order, so each is fetched from memory this many visits early."""
 
 
@@ -75,28 +70,18 @@ def add_scaled_row(rows: Rows, t: int, coefficient: float, scales: FloatArray, w
             w[rows.columns[k]] += coefficient * scales[rows.columns[k]] * rows.values[k]
 
 
-@intrinsic
-def prefetch(_: Any, array: Any, index: Any) -> Any:
-    """Ask the processor to start loading array[index]. An index past the end is harmless."""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
-        offset = context.cast(builder, arguments[1], signature.args[1], types.intp)
-        address = builder.bitcast(builder.gep(data, [offset]), cgutils.voidptr_t)
-        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, *[cgutils.int32_t] * 3])
-        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
-        builder.call(function, [address, *(cgutils.int32_t(flag) for flag in (0, 3, 1))])  # Read, keep, data.
-
-    return types.void(array, index), generate
-
-
 @inlined
-def prefetch_row(rows: Rows, t: int) -> None:
-    start = np.int64(rows.starts[t])
-    for line in range(3):
-        prefetch(rows.values, start + 8 * line)
-    for line in range(2):
-        prefetch(rows.columns, 0 if rows.dense else start + 16 * line)
+def prefetch_ahead(rows: Rows, variables: np.ndarray[Any, Any], order: IntArray, i: int) -> None:
+    """During visit i of `order`, start loading the row and the variable of a later one."""
+    if i + 2 * _LOOK_AHEAD < len(order):
+        prefetch(rows.starts, order[i + 2 * _LOOK_AHEAD])
+        t = order[i + _LOOK_AHEAD]
+        prefetch(variables, t)
+        start = np.int64(rows.starts[t])
+        for line in range(3):
+            prefetch(rows.values, start + 8 * line)
+        for line in range(2):
+            prefetch(rows.columns, 0 if rows.dense else start + 16 * line)
 
 
 def random_state(seed: int) -> IntArray:

@@ -1,4 +1,4 @@
-"""`gsvm`: the projected fixed-point iteration on the standard form.
+"""`gsvm`: the projected fixed-point iteration, as a solver. The method itself is in `fixed_point.py`.
 
 The dual is the variational inequality of T(β) = Gβ + p over the box with its group sums, so
 
@@ -18,11 +18,10 @@ from svmopt_solvers.forms.projection import project
 from svmopt_solvers.forms.qp import StandardForm
 from svmopt_solvers.forms.solver import Hints, Iterate, Iterates, solver
 from svmopt_solvers.methods.gsvm import spectrum
-from svmopt_solvers.methods.gsvm.fixed_point import StepRule, fixed_point_steps
-
-_SECONDS_BETWEEN_YIELDS = 0.02
-_MOST_STEPS_BETWEEN_YIELDS = 25
-_RUNAWAY = 1e100
+from svmopt_solvers.methods.gsvm.fixed_point import fixed_point_steps
+from svmopt_solvers.methods.gsvm.step_rule import StepRule
+from svmopt_solvers.methods.gsvm.tuning import TUNING
+from svmopt_solvers.runtime import costs
 
 
 @solver(takes_indefinite=True, max_iter=100_000, patience=256)
@@ -31,7 +30,7 @@ def gsvm(form: StandardForm, hints: Hints, *, momentum: bool = True, rho: float 
     if not isinstance(momentum, bool | np.bool_):
         raise InputError(f"momentum must be True or False, not {momentum!r}")
     product, seconds = spectrum.repeated_product(form.gram)
-    if not momentum and form.size <= spectrum.EXACT_SIZE:
+    if not momentum and form.size <= TUNING.exact_size:
         alpha, L = spectrum.extreme_eigenvalues(form)
     else:
         alpha, L = 0.0, spectrum.largest_eigenvalue(form, product, hints.time_left)
@@ -41,12 +40,11 @@ def gsvm(form: StandardForm, hints: Hints, *, momentum: bool = True, rho: float 
     beta = hints.start.beta if hints.start else project(form, np.zeros(form.size))
     if hints.every_step or hints.start or hints.time_left() <= 0:  # No step is taken with a hurried L.
         yield Iterate(beta, iterations=0, info=constants)
-    spacing = 1 + int(
-        min(_SECONDS_BETWEEN_YIELDS / (seconds + 3e-8 * form.size), _MOST_STEPS_BETWEEN_YIELDS - 1)
-    )
+    step_seconds = seconds + costs.VECTOR_PASSES * form.size
+    spacing = min(1 + int(TUNING.seconds_between_yields / step_seconds), TUNING.most_steps_between_yields)
     steps = fixed_point_steps(lambda beta: product(beta) + form.p, partial(project, form), beta, rule)
     for count, step in enumerate(steps, 1):
-        if step.move > _RUNAWAY:  # An indefinite G under a hard margin has no lowest point.
+        if step.move > TUNING.runaway:
             return
         if hints.every_step or count % spacing == 0 or count == hints.max_iter or step.move == 0:
             info = constants if momentum else constants | {"observed_rate": step.observed_rate}

@@ -7,33 +7,28 @@ constant on a group. So only G on that plane matters, and its largest eigenvalue
 from collections.abc import Callable
 
 import numpy as np
-from scipy import sparse
-from scipy.linalg import eigh_tridiagonal, null_space
+from scipy.linalg import null_space
 
-from svmopt_solvers.arrays import EPSILON, FloatArray, dot, largest
+from svmopt_solvers.arrays import EPSILON, FloatArray, largest
 from svmopt_solvers.forms.qp import StandardForm
 from svmopt_solvers.gram.operator import Gram, RowGram
+from svmopt_solvers.linalg.lanczos import ritz_values
+from svmopt_solvers.methods.gsvm.tuning import TUNING
+from svmopt_solvers.runtime import costs
 
 Product = Callable[[FloatArray], FloatArray]
 
-EXACT_SIZE = 1500
-"""Up to this many variables the whole spectrum can be computed. Beyond it, α is bounded by 0."""
-
-_STORED_ROWS = 5000
-_LANCZOS_STEPS = 30
-
 
 def repeated_product(gram: Gram) -> tuple[Product, float]:
-    """Return β ↦ Gβ, and a guess at the seconds that it takes."""
+    """Return β ↦ Gβ, and the predicted seconds that it takes."""
     if gram.linear:
-        Z, transposed = gram.factor, gram.factor.T
-        return lambda beta: Z @ (transposed @ beta), Z.size * (2e-9 if sparse.issparse(Z) else 5e-10)
+        return gram.product, 2 * gram.features.product_seconds
     rows = gram.rows if isinstance(gram, RowGram) else np.arange(gram.size)
     _, first, row_of = np.unique(rows, return_index=True, return_inverse=True)
-    if len(first) > _STORED_ROWS:
+    if len(first) > TUNING.stored_rows:
         return gram.product, gram.size**2 * gram.matrix.entry_seconds
     K = gram.block(first, first)
-    return lambda beta: (K @ np.bincount(row_of, beta))[row_of], K.size * 3e-10
+    return lambda beta: (K @ np.bincount(row_of, beta))[row_of], K.size * costs.DENSE_ENTRY
 
 
 def extreme_eigenvalues(form: StandardForm) -> tuple[float, float]:
@@ -60,22 +55,12 @@ def largest_eigenvalue(
     def onto_plane(v: FloatArray) -> FloatArray:
         return v - form.spread(form.group_sums(v) / [len(members) for members in form.members])
 
-    v = onto_plane(np.random.default_rng(0).standard_normal(form.size))
-    previous, length = np.zeros(form.size), np.sqrt(dot(v, v))
-    diagonal: list[float] = []
-    beside: list[float] = []
     bound = 0.0
-    while length > 0 and len(diagonal) < _LANCZOS_STEPS and time_left() > 0:
-        v = v / length
-        image = onto_plane(product(v))
-        diagonal.append(dot(v, image))
-        previous, v = v, image - diagonal[-1] * v - length * previous
-        length = np.sqrt(dot(v, v))
-        values, vectors = eigh_tridiagonal(diagonal, beside)
+    lanczos = ritz_values(lambda v: onto_plane(product(onto_plane(v))), form.size, TUNING.most_lanczos_steps)
+    for count, (values, errors) in enumerate(lanczos, 1):
         top = np.abs(values).argmax()
-        error = length * abs(vectors[-1, top])
-        bound = float(abs(values[top]) + error)
-        if error <= (1e-3 if len(diagonal) >= 8 else 1e-10) * bound:
+        bound = float(abs(values[top]) + errors[top])
+        is_known = count >= TUNING.least_lanczos_steps and errors[top] <= TUNING.lanczos_accuracy * bound
+        if is_known or time_left() <= 0:
             break
-        beside.append(length)
-    return 1.01 * bound
+    return TUNING.lanczos_safety * bound

@@ -1,5 +1,6 @@
 """A user's own variational inequality, solved by the iteration of `fixed_point` to a proven error."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import islice
 from math import inf, isfinite
@@ -11,10 +12,9 @@ from numpy.typing import ArrayLike
 from svmopt_solvers.arrays import FloatArray
 from svmopt_solvers.errors import InputError
 from svmopt_solvers.forms.results import Status
-from svmopt_solvers.methods.gsvm.fixed_point import Map, StepRule, fixed_point_steps, norm
-
-_SLACK = 1e-3
-"""An observed rate may exceed θ by this much before the user's constants are doubted."""
+from svmopt_solvers.methods.gsvm.fixed_point import Map, fixed_point_steps, norm
+from svmopt_solvers.methods.gsvm.step_rule import StepRule
+from svmopt_solvers.methods.gsvm.tuning import TUNING
 
 
 @dataclass(frozen=True)
@@ -37,8 +37,8 @@ class VariationalSolution:
 
 
 def solve_variational_inequality(
-    operator: Map,
-    projection: Map,
+    operator: Callable[[FloatArray], ArrayLike],
+    projection: Callable[[FloatArray], ArrayLike],
     start: ArrayLike,
     *,
     L: float,
@@ -72,15 +72,15 @@ def solve_variational_inequality(
     if not (isinstance(max_iter, Integral) and max_iter > 0):
         raise InputError(f"max_iter must be a positive whole number, not {max_iter!r}")
     x = np.array(start, dtype=np.float64)
-    operator, projection = _checked(operator, "operator"), _checked(projection, "projection")
-    x = np.asarray(projection(x))
+    T, project, slack = _checked(operator, "operator"), _checked(projection, "projection"), TUNING.rate_slack
+    x = project(x)
     reach = rule.theta / (1 - rule.theta) if rule.theta < 1 else inf
     error_per_move = reach if alpha > 0 else max(1.0, 1 / (rule.rho * L))
     iterates, status, first_move = [x] if trace else [], Status.ITERATION_LIMIT, 0.0
-    for iterations, step in enumerate(islice(fixed_point_steps(operator, projection, x, rule), max_iter), 1):
+    for iterations, step in enumerate(islice(fixed_point_steps(T, project, x, rule), max_iter), 1):
         first_move = step.move if iterations == 1 else first_move
         # Late, tiny moves prove nothing against the constants: the user's functions may be inexact.
-        too_slow = step.observed_rate > rule.theta + _SLACK and step.move > _SLACK * norm(step.x)
+        too_slow = step.observed_rate > rule.theta + slack and step.move > slack * norm(step.x)
         if not isfinite(step.move) or (too_slow and not momentum):
             raise InputError(
                 f"a move was {step.observed_rate:.4g} times the one before, above θ = {rule.theta:.4g}: "
@@ -106,7 +106,7 @@ def solve_variational_inequality(
     )
 
 
-def _checked(function: Map, name: str) -> Map:
+def _checked(function: Callable[[FloatArray], ArrayLike], name: str) -> Map:
     """Guard a user's function, which may write to its argument or reuse its result."""
 
     def call(x: FloatArray) -> FloatArray:

@@ -1,0 +1,92 @@
+"""Which variables `cd` visits: fewer that rest at a bound, and more often the few that keep moving."""
+
+from math import inf, sqrt
+from typing import Any, TypeAlias
+
+from svmopt_solvers.arrays import FloatArray, IntArray
+from svmopt_solvers.methods.cd.state import State
+from svmopt_solvers.runtime.lanes import compiled
+from svmopt_solvers.runtime.rows import Rows, inlined, row_dot
+
+Tally: TypeAlias = Any
+"""One record of `State.tallies`."""
+
+
+@inlined
+def begin_sweep(tally: Tally) -> None:
+    tally.kept = tally.moved = tally.restless = 0
+    tally.gap = tally.squares = tally.unrest = tally.restless_unrest = 0.0
+
+
+@inlined
+def count_step(tally: Tally, state: State, t: int, g: float, room: float) -> None:
+    """Add variable t's term of the gap, and list it if it is restless."""
+    tally.gap += min(room, tally.reach) * abs(g)
+    tally.moved += 1
+    tally.squares += g * g
+    if tally.unrest_limit < inf:
+        v = state.variables[t]
+        v.unrest = v.unrest / 2 + g * g
+        tally.unrest += v.unrest
+        if v.unrest > tally.unrest_limit:
+            state.restless[tally.restless] = t
+            tally.restless += 1
+            tally.restless_unrest += v.unrest
+
+
+@inlined
+def keep_or_shrink(tally: Tally, order: IntArray, t: int, g: float, room: float) -> None:
+    """Move t to the front of `order`, unless its gradient presses it firmly to a bound."""
+    if room > 0 or abs(g) <= tally.shrink_limit:
+        order[tally.kept] = t
+        tally.kept += 1
+
+
+@inlined
+def extra_sweeps(tally: Tally) -> int:
+    """Nearly equal rows trade their β back and forth in tiny steps. They are few, so they get more."""
+    are_few = 0 < tally.restless < tally.few_restless * tally.kept
+    if are_few and tally.restless_unrest > tally.much_unrest * tally.unrest:
+        return int(min(tally.extra_visits * tally.kept / tally.restless, tally.most_extra_sweeps))
+    return 0
+
+
+@inlined
+def end_sweep(tally: Tally, state: State) -> None:
+    """Set the next sweep's limits, and add the groups' part of the gap."""
+    tally.shrink_limit = tally.caution * tally.shrink_beyond * _typical(tally.squares, tally.moved)
+    tally.unrest_limit = tally.restless_from * tally.unrest / max(tally.kept, 1)
+    for k in range(len(state.residuals)):
+        tally.gap += state.penalty * state.residuals[k] ** 2
+
+
+@compiled
+def full_pass(rows: Rows, state: State, slack: FloatArray) -> tuple[float, float]:
+    """Keep every variable that can move, or nearly. Return the sum of all gap terms, and pᵀβ.
+
+    `slack` is room for how firmly each variable rests at its bound: |g|, or 0 if it can move.
+    """
+    w, multipliers, residuals, tally = state.w, state.multipliers, state.residuals, state.tallies[0]
+    gap = squares = linear = 0.0
+    movable, kept, reach = 0, 0, tally.reach
+    for t in range(len(slack)):
+        v = state.variables[t]
+        g = row_dot(rows, t, w) + v.p + multipliers[v.group] + state.penalty * residuals[v.group]
+        below, above = v.beta - v.lower, v.upper - v.beta
+        gap += min(below, reach) * max(g, 0.0) + min(above, reach) * max(-g, 0.0)
+        rests = ((g > 0) & (below == 0)) | ((g < 0) & (above == 0))
+        slack[t] = rests * abs(g)
+        movable, squares, linear = movable + 1 - rests, squares + (1 - rests) * g * g, linear + v.p * v.beta
+    limit = tally.caution * tally.restore_within * _typical(squares, movable)
+    for t in range(len(slack)):
+        state.order[kept] = t
+        kept += slack[t] <= limit
+    # The next sweep has no measure of its own yet, so it shrinks nothing and finds nothing restless.
+    tally.kept, tally.shrink_limit, tally.unrest_limit = kept, inf, 1e300
+    return gap, linear
+
+
+@inlined
+def _typical(squares: float, count: int) -> float:
+    """Return a root mean square that is never 0, so that an infinite multiple of it is infinite."""
+    return sqrt(squares / max(count, 1)) + 1e-300

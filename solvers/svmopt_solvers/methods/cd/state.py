@@ -1,0 +1,90 @@
+"""What `cd` keeps from sweep to sweep, and where it starts."""
+
+from math import inf
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from svmopt_solvers.arrays import FloatArray, IntArray, largest
+from svmopt_solvers.certificate.primal import best_multipliers
+from svmopt_solvers.forms.projection import project
+from svmopt_solvers.forms.qp import StandardForm
+from svmopt_solvers.forms.solver import Hints
+from svmopt_solvers.methods.cd.tuning import Tuning
+from svmopt_solvers.runtime.rows import random_state
+
+_VARIABLE = np.dtype(
+    [(name, np.float64) for name in ("beta", "p", "lower", "upper", "inverse_curvature", "unrest")]
+    + [("group", np.uint64)]
+)
+"""All that a visit needs of a variable, side by side in memory."""
+
+_TUNED = (
+    *("shrink_beyond", "restore_within", "restless_from"),
+    *("few_restless", "much_unrest", "extra_visits", "most_extra_sweeps"),
+)
+_TALLY = np.dtype(
+    [
+        # What a sweep counts.
+        ("kept", np.int64),  # Variables that stay in the sweeps.
+        ("moved", np.int64),  # Those that had room to move,
+        ("squares", np.float64),  # their Σg²,
+        ("gap", np.float64),  # their terms of the gap,
+        ("unrest", np.float64),  # and their summed unrest.
+        ("restless", np.int64),
+        ("restless_unrest", np.float64),
+        # What it is told.
+        ("shrink_limit", np.float64),  # The |g| beyond which a variable at a bound leaves.
+        ("unrest_limit", np.float64),  # The unrest beyond which a variable is restless.
+        ("reach", np.float64),  # The most room that a gap term counts, so that a hard margin's is finite.
+        ("caution", np.float64),  # Multiplies the limits of shrinking.
+        *((name, np.float64) for name in _TUNED),
+    ]
+)
+
+
+class State(NamedTuple):
+    variables: np.ndarray[Any, Any]
+    w: FloatArray
+    multipliers: FloatArray
+    """λ for each group, or one 0 if there are none."""
+    residuals: FloatArray
+    """r = Σβ − c for each group."""
+    penalty: float
+    """σ, which is 0 if there are no groups."""
+    order: IntArray
+    """The variables that shrinking has kept come first."""
+    restless: IntArray
+    tallies: np.ndarray[Any, Any]
+    """The books of the ordinary sweeps, and of the extra ones."""
+    random: IntArray
+
+
+def starting_state(form: StandardForm, hints: Hints, tuning: Tuning) -> State:
+    """Start from the warm start, or else from the shortest feasible β."""
+    Z, n, diagonal, groups = form.gram.features, form.size, form.gram.diagonal, len(form.sums)
+    beta = hints.start.beta if hints.start else np.clip(0.0, form.lower, form.upper)
+    if not hints.start and form.sums.any():
+        beta = project(form, beta)
+    w, multipliers, residuals = np.zeros(Z.shape[1]), np.zeros(max(groups, 1)), np.zeros(max(groups, 1))
+    if beta.any():
+        w = Z.transposed_times(beta)
+        multipliers[:groups] = best_multipliers(form, Z.times(w) + form.p)
+    residuals[:groups] = form.group_sums(beta) - form.sums
+    # σ is small beside the rows' own curvature, yet large enough to carry λ across p when the box is tiny.
+    across_p = largest(form.p) / float((form.upper - form.lower).sum())
+    penalty = (max(tuning.penalty * float(diagonal.mean()), across_p) or 1.0) if groups else 0.0
+
+    variables = np.zeros(n, _VARIABLE)
+    variables["beta"], variables["p"], variables["group"] = beta, form.p, form.group
+    variables["lower"], variables["upper"] = form.lower, form.upper
+    variables["inverse_curvature"] = 1 / np.maximum(diagonal / tuning.relaxation + penalty, 1e-50)
+    tallies = np.zeros(2, _TALLY)
+    tallies["kept"], tallies["reach"], tallies["caution"] = n, 1.0, 1.0
+    tallies["shrink_limit"], tallies["unrest_limit"] = inf, (1e300, inf)
+    for name in _TUNED:
+        tallies[name] = getattr(tuning, name)
+    order, restless = np.arange(n, dtype=np.uint32), np.empty(n, np.uint32)
+    return State(
+        variables, w, multipliers, residuals, penalty, order, restless, tallies, random_state(hints.seed)
+    )

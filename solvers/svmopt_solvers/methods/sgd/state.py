@@ -1,0 +1,50 @@
+"""What `sgd` keeps from step to step, and where it starts."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from svmopt_solvers.arrays import FloatArray, IntArray, dot
+from svmopt_solvers.certificate.primal import best_multipliers
+from svmopt_solvers.forms.projection import project
+from svmopt_solvers.forms.qp import StandardForm
+from svmopt_solvers.forms.solver import Hints
+from svmopt_solvers.methods.sgd.tuning import TUNING
+
+_VARIABLE = np.dtype([(name, np.float64) for name in ("p", "lower", "upper", "mean_b")])
+"""All that a visit needs of a variable, side by side in memory."""
+
+
+class State(NamedTuple):
+    variables: np.ndarray[Any, Any]
+    group: IntArray
+    sum_shares: FloatArray
+    """c_k over the size of group k: each variable's share of the term λᵀc."""
+    w: FloatArray
+    multipliers: FloatArray
+    b: FloatArray
+    """Room for one batch's subgradient coefficients."""
+    shrink_every: int
+
+
+def starting_state(form: StandardForm, hints: Hints, batch_size: int) -> tuple[State, float]:
+    """Return the state at the warm start or the shortest feasible β, and Σ (u − l)·|g| there."""
+    Z, groups = form.gram.features, len(form.sums)
+    if hints.start or form.sums.any():
+        beta = hints.start.beta if hints.start else project(form, np.zeros(form.size))
+        w = Z.transposed_times(beta)
+        gradient = Z.times(w) + form.p
+        multipliers = best_multipliers(form, gradient)
+    else:
+        beta, w, gradient, multipliers = np.zeros(form.size), np.zeros(Z.shape[1]), form.p, np.zeros(groups)
+    visits_for_w = TUNING.entries_per_shrink * len(w) * form.size // max(Z.entries, 1)
+    state = State(
+        variables=np.column_stack([form.p, form.lower, form.upper, beta]).view(_VARIABLE).ravel(),
+        group=form.group.astype(np.uint8),
+        sum_shares=form.sums / [len(members) for members in form.members] if groups else np.zeros(1),
+        w=w,
+        multipliers=multipliers if groups else np.zeros(1),
+        b=np.empty(batch_size),
+        shrink_every=TUNING.least_visits_per_shrink + visits_for_w,
+    )
+    return state, dot(form.upper - form.lower, np.abs(gradient + form.spread(multipliers)))
