@@ -1,4 +1,4 @@
-"""Telling when Σβφ is nothing beside its terms: a ν-machine's w is then 0, and a hard margin impossible."""
+"""Test whether Σβφ is zero to rounding. A ν-machine's w is then 0, and a hard margin is infeasible."""
 
 from math import sqrt
 
@@ -17,7 +17,7 @@ _THINNEST_KERNEL_MARGIN = 1e-5
 
 
 def cancels(gram: Gram, beta: FloatArray, squared_norm: float) -> bool:
-    """Whether Σβφ vanishes. A linear kernel is judged column by column, so that their scales play no part."""
+    """Test whether Σβφ vanishes: column by column for a linear kernel, so that units play no part."""
     mass, total = np.abs(beta), float(np.abs(beta).sum())
     size = total * largest(gram.lengths) if gram.linear else dot(mass, gram.lengths)
     if total == 0 or sqrt(abs(squared_norm)) > VANISHING * size:
@@ -25,15 +25,17 @@ def cancels(gram: Gram, beta: FloatArray, squared_norm: float) -> bool:
     if not gram.linear:
         return True
     # A typical entry is added because β may rest on rows that are empty. The largest could be an outlier.
-    Z = abs(sparse.csr_array(gram.factor))
+    Z = abs(sparse.csr_array(gram.features.array))
     Z.eliminate_zeros()
     counts = np.maximum(np.bincount(Z.indices, minlength=Z.shape[1]), 1)
     typical = np.exp(np.bincount(Z.indices, np.log(Z.data), Z.shape[1]) / counts)
-    return bool((np.abs(gram.factor.T @ beta) <= VANISHING * (Z.T @ mass + total * typical) / 2).all())
+    return bool(
+        (np.abs(gram.features.transposed_times(beta)) <= VANISHING * (Z.T @ mass + total * typical) / 2).all()
+    )
 
 
 def why_inseparable(form: StandardForm, beta: FloatArray, squared_norm: float) -> str | None:
-    """Every feasible β bounds a hard margin by ‖Σβφ‖ / Σ|β|. Say so if that leaves no margin to speak of."""
+    """Give the reason if ‖Σβφ‖ / Σ|β|, which bounds a hard margin for any feasible β, is negligible."""
     gram, mass = form.gram, np.abs(beta)
     if gram.linear:
         is_proven, fraction = cancels(gram, beta, squared_norm), VANISHING
@@ -49,7 +51,7 @@ def why_inseparable(form: StandardForm, beta: FloatArray, squared_norm: float) -
 
 
 def _radius(form: StandardForm) -> float:
-    """Bound the radius from below. A wide RBF kernel has ‖φ‖ = 1, but all its φ are close together."""
+    """Bound the data's radius in feature space from below. A wide RBF kernel's is far below ‖φ‖ = 1."""
     gram = form.gram
     if len(form.sums) == 0:  # With no bias, the boundary passes through the origin.
         return largest(gram.lengths)

@@ -3,7 +3,7 @@
     P(w, b) = ½‖w‖² + Σ C_t log(1 + exp(−y_t·f_t)),            f_t = ⟨w, φ_t⟩ + b
     D(β)    = −½ βᵀGβ + Σ C_t H(y_t·β_t / C_t),                0 ≤ y_t·β_t ≤ C_t,  Σ β_t = 0
 
-H is the entropy of a coin. Every w has a best b, and there β̂ = C·y·σ(−y·f) is feasible. The gap between
+H is the binary entropy. Every w has a best b, and there β̂ = C·y·σ(−y·f) is feasible. The gap between
 them is P − D = ½‖w − Σβ̂φ‖², half the squared length of P's gradient.
 """
 
@@ -62,7 +62,7 @@ class LogisticPoint(Point):
 
 
 def certify(form: LogisticForm, iterate: Iterate) -> LogisticPoint:
-    """Judge the model of an iterate: its own w if the kernel is linear, or else Σβφ for any β."""
+    """Certify the model of an iterate: its own w if the kernel is linear, or else Σβφ for any β."""
     gram = form.gram
     given = np.zeros(form.size) if iterate.beta is None else np.array(iterate.beta, dtype=np.float64)
     w = None

@@ -1,4 +1,4 @@
-"""Remembering rows of G, for kernels whose entries cost more to compute than to read."""
+"""A cache of rows of G, for kernels whose entries cost more to compute than to read."""
 
 from functools import cached_property
 
@@ -44,7 +44,7 @@ class CachedGram(Gram):
         if precision is np.float64:
             return self._gram.block_product(rows, columns, coefficients)
         if len(rows) >= _WHOLE_ROW_FROM * self.size:
-            self._remember(columns[self._slot[columns] < 0][: len(self._rows) - self._filled])
+            self._store(columns[self._slot[columns] < 0][: len(self._rows) - self._filled])
         is_new = self._slot[columns] < 0
         result = combine_rows(self._rows, self._slot[columns[~is_new]], coefficients[~is_new], rows)
         return result + self._gram.block_product(rows, columns[is_new], coefficients[is_new], precision)
@@ -52,7 +52,7 @@ class CachedGram(Gram):
     def row_loads(self, x: FloatArray) -> FloatArray:
         return self._gram.row_loads(x)
 
-    def _remember(self, variables: IntArray) -> None:
+    def _store(self, variables: IntArray) -> None:
         for start in range(0, len(variables), _ROWS_AT_ONCE):
             some = variables[start : start + _ROWS_AT_ONCE]
             slots = self._filled + np.arange(len(some))

@@ -1,4 +1,4 @@
-"""A low-rank factor of a kernel matrix."""
+"""The pivoted Cholesky factorisation, which gives a low-rank factor of a kernel matrix."""
 
 from collections.abc import Callable
 
@@ -18,24 +18,24 @@ def pivoted_cholesky(
 ) -> FloatArray | None:
     """Return Z with K = ZZᵀ to rounding, or None if that takes more than `most_columns` columns.
 
-    Each pass takes the rows that Z explains least as candidates, lets LAPACK pivot among them, and
+    Each pass takes the largest diagonal entries of K − ZZᵀ as candidates, lets LAPACK pivot among them, and
     appends the columns (K[:, P] − Z Z[P]ᵀ) L⁻ᵀ for the pivots P and their Cholesky factor L. Only
     n × rank entries of K are computed (Fine and Scheinberg, JMLR 2, 2001).
     """
     everything = np.arange(len(diagonal))
     Z = np.zeros((len(diagonal), 0))
-    unexplained, pivoted = diagonal.copy(), np.zeros(len(diagonal), dtype=bool)
+    residual, pivoted = diagonal.copy(), np.zeros(len(diagonal), dtype=bool)
     while True:
-        unexplained[unexplained <= _NEGLIGIBLE * diagonal * np.sqrt(1 + Z.shape[1])] = 0
-        candidates = np.argsort(-unexplained)[:_CANDIDATES]
-        candidates = candidates[unexplained[candidates] > 0]
+        residual[residual <= _NEGLIGIBLE * diagonal * np.sqrt(1 + Z.shape[1])] = 0
+        candidates = np.argsort(-residual)[:_CANDIDATES]
+        candidates = candidates[residual[candidates] > 0]
         if len(candidates) == 0:
             return Z if Z.shape[1] else np.zeros((len(diagonal), 1))
         rest = block(candidates, candidates) - Z[candidates] @ Z[candidates].T
         # A pivot far below the largest would magnify rounding in the rows that are no candidates.
-        L, order, rank, _ = lapack.dpstrf(rest, lower=1, tol=0.01 * unexplained[candidates[0]])
+        L, order, rank, _ = lapack.dpstrf(rest, lower=1, tol=0.01 * residual[candidates[0]])
         pivots = candidates[order[:rank] - 1]
-        unexplained[candidates[0] if rank == 0 else pivots] = 0
+        residual[candidates[0] if rank == 0 else pivots] = 0
         if rank == 0:
             continue
         if Z.shape[1] + rank > most_columns:
@@ -46,5 +46,5 @@ def pivoted_cholesky(
         # Exact zeros in place of rounding keep Z triangular, which sparse QP solvers gain much from.
         columns[pivoted], columns[pivots] = 0.0, np.tril(L[:rank, :rank])
         pivoted[pivots] = True
-        unexplained -= np.einsum("ij,ij->i", columns, columns)
+        residual -= np.einsum("ij,ij->i", columns, columns)
         Z = np.ascontiguousarray(np.hstack([Z, columns]))

@@ -78,7 +78,7 @@ class ContrastGram(Gram):
 
     @cached_property
     def features(self) -> Features:
-        """The rows' features, or their Cholesky factor, placed in two of `outputs` stretches of columns."""
+        """The rows' features, or their Cholesky factor, placed in two of `outputs` blocks of columns."""
         if isinstance(self.matrix, LinearMatrix):
             features = sparse.csr_array(self.matrix.features.array)[self.rows]
         else:
@@ -93,7 +93,7 @@ class ContrastGram(Gram):
             shape = (self.size, width * self.outputs)
             return sparse.csr_array((features.data, indices, features.indptr.astype(index)), shape=shape)
 
-        return features_of(stored_by_density(placed(self.raised) - placed(self.lowered), dense_from=0.3))
+        return features_of(stored_by_density(placed(self.raised) - placed(self.lowered)))
 
     def _distinct_rows(self, variables: IntArray) -> tuple[IntArray, IntArray]:
         """Return the rows that these variables have, and each variable's place among them."""
@@ -136,6 +136,7 @@ def _spread_block(
     signs: FloatArray,
     result: FloatArray,
 ) -> None:
+    """Add ±K's entries to `result`, wherever a row's variable and a column's share an output."""
     for t in range(len(result)):
         entries, row = K[row_of[t]], result[t]
         for s in range(starts[raised[t]], starts[raised[t] + 1]):

@@ -9,19 +9,18 @@ from svmopt_solvers.gram.features import features_of
 from svmopt_solvers.gram.kernels import Linear
 from svmopt_solvers.gram.matrix import KernelMatrix, first_equal_rows
 from svmopt_solvers.gram.shift import shifted, stored_by_density, typical_row
-
-_DENSE_FROM = 0.3
+from svmopt_solvers.runtime import costs
 
 
 class LinearMatrix(KernelMatrix):
-    """K over `features`, which are the rows of X less `shift`, stored as their density suggests."""
+    """K over `features`, which are the rows of X less `shift`, stored dense or as CSR by their density."""
 
-    entry_seconds = 1e-9
+    entry_seconds = costs.LINEAR_KERNEL_ENTRY
 
     def __init__(self, X: Matrix, centre: bool) -> None:
         super().__init__(Linear(), X)
         self.shift = typical_row(X) if centre else np.zeros(X.shape[1])
-        self.features = features_of(stored_by_density(shifted(X, self.shift), _DENSE_FROM))
+        self.features = features_of(stored_by_density(shifted(X, self.shift)))
 
     @cached_property
     def diagonal(self) -> FloatArray:

@@ -8,20 +8,22 @@ from scipy import sparse
 from svmopt_solvers.arrays import FloatArray, IntArray, Matrix, Precision, largest, squared_norms
 from svmopt_solvers.gram.convexity import Convexity, Evidence, examine
 from svmopt_solvers.gram.kernels import RBF, Kernel, Linear, Polynomial, Precomputed, Sigmoid
+from svmopt_solvers.runtime import costs
 
 _PIECE = 1024
 
 
 class KernelMatrix:
-    """K for any kernel, straight from its definition. Subclasses do the same faster."""
+    """K for any kernel, computed by the kernel's own formula. Subclasses do the same faster."""
 
-    entry_seconds = 2e-8
-    """A guess at the cost of one entry, to choose between computing and remembering."""
+    entry_seconds = costs.FORMULA_KERNEL_ENTRY
+    """The predicted time of one entry, to choose between computing and storing."""
 
     entry_rounding = 1.0
     """The relative error of an entry, in units of the machine ε of the precision asked for."""
 
     is_stored = False
+    """Whether all of K is in memory, so that a product with it is cheap."""
 
     def __init__(self, kernel: Kernel, X: Matrix) -> None:
         self.kernel = kernel

@@ -14,6 +14,7 @@ from svmopt_solvers.gram.linear import LinearMatrix
 from svmopt_solvers.gram.matrix import KernelMatrix
 
 _WORTH_COMPARING = 500
+"""Duplicate rows are sought from this many rows on."""
 
 
 class Gram(ABC):
@@ -97,7 +98,7 @@ class RowGram(Gram):
 
     @cached_property
     def distinct_rows(self) -> IntArray:
-        """Each variable's row, with equal rows of data under one number. It is `rows` itself if none are."""
+        """Each variable's row, with duplicates under one number. With no duplicates it is `rows` itself."""
         if self.matrix.size < _WORTH_COMPARING or not self.matrix.has_equal_rows:
             return self.rows
         return self.matrix.first_equal_row[self.rows]

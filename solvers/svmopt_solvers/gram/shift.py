@@ -1,4 +1,4 @@
-"""Moving the data's origin, which keeps an offset from drowning the differences between rows."""
+"""Centre the data, so that a large offset costs no digits, and choose dense or sparse storage."""
 
 import numpy as np
 from scipy import sparse
@@ -6,6 +6,8 @@ from scipy import sparse
 from svmopt_solvers.arrays import FloatArray, Matrix, dense, dot
 
 _SAMPLE = 127
+_DENSE_FROM = 0.3
+"""From this share of non-zeros on, dense rows are faster than sparse ones."""
 
 
 def typical_row(X: Matrix) -> FloatArray:
@@ -53,8 +55,8 @@ def density(X: Matrix) -> float:
     return float(np.count_nonzero(sample) / sample.size)
 
 
-def stored_by_density(X: Matrix, dense_from: float) -> Matrix:
-    """Return X as an array if at least the share `dense_from` is filled, and as CSR otherwise."""
-    if density(X) >= dense_from:
+def stored_by_density(X: Matrix) -> Matrix:
+    """Return X as an array if enough of it is filled, and as CSR otherwise."""
+    if density(X) >= _DENSE_FROM:
         return dense(X)
     return X if sparse.issparse(X) else sparse.csr_array(X)

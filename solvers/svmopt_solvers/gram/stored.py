@@ -8,9 +8,9 @@ from numba import njit
 from svmopt_solvers.arrays import FloatArray, IntArray, Matrix, Precision
 from svmopt_solvers.gram.kernels import Function, Kernel
 from svmopt_solvers.gram.matrix import KernelMatrix
+from svmopt_solvers.runtime import costs
 from svmopt_solvers.runtime.machine import split_across_threads
 
-_PICKING_SECONDS = 1.2e-9
 _WHOLE_ROWS_FROM = 0.3
 """From this share of a row's entries on, reading all of them in order is quicker than picking."""
 
@@ -18,7 +18,7 @@ _WHOLE_ROWS_FROM = 0.3
 class StoredMatrix(KernelMatrix):
     """K as a symmetric float64 array: a precomputed kernel, or one that many solves share."""
 
-    entry_seconds = 6e-10
+    entry_seconds = costs.STORED_KERNEL_ENTRY
     is_stored = True
     _cheap_source: KernelMatrix | None = None
     """The matrix that this one copies, if computing scattered entries is quicker than picking them out."""
@@ -33,7 +33,7 @@ class StoredMatrix(KernelMatrix):
         """Compute all of `matrix` once."""
         rows = np.arange(matrix.size)
         stored = cls(matrix.kernel, matrix.X, matrix.block(rows, rows), matrix.entry_rounding)
-        stored._cheap_source = matrix if matrix.entry_seconds < _PICKING_SECONDS else None
+        stored._cheap_source = matrix if matrix.entry_seconds < costs.SCATTERED_KERNEL_ENTRY else None
         return stored
 
     @cached_property
@@ -75,7 +75,7 @@ def gather(values: FloatArray, rows: IntArray, columns: IntArray, precision: Pre
     split_across_threads(
         lambda start, stop: _gather(values, rows[start:stop], columns, result[start:stop]),
         len(rows),
-        result.size * StoredMatrix.entry_seconds,
+        result.size * costs.STORED_KERNEL_ENTRY,
     )
     return result
 
@@ -87,7 +87,7 @@ def combine_rows(values: FloatArray, rows: IntArray, weights: FloatArray, column
         split_across_threads(
             lambda start, stop: _add_whole_rows(values, rows, weights, start, whole[start:stop]),
             len(whole),
-            len(rows) * len(whole) * StoredMatrix.entry_seconds,
+            len(rows) * len(whole) * costs.STORED_KERNEL_ENTRY,
             unit=512,
         )
         return whole[columns]
@@ -95,7 +95,7 @@ def combine_rows(values: FloatArray, rows: IntArray, weights: FloatArray, column
     split_across_threads(
         lambda start, stop: _add_rows(values, rows, weights, columns[start:stop], result[start:stop]),
         len(columns),
-        len(rows) * len(columns) * StoredMatrix.entry_seconds,
+        len(rows) * len(columns) * costs.STORED_KERNEL_ENTRY,
         unit=512,
     )
     return result
@@ -123,7 +123,7 @@ def _add_rows(
 def _add_whole_rows(
     values: FloatArray, rows: IntArray, weights: FloatArray, start: int, result: FloatArray
 ) -> None:
-    """Take four rows at a time, which keeps several streams from memory busy."""
+    """Add the weighted rows to `result`, four at a time, so that several reads from memory overlap."""
     some, rest = slice(start, start + len(result)), len(rows) % 4
     for i in range(rest):
         row, weight = values[rows[i]][some], weights[i]

@@ -14,6 +14,7 @@ from svmopt_solvers.gram.kernels import RBF, Polynomial, Sigmoid
 from svmopt_solvers.gram.matrix import KernelMatrix, first_equal_rows
 from svmopt_solvers.gram.shift import density, shifted, typical_row
 from svmopt_solvers.gram.tiles import EXPONENTIAL, TANH, SparseRows, link_in_place, sparse_tiles
+from svmopt_solvers.runtime import costs
 from svmopt_solvers.runtime.machine import serial_blas, split_across_threads, thread_count
 
 TiledKernel = RBF | Polynomial | Sigmoid
@@ -101,7 +102,7 @@ class TiledMatrix(KernelMatrix, ABC):
         return self._times(new, np.arange(X_new.shape[0]), np.arange(self.size), coefficients, np.float64)
 
     def _evaluate_few(self, features: FloatArray, coefficients: Matrix) -> FloatArray:
-        """A row or two would leave most lanes of a tile empty, and are not worth preparing."""
+        """Return `evaluate` for a row or two, which would leave most lanes of a tile empty."""
         tile = np.array([self._features @ row for row in features])
         link_in_place(
             tile, self._terms(squared_norms(features)), self._terms(self._norms), self._scale, self._link
@@ -109,7 +110,7 @@ class TiledMatrix(KernelMatrix, ABC):
         return np.asarray(tile @ coefficients)
 
     def _times_sparse(self, new: Any, size: int, coefficients: Matrix) -> FloatArray:
-        """Evaluate many functions that each use few of the rows, as class pairs do."""
+        """Return `evaluate` for sparse coefficients, such as those of many class pairs."""
         own, everything, by_function = self._rows(np.float64), np.arange(self.size), coefficients.T
         result = np.empty((size, coefficients.shape[1]))
         step = 32 if isinstance(self, SparseTiles) or self.size > 2**14 else _TILE_ROWS
@@ -163,11 +164,11 @@ class TiledMatrix(KernelMatrix, ABC):
 
 
 class SparseTiles(TiledMatrix):
-    """For rows with few non-zeros, whether they are sparse or just short."""
+    """Tiles from compiled loops, for rows with few non-zeros, whether they are sparse or just short."""
 
     @cached_property
     def entry_seconds(self) -> float:  # type: ignore[override]
-        return 3e-11 * (15 + density(self._features) * float(self.X.shape[1]))
+        return costs.sparse_tile_entry_seconds(density(self._features) * self.X.shape[1])
 
     def _prepare(self, features: Matrix, terms: FloatArray, precision: Precision) -> SparseRows:
         if sparse.issparse(features):
@@ -201,11 +202,11 @@ class SparseTiles(TiledMatrix):
 
 
 class DenseTiles(TiledMatrix):
-    """For long, dense rows, whose dot products BLAS computes best."""
+    """Tiles from BLAS's dot products, for long, dense rows."""
 
     @cached_property
     def entry_seconds(self) -> float:  # type: ignore[override]
-        return 1.2e-11 * (70 + float(self.X.shape[1]))
+        return costs.dense_tile_entry_seconds(self.X.shape[1])
 
     def _prepare(
         self, features: Matrix, terms: FloatArray, precision: Precision

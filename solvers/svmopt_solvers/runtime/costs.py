@@ -24,6 +24,30 @@ VECTOR_PASSES = 3e-8
 PYTHON_STEP = 2e-4
 """Seconds that an iteration written in NumPy takes, however small the problem."""
 
+FORMULA_KERNEL_ENTRY = 2e-8
+LINEAR_KERNEL_ENTRY = 1e-9
+"""Seconds per entry of K, from a kernel's NumPy formula and from a linear kernel's features."""
+
+STORED_KERNEL_ENTRY = 6e-10
+SCATTERED_KERNEL_ENTRY = 1.2e-9
+"""Seconds to read an entry of a stored K, and to pick one out of a row that is mostly skipped."""
+
+WORTH_CACHING_ENTRY = 2e-9
+"""If an entry of K takes longer than this, one solve gains by keeping the rows that it has computed."""
+
+WORTH_STORING_ENTRY = 4e-9
+"""If an entry takes longer than this, the problems of several classes gain by computing K once."""
+
+
+def sparse_tile_entry_seconds(nonzeros: float) -> float:
+    """Predict the time of an entry of a built-in kernel, for rows with this many non-zeros."""
+    return 3e-11 * (15 + nonzeros)
+
+
+def dense_tile_entry_seconds(features: int) -> float:
+    """Predict the same where BLAS computes the dot products."""
+    return 1.2e-11 * (70 + features)
+
 
 def product_seconds(Z: Matrix) -> float:
     """Predict the time of Zv or Zᵀv. A row's overhead is that of four entries."""
