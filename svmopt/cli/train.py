@@ -34,10 +34,7 @@ def train(
     ] = None,
     problem: Annotated[
         str | None,
-        typer.Option(
-            help="CSVC, NuSVC, HardMarginSVC, MulticlassHinge, GSVM, KernelLogistic, Transductive, "
-            "EpsilonSVR, NuSVR, OneClass or SVDD."
-        ),
+        typer.Option(help="A formulation of svmopt.problems, such as NuSVC, Transductive or SVDD."),
     ] = None,
     kernel: Annotated[
         str | None, typer.Option(help="linear, poly, rbf (the default), sigmoid or precomputed.")

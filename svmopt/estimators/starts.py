@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from svmopt.estimators.parts import Machine, Part
-from svmopt.peers.coefficients import dual_point
 from svmopt.problems.base import StandardProblem
 from svmopt.problems.solution import Solution
 from svmopt_solvers.arrays import dot
@@ -23,7 +22,7 @@ def start_from_machine(
         (max(part.rows.max(), machine.support.max(initial=0)) + 1, *machine.coefficients.shape[1:])
     )
     coefficients[machine.support] = machine.coefficients
-    return WarmStart(dual_point(problem, coefficients[part.rows] * _ratio(old_C, problem)))
+    return WarmStart(problem.beta_of(coefficients[part.rows] * _ratio(old_C, problem)))
 
 
 class PathPoint:

@@ -7,9 +7,9 @@ import numpy as np
 
 from svmopt.experiment.config import Config, Sampling, validated
 from svmopt.experiment.sources import Library
+from svmopt.problems.catalog import DEFAULTS
 from svmopt_solvers.errors import unknown_name
 
-_PROBLEMS = {"classification": "CSVC", "regression": "EpsilonSVR", "one-class": "OneClass"}
 _LEAST_ROWS_TO_TEST = 20
 _GENERAL_SOLVER_ROWS = 1500
 _SMALL_SOLVERS: list[Any] = ["smo", "ipm", "libsvm", "osqp", "cvxpy", "gsvm", {"name": "sgd", "tol": 1e-2}]
@@ -22,15 +22,15 @@ _LARGE_SOLVERS = {
 
 def comparison(library: Library, case: dict[str, Any], task: str | None, top: dict[str, Any]) -> Config:
     """A linear and an RBF case, scaled, with a quarter of the rows held out. `case` and `top` override."""
-    if task is not None and task not in _PROBLEMS:
-        raise unknown_name("task", task, _PROBLEMS)
+    if task is not None and task not in DEFAULTS:
+        raise unknown_name("task", task, DEFAULTS)
     source = library.source(validated(Sampling, case), task)  # type: ignore[arg-type]
     if task is None and source.examples:
         task = source.examples.task
     elif task is None:
         task = "regression" if source.y is not None and source.y.dtype == np.float64 else "classification"
     rows = case.get("rows") or source.features.shape[0]
-    case = case | {"problem": _PROBLEMS[task], "scale": "auto", "scale_target": task == "regression"}
+    case = case | {"problem": DEFAULTS[task].__name__, "scale": "auto", "scale_target": task == "regression"}
     case |= {"test_size": 0.25} if rows >= _LEAST_ROWS_TO_TEST else {}
     cases = []
     # A linear one-class model of centred data is w = 0.

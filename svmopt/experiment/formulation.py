@@ -1,4 +1,4 @@
-"""A case's `problem` and `kernel`. Their keys are read from the classes' own signatures."""
+"""A case's `problem` and `kernel`. Their keys are the parameters that the classes declare."""
 
 import inspect
 from collections.abc import Collection, Mapping
@@ -8,13 +8,15 @@ from typing import Any
 
 import numpy as np
 
-from svmopt import kernels, problems
+from svmopt import kernels
 from svmopt.estimators.kernel_choice import scaled_gamma
 from svmopt.experiment.config import CaseOptions, Multiclass
 from svmopt.experiment.grid import axis
+from svmopt.experiment.plugins import Plugin
 from svmopt.experiment.records import Task
 from svmopt.experiment.split import Split
 from svmopt.problems.base import Problem
+from svmopt.problems.catalog import FORMULATIONS
 from svmopt.problems.sample import Sample
 from svmopt_solvers.errors import InputError, unknown_name
 
@@ -25,10 +27,6 @@ KERNELS = {
     "sigmoid": kernels.Sigmoid,
     "precomputed": kernels.Precomputed,
 }
-
-_GIVEN_BY_US = ("X", "y", "X_unlabeled", "kernel", "sample_weight")
-_REGRESSION = ("EpsilonSVR", "NuSVR")
-_ANY_CLASSES = ("MulticlassHinge",)
 
 
 @dataclass(frozen=True)
@@ -42,16 +40,20 @@ class Formulation:
     multiclass: Multiclass | None = None
     given: list[str] = field(default_factory=list, repr=False)
     """The parameters that the config sets, in its order."""
+    plugin: Plugin | None = field(default=None, repr=False)
+    """Where the problem is defined, unless it is built in."""
+
+    @property
+    def kind(self) -> type[Problem]:
+        return _kind(self.problem, self.plugin)
 
     @property
     def task(self) -> Task:
-        if "y" not in _keywords(_problems()[self.problem]):
-            return "one-class"
-        return "regression" if self.problem in _REGRESSION else "classification"
+        return self.kind.declared_task()
 
     @property
     def transductive(self) -> bool:
-        return "X_unlabeled" in _keywords(_problems()[self.problem])
+        return self.kind.transductive
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -69,62 +71,69 @@ class Formulation:
         if own.get("gamma") == "scale":
             own["gamma"] = scaled_gamma(split.training_features(), np.ones(split.rows))
         scheme = self.multiclass or ("ovr" if self.transductive else "ovo")
-        in_parts = len(split.classes) > 2 and self.problem not in _ANY_CLASSES
+        in_parts = len(split.classes) > 2 and not self.kind.many_classes
         if in_parts and self.transductive and scheme == "ovo":
             raise InputError("unlabelled rows belong to no pair of classes: use multiclass = 'ovr'")
         return replace(self, kernel_parameters=own, multiclass=scheme if in_parts else None)
 
     def inductive(self) -> "Formulation":
         """The SVM that a transductive one is compared with."""
-        return replace(self, problem="CSVC", parameters={"C": self.parameters["C"]})
+        return replace(self, problem="CSVC", parameters={"C": self.parameters.get("C", 1.0)}, plugin=None)
 
     def build(self, split: Split) -> Problem:
-        data = [split.X] if self.task == "one-class" else [split.X, split.y]
+        data = [split.X, split.y]
         if self.transductive:
             data.append(split.X_hidden)
         elif split.precomputed and split.X_hidden is not None:  # the model keeps the hidden rows' columns
             data[0] = Sample.of(split.training_features(), kernels.Precomputed()).take(
                 np.arange(len(split.X))
             )
-        try:
-            kernel = KERNELS[self.kernel](**self.kernel_parameters)
-            problem: Problem = _problems()[self.problem](*data, kernel=kernel, **self.parameters)
-        except TypeError as error:
-            raise InputError(f"a parameter has the wrong type: {error}") from None
-        return problem
+        return self.kind.on(*data, kernel=KERNELS[self.kernel](**self.kernel_parameters), **self.parameters)
 
 
-def check_keys(table: Mapping[str, Any], own: Collection[str]) -> None:
+def check_keys(table: Mapping[str, Any], own: Collection[str], plugins: Mapping[str, Plugin]) -> None:
     """Refuse a key that neither a case, nor any of this table's problems and kernels, takes."""
-    parameters = [name for kind in (*_problems().values(), *KERNELS.values()) for name in _defaults(kind)]
-    for key in table:
-        if key not in own and key not in parameters:
-            raise unknown_name("key", key, [*own, *parameters])
+    kinds = {name: _kind(name, plugins.get(name)) for name in (*FORMULATIONS, *plugins)}
+    of_kernels = [key for kernel in KERNELS for key in _kernel_defaults(kernel)]
+    known = [*own, *(key for kind in kinds.values() for key in kind.parameters()), *of_kernels]
     if "problem" not in table:
-        raise InputError(f"the key 'problem' is missing. Choose from: {', '.join(_problems())}")
-    names = [_problem_name(name) for name in axis("problem", table["problem"])]
+        raise InputError(f"the key 'problem' is missing. Choose from: {', '.join(kinds)}")
+    names = [_problem_name(name, plugins) for name in axis("problem", table["problem"])]
     forms = [_kernel_name(name) for name in axis("kernel", table.get("kernel", "linear"))]
-    kinds = [*(_problems()[name] for name in names), *(KERNELS[name] for name in forms)]
-    taken = dict.fromkeys(name for kind in kinds for name in _defaults(kind))
+    taken = [key for name in names for key in kinds[name].parameters()]
+    for key in set(taken) & {*own, *of_kernels}:
+        raise InputError(f"the problem's parameter {key!r} has the name of another key of a case. Rename it")
+    taken += [key for form in forms for key in _kernel_defaults(form)]
     for key in table:
+        if key not in known:
+            raise unknown_name("key", key, known)
         if key not in own and key not in taken:
             raise InputError(
                 f"{key} has no effect on {' or '.join(names)} with the {' or '.join(forms)} kernel, "
-                f"which takes {', '.join(taken) or 'no parameters'}"
+                f"which takes {', '.join(dict.fromkeys(taken)) or 'no parameters'}"
             )
 
 
-def formulate(options: CaseOptions, values: Mapping[str, Any]) -> Formulation:
+def formulate(options: CaseOptions, values: Mapping[str, Any], plugins: Mapping[str, Plugin]) -> Formulation:
     """The formulation at one point of a grid. It takes those of `values` that apply to it."""
-    problem, kernel = _problem_name(options.problem), _kernel_name(options.kernel)
-    defaults = [_defaults(_problems()[problem]), _defaults(KERNELS[kernel])]
-    defaults[1] |= {"gamma": "scale"} if "gamma" in defaults[1] else {}
+    problem, kernel = _problem_name(options.problem, plugins), _kernel_name(options.kernel)
+    plugin = plugins.get(problem)
+    defaults = [_kind(problem, plugin).parameters(), _kernel_defaults(kernel)]
     parameters, kernel_parameters = (
-        {key: value for key, default in own.items() if (value := _like(default, key, values)) is not None}
+        {
+            key: _like(default, key, values)
+            for key, default in own.items()
+            if key in values or _is_plain(default)
+        }
         for own in defaults
     )
     given = [key for key in values if key in parameters or key in kernel_parameters]
-    return Formulation(problem, kernel, parameters, kernel_parameters, options.multiclass, given)
+    return Formulation(problem, kernel, parameters, kernel_parameters, options.multiclass, given, plugin)
+
+
+def _is_plain(default: object) -> bool:
+    """Whether a results folder can record it. Other defaults are left to the constructor."""
+    return isinstance(default, int | float | str)
 
 
 def _like(default: Any, key: str, values: Mapping[str, Any]) -> Any:
@@ -139,27 +148,21 @@ def _like(default: Any, key: str, values: Mapping[str, Any]) -> Any:
     )
 
 
-@cache
-def _problems() -> dict[str, Any]:
-    found = {name: getattr(problems, name) for name in problems.__all__}
-    classes = {
-        name: kind for name, kind in found.items() if inspect.isclass(kind) and issubclass(kind, Problem)
-    }
-    return {name: kind for name, kind in classes.items() if "X" in _keywords(kind)}
+def _kind(name: str, plugin: Plugin | None) -> type[Problem]:
+    return plugin.load() if plugin else FORMULATIONS[name]
 
 
 @cache
-def _keywords(kind: type) -> Mapping[str, inspect.Parameter]:
-    return inspect.signature(kind).parameters
+def _kernel_defaults(kernel: str) -> dict[str, Any]:
+    arguments = inspect.signature(KERNELS[kernel]).parameters
+    return {name: "scale" if name == "gamma" else each.default for name, each in arguments.items()}
 
 
-def _defaults(kind: type) -> dict[str, Any]:
-    return {name: given.default for name, given in _keywords(kind).items() if name not in _GIVEN_BY_US}
-
-
-def _problem_name(name: object) -> str:
-    if not isinstance(name, str) or name not in _problems():
-        raise unknown_name("problem", name, _problems())
+def _problem_name(name: object, plugins: Mapping[str, Plugin]) -> str:
+    if not isinstance(name, str) or name not in (*FORMULATIONS, *plugins):
+        hint = "" if plugins else '. A problem of your own needs plugins = ["its_file.py"] at the top'
+        raise InputError(f"{unknown_name('problem', name, [*FORMULATIONS, *plugins])}{hint}")
+    _kind(name, plugins.get(name)).declared_task()
     return name
 
 

@@ -177,6 +177,8 @@ class Plan:
         check_size(len(self.manifest.entries))
         if contender.source:
             self.manifest.plugins[contender.name] = contender.source
+        if plugin := run.formulation.plugin:
+            self.manifest.plugins[plugin.name] = plugin.digest
 
     def _key(self, data_hash: str, draw: Draw, formulation: Formulation, contender: Contender) -> str:
         """The hash of everything that a result depends on. Names and labels are not among it."""
@@ -188,6 +190,8 @@ class Plan:
             self.config.model_dump(include={"repeats", "threads", "trace", "memory_limit"}),
             versions(),
         ]
+        if formulation.plugin and contender.kind != "baseline":
+            depends_on.append(formulation.plugin.digest)
         return hashlib.sha256(json.dumps(depends_on, sort_keys=True, default=str).encode()).hexdigest()[:24]
 
     def _split(self, draw: Draw) -> tuple[Split, str]:

@@ -1,4 +1,4 @@
-"""Other people's solvers: a function in a file that the config names, or an entry point of a package."""
+"""Other people's code: solvers and formulations in a file that the user names, and installed solvers."""
 
 import ast
 import hashlib
@@ -14,6 +14,8 @@ from types import ModuleType
 from typing import Any
 
 from svmopt.experiment.environment import hash_sources
+from svmopt.problems.base import Problem
+from svmopt.problems.catalog import FORMULATIONS
 from svmopt_solvers.errors import InputError
 from svmopt_solvers.forms.solver import Solver
 
@@ -45,25 +47,32 @@ class PluginFile:
     def digest(self) -> str:
         return hashlib.sha256(repr(self.sources).encode()).hexdigest()[:16]
 
-    def names(self) -> list[str]:
+    def solvers(self) -> list[str]:
         """The public functions and solvers that the file defines."""
+        return [name for name, value in self._definitions().items() if inspect.isfunction(value)]
+
+    def formulations(self) -> list[str]:
+        """The public problems that the file defines."""
+        found = self._definitions().items()
+        return [name for name, value in found if inspect.isclass(value) and issubclass(value, Problem)]
+
+    def _definitions(self) -> dict[str, Any]:
         try:
             module = _import(self)
         except (Exception, SystemExit) as error:
             raise InputError(f"{self.path} fails on import: {type(error).__name__}: {error}") from None
         own = {module.__name__, *(Path(name).stem for name, _ in self.sources)}
-        return [
-            name
-            for name, value in vars(module).items()
-            if not name.startswith("_")
-            and inspect.isfunction(function := value.method if isinstance(value, Solver) else value)
-            and function.__module__ in own
-        ]
+        found = {name: v.method if isinstance(v, Solver) else v for name, v in vars(module).items()}
+        return {
+            name: value
+            for name, value in found.items()
+            if not name.startswith("_") and getattr(value, "__module__", None) in own
+        }
 
 
 @dataclass(frozen=True)
 class Plugin:
-    """One solver of a plug-in file, or an installed one."""
+    """One solver or formulation of a plug-in file, or an installed solver."""
 
     name: str
     origin: PluginFile | EntryPoint
@@ -78,21 +87,39 @@ class Plugin:
 
     @property
     def digest(self) -> str:
-        """Changes when the solver's source does."""
+        """Changes when its source does."""
         if isinstance(self.origin, PluginFile):
             return self.origin.digest
         return package_digest(self.origin.module)
 
 
-def find_plugins(files: list[Path]) -> dict[str, list[Plugin]]:
-    """Every plug-in by name. A file's function hides an installed solver; two files' functions clash."""
-    found: dict[str, list[Plugin]] = {}
+@dataclass(frozen=True)
+class Plugins:
+    """What some files offer, by name. Two files' solvers may share a name, until it is used."""
+
+    solvers: dict[str, list[Plugin]]
+    formulations: dict[str, Plugin]
+
+
+def find_plugins(files: list[Path]) -> Plugins:
+    """A file's function hides an installed solver of its name."""
+    found = Plugins({}, {})
     for file in dict.fromkeys(map(PluginFile.read, files)):
-        for name in file.names():
-            found.setdefault(name, []).append(Plugin(name, file))
+        for name in file.solvers():
+            found.solvers.setdefault(name, []).append(Plugin(name, file))
+        for name in file.formulations():
+            other = found.formulations.setdefault(name, plugin := Plugin(name, file)).load()
+            # A file that imports another's class offers it again, from the same source.
+            if name in FORMULATIONS or _home(other) != _home(plugin.load()):
+                raise InputError(f"{file.path} defines the problem {name}, and that name is taken. Rename it")
     for point in entry_points(group=ENTRY_POINT_GROUP):
-        found.setdefault(point.name, [Plugin(point.name, EntryPoint(point.name, point.value, point.group))])
+        installed = Plugin(point.name, EntryPoint(point.name, point.value, point.group))
+        found.solvers.setdefault(point.name, [installed])
     return found
+
+
+def _home(kind: type) -> Path:
+    return Path(inspect.getfile(kind)).resolve()
 
 
 @cache

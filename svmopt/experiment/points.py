@@ -9,7 +9,7 @@ from svmopt.experiment.contenders import baseline_contenders, check_labels, solv
 from svmopt.experiment.formulation import Formulation, check_keys, formulate
 from svmopt.experiment.grid import axis, describe, expand
 from svmopt.experiment.job import Contender
-from svmopt.experiment.plugins import Plugin
+from svmopt.experiment.plugins import Plugins
 from svmopt.experiment.sources import Library
 from svmopt_solvers.errors import InputError
 
@@ -62,11 +62,11 @@ class GridPoint:
         return self
 
 
-def grid_points(config: Config, table: dict[str, Any], plugins: dict[str, list[Plugin]]) -> list[GridPoint]:
+def grid_points(config: Config, table: dict[str, Any], plugins: Plugins) -> list[GridPoint]:
     inherited = config.model_dump(include={*Budget.model_fields, "solvers", "baselines", "seed"})
     table = table | {key: value for key, value in inherited.items() if key not in table}
     table = listed(table, _LISTS)
-    check_keys(table, _CASE_KEYS)
+    check_keys(table, _CASE_KEYS, plugins.formulations)
     varied = [key for key, value in table.items() if key not in _LISTS and len(axis(key, value)) > 1]
     for key in {"test_data", "labelled"} & set(varied) if "data" in varied else ():
         if any(isinstance(name, str) for name in table[key]):
@@ -82,7 +82,7 @@ def grid_points(config: Config, table: dict[str, Any], plugins: dict[str, list[P
             if isinstance(values.get(key), str):
                 values[key] = values[key].replace("{data}", str(values.get("data")))
         options, budget = own_keys(CaseOptions, values), own_keys(Budget, values)
-        sampling, formulation = own_keys(Sampling, values), formulate(options, values)
+        sampling, formulation = own_keys(Sampling, values), formulate(options, values, plugins.formulations)
         if sampling.labelled is not None and not formulation.transductive:
             raise InputError("labelled hides labels, which only problem = 'Transductive' can use")
         if repr(budget) not in entered:
@@ -93,8 +93,8 @@ def grid_points(config: Config, table: dict[str, Any], plugins: dict[str, list[P
     return list(points.values())
 
 
-def _contenders(options: CaseOptions, budget: Budget, plugins: dict[str, list[Plugin]]) -> list[Contender]:
-    contenders = solver_contenders(options.solvers, budget, plugins)
+def _contenders(options: CaseOptions, budget: Budget, plugins: Plugins) -> list[Contender]:
+    contenders = solver_contenders(options.solvers, budget, plugins.solvers)
     contenders += baseline_contenders(options.baselines, budget)
     if not contenders:
         raise InputError("solvers is an empty list, so there is nothing to run")

@@ -9,38 +9,23 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from svmopt import problems
-from svmopt.peers.coefficients import dual_point
 from svmopt.problems.base import StandardProblem
+from svmopt.problems.catalog import LIBSVM_ESTIMATORS, libsvm_parameters
 from svmopt_solvers.arrays import FloatArray, dense
 from svmopt_solvers.forms.solver import Hints, Iterate, Iterates
 from svmopt_solvers.gram.kernels import RBF, Kernel, Linear, Polynomial, Sigmoid
 
 KERNEL_NAMES: dict[type[Kernel], str] = {Linear: "linear", RBF: "rbf", Polynomial: "poly", Sigmoid: "sigmoid"}
 
-_ESTIMATORS: dict[type, tuple[str, tuple[str, ...]]] = {
-    problems.CSVC: ("SVC", ("C",)),
-    problems.HardMarginSVC: ("SVC", ("C",)),
-    problems.NuSVC: ("NuSVC", ("nu",)),
-    problems.EpsilonSVR: ("SVR", ("C", "epsilon")),
-    problems.NuSVR: ("NuSVR", ("C", "nu")),
-    problems.OneClass: ("OneClassSVM", ("nu",)),
-    problems.SVDD: ("OneClassSVM", ("nu",)),
-}
 _DEFAULT_TOLERANCE = 1e-3
 _TIGHTEST_TOLERANCE = 1e-12
-
-
-def estimator_name(problem: object) -> str | None:
-    """Name scikit-learn's class for this formulation, if it has one."""
-    return _ESTIMATORS[type(problem)][0] if type(problem) in _ESTIMATORS else None
 
 
 def fitted_beta(problem: StandardProblem, fitted: Any) -> FloatArray:
     """Return the β of a library's model that was fitted on the problem's rows."""
     coefficients = np.zeros(len(problem.sample))
     coefficients[np.asarray(fitted.support_, dtype=np.intp)] = dense(fitted.dual_coef_).ravel()
-    return dual_point(problem, coefficients)
+    return problem.beta_of(coefficients)
 
 
 def tightening_runs(
@@ -51,8 +36,9 @@ def tightening_runs(
     These libraries have a budget of steps but no clock. Under a time limit, a short pilot run measures
     their pace, and each run gets the steps that fit into the time left.
     """
-    name, parameters = _ESTIMATORS[type(problem)]
-    options |= {parameter: getattr(problem, parameter) for parameter in parameters}
+    assert problem.libsvm_type
+    name = LIBSVM_ESTIMATORS[problem.libsvm_type]
+    options |= {key: getattr(problem, key) for key in libsvm_parameters(problem.libsvm_type)}
     X, kernel = _data_and_kernel(problem)
     weights = None if (problem.weights == 1).all() else problem.weights
     tolerance, gap = _DEFAULT_TOLERANCE, inf

@@ -2,24 +2,15 @@
 
 from typing import Any
 
-import numpy as np
-
-from svmopt import problems
-from svmopt.peers.library import KERNEL_NAMES, estimator_name, tightening_runs
+from svmopt.peers.library import KERNEL_NAMES, tightening_runs
 from svmopt.problems.base import StandardProblem
-from svmopt_solvers.arrays import largest
 from svmopt_solvers.forms.solver import Hints, Iterates, solver
 from svmopt_solvers.runtime.machine import memory_shortage
 
 
 def _refusal(problem: Any) -> str | None:
-    if estimator_name(problem) is None:
-        return "LIBSVM does not have this formulation"
-    diagonal = problem.form.gram.diagonal
-    if isinstance(problem, problems.SVDD) and (
-        problem.form.gram.linear or np.ptp(diagonal) > 1e-12 * largest(diagonal)
-    ):
-        return "LIBSVM's one-class problem equals SVDD only where K(x, x) is constant, as with an RBF kernel"
+    if reason := problem.libsvm_refusal():
+        return str(reason)
     return None if type(problem.kernel) in KERNEL_NAMES else memory_shortage(8.0 * len(problem.sample) ** 2)
 
 

@@ -3,7 +3,7 @@
 from importlib.util import find_spec
 from typing import Any
 
-from svmopt.peers.library import KERNEL_NAMES, estimator_name, tightening_runs
+from svmopt.peers.library import KERNEL_NAMES, tightening_runs
 from svmopt.problems.base import StandardProblem
 from svmopt_solvers.forms.solver import Hints, Iterates, solver
 from svmopt_solvers.runtime.machine import thread_count
@@ -13,7 +13,7 @@ def _refusal(problem: Any) -> str | None:
     # scikit-learn-intelex hands what oneDAL lacks to LIBSVM without a word, so it is refused here.
     if find_spec("sklearnex") is None:
         return "scikit-learn-intelex is not installed: pip install 'svmopt[peers]'"
-    if estimator_name(problem) in (None, "OneClassSVM") or problem.form.hard_margin:
+    if problem.libsvm_refusal() or problem.task == "one-class" or problem.form.hard_margin:
         return "oneDAL does not have this formulation"
     if type(problem.kernel) not in KERNEL_NAMES or getattr(problem.kernel, "gamma", 1) == 0:
         return "oneDAL takes only linear, RBF, polynomial and sigmoid kernels, with gamma above 0"

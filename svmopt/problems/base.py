@@ -8,12 +8,15 @@ from typing import Any
 
 import numpy as np
 
+from svmopt.problems.audit import RowFunction, primal_at
+from svmopt.problems.declaration import Declaration
 from svmopt.problems.models import DecisionFunction
 from svmopt.problems.sample import Sample
 from svmopt.problems.solution import Solution
 from svmopt.problems.validation import check_vector, check_weights
 from svmopt_solvers.arrays import EPSILON, FloatArray, IntArray, Matrix, dot, largest
 from svmopt_solvers.certificate.gain import model_gain
+from svmopt_solvers.certificate.primal import best_multipliers
 from svmopt_solvers.certificate.standard import certify
 from svmopt_solvers.driver.loop import drive
 from svmopt_solvers.driver.settings import Settings, Task
@@ -41,7 +44,7 @@ class MismatchError(UnsupportedError):
         return solver.mismatch(self._problem.form, self._problem) is None
 
 
-class Problem(ABC):
+class Problem(Declaration, ABC):
     @abstractmethod
     def solved_by(self, solver: Solver, settings: Settings) -> Solution:
         """Solve. A composite problem calls this on its convex parts."""
@@ -99,12 +102,19 @@ class StandardProblem(ConvexProblem):
     """A formulation over weighted rows of data that fills in the standard form.
 
     Rows of weight zero have no variables. `kept` numbers the others among the caller's rows,
-    and `sample` and `weights` hold those alone.
+    and `sample` and `weights` hold those alone. A subclass calls `fill_in`, and builds its `model` on
+    `function`. `beta_of` and `point_of` lead back from a model, for warm starts and for `verify`.
+
+    `centre` must be False if the problem changes with the origin of a linear kernel, although it has a bias.
     """
 
     form: StandardForm
+    offset = 0.0
+    """What was subtracted from the targets in p, and is added to the model's bias."""
 
-    def __init__(self, X: Any, kernel: KernelLike, sample_weight: Any, centre: bool = True) -> None:
+    def __init__(
+        self, X: Any, kernel: KernelLike = None, sample_weight: Any = None, centre: bool = True
+    ) -> None:
         self.given = Sample.of(X, kernel, centre)
         self.kernel = self.given.matrix.kernel
         weights = check_weights(sample_weight, len(self.given))
@@ -117,7 +127,44 @@ class StandardProblem(ConvexProblem):
         """The rows that have variables, as the caller gave them."""
         return self.sample.X
 
-    def _fill_in(
+    def beta_of(self, coefficients: FloatArray) -> FloatArray:
+        """Return the β behind a model that has one signed coefficient for each row.
+
+        A row's variables take the coefficient in turn, each as much as its box allows, and the last the rest.
+        """
+        rows = len(coefficients)
+        beta, rest = np.empty(self.form.size), coefficients
+        for start in range(0, self.form.size - rows, rows):
+            own = slice(start, start + rows)
+            beta[own] = np.clip(rest, self.form.lower[own], self.form.upper[own])
+            rest = rest - beta[own]
+        beta[-rows:] = rest
+        return beta
+
+    def point_of(self, f: RowFunction, apart: FloatArray | None = None) -> tuple[Iterate, float]:
+        """Undo `model`: return the point behind a function, and P at the function exactly as it predicts.
+
+        `apart` is how far each group's multiplier lies from the bias. Any values give a bound, and by
+        default they are the best ones that average 0.
+        """
+        form = self.form
+        g = np.tile(f.values - self.offset, form.size // len(f.values)) + form.p
+        if apart is None and len(form.sums) > 1:
+            best = best_multipliers(form, g)
+            apart = best - best.mean()
+        apart = np.zeros(len(form.sums)) if apart is None else apart
+        multipliers = apart + f.b - self.offset
+        has_a_false_bias = not len(form.sums) and f.b != self.offset
+        primal = (
+            np.inf
+            if has_a_false_bias
+            else primal_at(form, f.squared_norm, multipliers, g + form.spread(apart))
+        )
+        if f.w is not None and isinstance(self.sample.matrix, LinearMatrix):
+            multipliers = multipliers + dot(f.w, self.sample.matrix.shift)
+        return Iterate(self.beta_of(f.coefficients), f.w, multipliers), primal
+
+    def fill_in(
         self,
         p: FloatArray,
         lower: FloatArray,
@@ -125,15 +172,24 @@ class StandardProblem(ConvexProblem):
         sums: list[float],
         group: IntArray | None = None,
     ) -> None:
-        """State the problem, with one variable per row or, for regression, two that share it."""
+        """State the dual: minimise ½βᵀGβ + pᵀβ within the bounds, where group k's β add up to `sums[k]`.
+
+        There is one variable for each row, or several blocks of them. `group` gives each variable's group, if
+        there are two. With no sums, the model has no bias.
+        """
+        if not len(p) or len(p) % len(self.sample):
+            raise InputError(f"p has {len(p)} entries, which is no multiple of the {len(self.sample)} rows")
+        if not len(sums):
+            self.sample = self.sample.uncentred()
         gram = RowGram(self.sample.matrix, np.tile(self.sample.rows, len(p) // len(self.sample)))
         group = np.zeros(len(p), dtype=np.intp) if group is None else group
-        self.form = StandardForm(gram, p, lower, upper, group, np.array(sums, dtype=np.float64))
+        p, lower, upper, totals = (np.asarray(each, dtype=np.float64) for each in (p, lower, upper, sums))
+        self.form = StandardForm(gram, p, lower, upper, group, totals)
 
     def certify(self, iterate: Iterate) -> Point:
         return certify(self.form, iterate)
 
-    def _function(self, point: Point, b: float, divisor: float = 1.0) -> DecisionFunction:
+    def function(self, point: Point, b: float, divisor: float = 1.0) -> DecisionFunction:
         """Return f(x) = (⟨w, φ(x)⟩ + b) / divisor in the caller's coordinates."""
         matrix = self.sample.matrix
         coefficients = point.beta.reshape(-1, len(self.sample)).sum(axis=0) * (point.scale / divisor)

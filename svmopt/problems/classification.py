@@ -5,17 +5,23 @@ from typing import Any
 
 import numpy as np
 
+from svmopt.problems.audit import RowFunction, rescaled_to_sums
 from svmopt.problems.base import StandardProblem
 from svmopt.problems.models import Classifier
 from svmopt.problems.validation import check_labels, check_nu, check_positive
 from svmopt_solvers.arrays import FloatArray
 from svmopt_solvers.errors import InputError, NoModelError
 from svmopt_solvers.forms.results import Point
+from svmopt_solvers.forms.solver import Iterate
 from svmopt_solvers.gram.kernels import KernelLike
 
 
 class BinaryProblem(StandardProblem):
-    def __init__(self, X: Any, y: Any, kernel: KernelLike, sample_weight: Any) -> None:
+    """A formulation for two classes. `classes` holds their labels, and `y` holds ±1."""
+
+    task = "classification"
+
+    def __init__(self, X: Any, y: Any, kernel: KernelLike = None, sample_weight: Any = None) -> None:
         super().__init__(X, kernel, sample_weight)
         labels = check_labels(y, len(self.given))[self.kept]
         self.classes = np.unique(labels)
@@ -29,27 +35,32 @@ class BinaryProblem(StandardProblem):
             )
         self.y: FloatArray = np.where(labels == self.classes[1], 1.0, -1.0)
 
-    def _box(self, size: FloatArray) -> tuple[FloatArray, FloatArray]:
+    def box(self, size: FloatArray) -> tuple[FloatArray, FloatArray]:
         """Return the bounds that say 0 ≤ y·β ≤ size."""
         return np.where(self.y > 0, 0.0, -size), np.where(self.y > 0, size, 0.0)
+
+    def model(self, point: Point) -> Classifier:
+        """The bias is the multiplier of the one group, or 0 if there is none."""
+        return Classifier(**vars(self.function(point, b=point.multipliers.sum())), classes=self.classes)
 
 
 class CSVC(BinaryProblem):
     """The soft margin: minimise ½‖w‖² + C Σ (1 − y·f(x))₊ (Cortes and Vapnik, Machine Learning 20, 1995)."""
+
+    libsvm_type, estimator = "c_svc", "SVC"
 
     def __init__(
         self, X: Any, y: Any, C: float = 1.0, *, kernel: KernelLike = None, sample_weight: Any = None
     ) -> None:
         self.C = check_positive("C", C, infinity=True)
         super().__init__(X, y, kernel, sample_weight)
-        self._fill_in(-self.y, *self._box(self.C * self.weights), sums=[0.0])
-
-    def model(self, point: Point) -> Classifier:
-        return Classifier(**vars(self._function(point, b=point.multipliers[0])), classes=self.classes)
+        self.fill_in(-self.y, *self.box(self.C * self.weights), sums=[0.0])
 
 
 class HardMarginSVC(CSVC):
     """The widest margin: minimise ½‖w‖² with y·f(x) ≥ 1 (Boser, Guyon and Vapnik, COLT 1992)."""
+
+    libsvm_type, estimator, estimator_settings = "c_svc", "SVC", {"C": inf}
 
     def __init__(self, X: Any, y: Any, *, kernel: KernelLike = None, sample_weight: Any = None) -> None:
         super().__init__(X, y, inf, kernel=kernel, sample_weight=sample_weight)
@@ -61,6 +72,8 @@ class NuSVC(BinaryProblem):
     ν bounds the share of margin errors from above, and that of support vectors from below.
     The model is divided by ρ, so that its margin is at ±1.
     """
+
+    libsvm_type, estimator = "nu_svc", "NuSVC"
 
     def __init__(
         self, X: Any, y: Any, nu: float = 0.5, *, kernel: KernelLike = None, sample_weight: Any = None
@@ -76,7 +89,7 @@ class NuSVC(BinaryProblem):
             )
         half = min(self.nu * n / 2, smaller_class)
         group = (self.y < 0).astype(np.intp)
-        self._fill_in(np.zeros(len(self.y)), *self._box(self.weights), sums=[half, -half], group=group)
+        self.fill_in(np.zeros(len(self.y)), *self.box(self.weights), sums=[half, -half], group=group)
 
     def model(self, point: Point) -> Classifier:
         b_minus_rho, b_plus_rho = point.multipliers
@@ -86,7 +99,15 @@ class NuSVC(BinaryProblem):
                 f"nu = {self.nu:g} leaves no margin (ρ = 0), because the classes overlap too much "
                 "under this kernel: raise nu"
             )
-        return Classifier(**vars(self._function(point, b, divisor=rho)), classes=self.classes)
+        return Classifier(**vars(self.function(point, b, divisor=rho)), classes=self.classes)
+
+    def beta_of(self, coefficients: FloatArray) -> FloatArray:
+        return rescaled_to_sums(self.form, coefficients)
+
+    def point_of(self, f: RowFunction, apart: FloatArray | None = None) -> tuple[Iterate, float]:
+        size = np.abs(f.coefficients).sum()
+        rho = float(np.abs(self.beta_of(f.coefficients)).sum() / size) if size else 1.0
+        return super().point_of(f.times(rho), apart=np.array([-rho, rho]))
 
 
 def _rounded_down(value: float) -> float:

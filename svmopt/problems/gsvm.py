@@ -39,6 +39,8 @@ class GSVM(Problem):
     interact, so each column of labels is a `CSVC`. Equal and opposite columns are solved once.
     """
 
+    task, estimator = "classification", "GeneralizedSVC"
+
     def __init__(
         self, X: Any, y: Any, C: float = inf, *, kernel: KernelLike = None, sample_weight: Any = None
     ) -> None:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from scipy.special import expit
 
+from svmopt.problems.audit import RowFunction
 from svmopt.problems.base import ConvexProblem
 from svmopt.problems.classification import CSVC
 from svmopt.problems.models import Classifier
@@ -35,6 +36,7 @@ class KernelLogistic(ConvexProblem):
     It is `CSVC` with a smooth loss, and takes the rows, labels and model from it. No row drops out.
     """
 
+    task, estimator = "classification", "KernelLogisticRegression"
     form: LogisticForm
 
     def __init__(
@@ -56,6 +58,12 @@ class KernelLogistic(ConvexProblem):
         if isinstance(point, LogisticPoint) and point.coefficients is not None:
             point = replace(point, beta=point.coefficients)
         return LogisticClassifier(**vars(self._hinge.model(point)))
+
+    def beta_of(self, coefficients: FloatArray) -> FloatArray:
+        return coefficients
+
+    def point_of(self, f: RowFunction) -> tuple[Iterate, float]:
+        return Iterate(f.coefficients, f.w), f.squared_norm / 2 + self.form.loss(f.values)
 
     def polish(self, beta: FloatArray, gradient: FloatArray | None) -> Iterate:
         """Near the optimum each Newton step doubles the digits, so three reach rounding."""

@@ -5,14 +5,15 @@ from typing import Any
 
 import numpy as np
 
+from svmopt.problems.audit import RowFunction, primal_at
 from svmopt.problems.base import StandardProblem
 from svmopt.problems.models import DecisionFunction
-from svmopt.problems.sample import Sample
 from svmopt.problems.validation import check_labels, check_positive
 from svmopt_solvers.arrays import FloatArray
 from svmopt_solvers.errors import InputError
 from svmopt_solvers.forms.qp import StandardForm
 from svmopt_solvers.forms.results import Point
+from svmopt_solvers.forms.solver import Iterate
 from svmopt_solvers.gram.contrast import ContrastGram
 from svmopt_solvers.gram.expansion import Expansion
 from svmopt_solvers.gram.kernels import KernelLike, Precomputed
@@ -41,6 +42,9 @@ class MulticlassHinge(StandardProblem):
     The scores have no bias, so the form has no group, and the origin of a linear kernel matters.
     """
 
+    task, many_classes = "classification", True
+    estimator, estimator_settings = "SVC", {"multiclass": "joint"}
+
     def __init__(
         self,
         X: Any,
@@ -52,9 +56,8 @@ class MulticlassHinge(StandardProblem):
         sample_weight: Any = None,
     ) -> None:
         self.C, self.delta = check_positive("C", C, infinity=True), check_positive("delta", delta)
-        if isinstance(X, Sample) and isinstance(X.matrix, LinearMatrix) and X.matrix.shift.any():
-            X = Sample(LinearMatrix(X.matrix.X, centre=False), X.rows)
         super().__init__(X, kernel, sample_weight, centre=False)
+        self.sample = self.sample.uncentred()
         self.classes, self.y = np.unique(check_labels(y, len(self.given))[self.kept], return_inverse=True)
         if len(self.classes) == 1:
             raise InputError(f"y has only one class, {self.classes.tolist()[0]!r}; at least two are needed")
@@ -90,3 +93,14 @@ class MulticlassHinge(StandardProblem):
         return JointClassifier(
             expansion, self.kept[used], w, 0.0, point.norm, matrix.X.shape[1], self.classes
         )
+
+    def beta_of(self, coefficients: FloatArray) -> FloatArray:
+        """A row has a coefficient for each class, and those of the wrong classes are −β."""
+        return np.asarray(-coefficients[self.y[:, None] != np.arange(len(self.classes))])
+
+    def point_of(self, f: RowFunction, apart: FloatArray | None = None) -> tuple[Iterate, float]:
+        is_right = self.y[:, None] == np.arange(len(self.classes))
+        margins = (f.values[is_right][:, None] - f.values)[~is_right]
+        primal = primal_at(self.form, f.squared_norm, np.zeros(0), margins + self.form.p)
+        w = f.w.T.ravel() if f.w is not None and self.form.gram.linear else None
+        return Iterate(self.beta_of(f.coefficients), w), primal

@@ -8,12 +8,14 @@ from typing import Any
 
 import numpy as np
 
+from svmopt.problems.audit import RowFunction, primal_at, rescaled_to_sums
 from svmopt.problems.base import StandardProblem
-from svmopt.problems.models import Boundary, Sphere
+from svmopt.problems.models import Boundary, Sphere, squared_distances
 from svmopt.problems.validation import check_nu
-from svmopt_solvers.arrays import EPSILON, dot, largest
+from svmopt_solvers.arrays import EPSILON, FloatArray, dot, largest
 from svmopt_solvers.errors import NoModelError
 from svmopt_solvers.forms.results import Point
+from svmopt_solvers.forms.solver import Iterate
 from svmopt_solvers.gram.kernels import KernelLike
 from svmopt_solvers.gram.linear import LinearMatrix
 
@@ -24,13 +26,15 @@ class OneClass(StandardProblem):
     Schölkopf, Platt, Shawe-Taylor, Smola and Williamson, Neural Computation 13, 2001.
     """
 
+    task, libsvm_type, estimator = "one-class", "one_class", "OneClassSVM"
+
     def __init__(
         self, X: Any, nu: float = 0.5, *, kernel: KernelLike = None, sample_weight: Any = None
     ) -> None:
         self.nu = check_nu(nu)
         super().__init__(X, kernel, sample_weight, centre=False)
         zeros = np.zeros(len(self.weights))
-        self._fill_in(zeros, zeros, self.weights, sums=[self.nu * float(self.weights.sum())])
+        self.fill_in(zeros, zeros, self.weights, sums=[self.nu * float(self.weights.sum())])
 
     def model(self, point: Point) -> Boundary:
         if point.norm == 0:
@@ -38,7 +42,7 @@ class OneClass(StandardProblem):
                 "the rows surround the origin, so no hyperplane parts them from it (w = 0): "
                 "use an RBF kernel or SVDD, raise nu, or do not centre the data"
             )
-        return Boundary(**vars(self._function(point, b=point.multipliers[0] + point.score_rounding)))
+        return Boundary(**vars(self.function(point, b=point.multipliers[0] + point.score_rounding)))
 
 
 class SVDD(StandardProblem):
@@ -47,6 +51,8 @@ class SVDD(StandardProblem):
     Tax and Duin, Machine Learning 54, 2004.
     """
 
+    task, libsvm_type, estimator = "one-class", "one_class", "SVDD"
+
     def __init__(
         self, X: Any, nu: float = 0.5, *, kernel: KernelLike = None, sample_weight: Any = None
     ) -> None:
@@ -54,15 +60,39 @@ class SVDD(StandardProblem):
         super().__init__(X, kernel, sample_weight)
         diagonal = self.sample.matrix.diagonal[self.sample.rows]
         upper = self.weights / (self.nu * self.weights.sum())
-        self._fill_in(-diagonal / 2, np.zeros(len(upper)), upper, sums=[1.0])
+        self.fill_in(-diagonal / 2, np.zeros(len(upper)), upper, sums=[1.0])
 
     def model(self, point: Point) -> Sphere:
         b = float(point.multipliers[0]) + point.score_rounding
-        function, squared_radius = self._function(point, b), 2 * b + point.norm**2
-        matrix, diagonal = self.sample.matrix, self.form.gram.diagonal
+        function, squared_radius = self.function(point, b), 2 * b + point.norm**2
+        matrix = self.sample.matrix
         if isinstance(matrix, LinearMatrix) and point.w is not None:
             centre = point.w + matrix.shift
             squared_radius += 4 * EPSILON * float(np.sqrt(abs(squared_radius) * dot(centre, centre)))
             function = replace(function, w=centre, b=(squared_radius - dot(centre, centre)) / 2)
-        constant = float(diagonal.max()) if np.ptp(diagonal) <= 1e-12 * largest(diagonal) else None
-        return Sphere(**vars(function), squared_radius=squared_radius, constant_diagonal=constant)
+        return Sphere(**vars(function), squared_radius=squared_radius, constant_diagonal=self._diagonal())
+
+    def beta_of(self, coefficients: FloatArray) -> FloatArray:
+        return rescaled_to_sums(self.form, coefficients)
+
+    def point_of(self, f: RowFunction, apart: FloatArray | None = None) -> tuple[Iterate, float]:
+        """P = R²/2 + the loss, and g is half of R² − ‖φ(x) − w‖²."""
+        form, matrix, beta = self.form, self.sample.matrix, self.beta_of(f.coefficients)
+        if f.w is None or f.squared_radius is None or not isinstance(matrix, LinearMatrix):
+            primal = primal_at(form, 2 * f.b + f.squared_norm, np.zeros(1), f.values + form.p)
+            return Iterate(beta, multipliers=np.array([f.b])), primal
+        g, w = (f.squared_radius - squared_distances(self.X, f.w)) / 2, f.w - matrix.shift
+        multipliers = np.array([(f.squared_radius - dot(w, w)) / 2])
+        return Iterate(beta, w, multipliers), primal_at(form, f.squared_radius, np.zeros(1), g)
+
+    def libsvm_refusal(self) -> str | None:
+        if self.form.gram.linear or self._diagonal() is None:
+            return (
+                "LIBSVM's one-class problem equals SVDD only where K(x, x) is constant, as with an RBF kernel"
+            )
+        return super().libsvm_refusal()
+
+    def _diagonal(self) -> float | None:
+        """K(x, x), if it is the same for every row."""
+        diagonal = self.form.gram.diagonal
+        return float(diagonal.max()) if np.ptp(diagonal) <= 1e-12 * largest(diagonal) else None

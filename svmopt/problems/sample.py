@@ -51,6 +51,12 @@ class Sample:
     def take(self, rows: IntArray) -> "Sample":
         return Sample(self.matrix, self.rows[rows])
 
+    def uncentred(self) -> "Sample":
+        """Put a linear kernel's origin back where the caller has it, for a model with no bias."""
+        if isinstance(self.matrix, LinearMatrix) and self.matrix.shift.any():
+            return Sample(LinearMatrix(self.matrix.X, centre=False), self.rows)
+        return self
+
     def recentred(self) -> "Sample":
         """Give these rows a linear kernel's origin of their own, if the shared one lies far from them all."""
         if not isinstance(self.matrix, LinearMatrix) or len(self) == self.matrix.size:

@@ -9,27 +9,20 @@ from typing import Any
 import numpy as np
 from sklearn import svm
 
+import svmopt
 from svmopt.estimators.base import KernelEstimator
-from svmopt.estimators.classifiers import SVC, NuSVC
 from svmopt.estimators.kernel_choice import chosen_kernel
 from svmopt.estimators.layout import unpacked
-from svmopt.estimators.outliers import OneClassSVM
 from svmopt.estimators.parts import Machine
-from svmopt.estimators.regressors import SVR, NuSVR
 from svmopt.io.libsvm_model import LibsvmModel
+from svmopt.problems.catalog import LIBSVM_ESTIMATORS, libsvm_parameters
 from svmopt_solvers.arrays import IntArray, dense, largest
 from svmopt_solvers.errors import InputError
 
 FOREIGN_TOL = 1e-3
 """LIBSVM stops on another measure than the gap. With its defaults the gap is seldom above this."""
 
-_ESTIMATORS: dict[str, tuple[Any, Any, tuple[str, ...]]] = {
-    "c_svc": (SVC, svm.SVC, ("C",)),
-    "nu_svc": (NuSVC, svm.NuSVC, ("nu",)),
-    "one_class": (OneClassSVM, svm.OneClassSVM, ("nu",)),
-    "epsilon_svr": (SVR, svm.SVR, ("C", "epsilon")),
-    "nu_svr": (NuSVR, svm.NuSVR, ("C", "nu")),
-}
+_SCIKIT_LEARN = {getattr(svm, name): svm_type for svm_type, name in LIBSVM_ESTIMATORS.items()}
 
 
 @dataclass(frozen=True)
@@ -49,7 +42,7 @@ def claim_of(fitted: Any, given: dict[str, Any]) -> Claim:
     """`given` holds the problem's parameters. A LIBSVM model needs them; they override any other's."""
     if isinstance(fitted, LibsvmModel):
         claim = _of_libsvm(fitted, given)
-    elif isinstance(fitted, (KernelEstimator, *(theirs for _, theirs, _ in _ESTIMATORS.values()))):
+    elif isinstance(fitted, (KernelEstimator, *_SCIKIT_LEARN)):
         if not hasattr(fitted, "support_"):
             raise InputError(f"this {type(fitted).__name__} is not fitted yet")
         claim = _of_ours(fitted) if isinstance(fitted, KernelEstimator) else _of_sklearn(fitted)
@@ -82,13 +75,18 @@ def by_position(machines: list[Machine], support: IntArray) -> list[Machine]:
     return [replace(m, support=order[np.searchsorted(support, m.support, sorter=order)]) for m in machines]
 
 
+def _estimator_of(svm_type: str) -> tuple[Any, list[str]]:
+    """Our estimator for one of LIBSVM's types, and the parameters that state its problem."""
+    return getattr(svmopt, LIBSVM_ESTIMATORS[svm_type]), libsvm_parameters(svm_type)
+
+
 def _of_sklearn(fitted: Any) -> Claim:
     if callable(fitted.kernel):
         raise InputError(
             "scikit-learn keeps no support vectors for a kernel function: fit it with kernel='precomputed'"
         )
-    ours, names = next(
-        (ours, names) for ours, theirs, names in _ESTIMATORS.values() if isinstance(fitted, theirs)
+    ours, names = _estimator_of(
+        next(name for kind, name in _SCIKIT_LEARN.items() if isinstance(fitted, kind))
     )
     kernel = chosen_kernel(fitted.kernel, fitted.degree, float(fitted._gamma), fitted.coef0, None, np.ones(0))
     estimator = ours(kernel=kernel, **{name: getattr(fitted, name) for name in names})
@@ -106,7 +104,7 @@ def _of_sklearn(fitted: Any) -> Claim:
 
 
 def _of_libsvm(model: LibsvmModel, given: dict[str, Any]) -> Claim:
-    ours, _, names = _ESTIMATORS[model.svm_type]
+    ours, names = _estimator_of(model.svm_type)
     if absent := [name for name in names if name not in given]:
         hint = f" Its largest coefficient is {largest(model.coefficients):.10g}, so C was at least that." * (
             "C" in absent

@@ -19,9 +19,10 @@ from svmopt.io.kernel_file import is_precomputed
 from svmopt.io.robust import usual_values
 from svmopt.io.table import ReadOptions, listed
 from svmopt.io.unlabelled import has_svmlight_labels, zero_as_unlabelled
+from svmopt.problems.catalog import DEFAULTS
 from svmopt.training import tuning
 from svmopt.training.model import Model
-from svmopt.training.recipe import PROBLEMS, build_estimator, default_problem, problem_named
+from svmopt.training.recipe import build_estimator, problem_named
 from svmopt.training.scores import cross_validate
 from svmopt_solvers.errors import InputError
 
@@ -67,27 +68,25 @@ def train(
 
     if folds < 0 or folds == 1 or not 0 <= seed < 2**32:
         raise InputError("folds must be 0, or 2 or more, and the seed between 0 and 2³² − 1")
-    if problem is not None:
-        problem = problem_named(problem)
-        if task not in (None, PROBLEMS[problem][0]):
-            raise InputError(f"{problem} is for {PROBLEMS[problem][0]}, not {task}")
-        task = PROBLEMS[problem][0]
+    kind = None if problem is None else problem_named(problem)
+    if kind and task not in (None, kind.task):
+        raise InputError(f"{kind.__name__} is for {kind.task}, not {task}")
+    task = kind.task if kind else task
     precomputed = is_precomputed(parameters.get("kernel"))
     examples = read_examples(
         data, target, drop, task, keep=keep, categorical=categorical, options=options, precomputed=precomputed
     )
-    problem = problem or default_problem(examples.task)
+    kind = kind or DEFAULTS[examples.task]
     note(f"Read {len(examples):,} rows from {examples.table.source}.", *examples.notes)
-    is_transductive = problem == "Transductive"
-    if is_transductive and has_svmlight_labels(examples):
+    if kind.transductive and has_svmlight_labels(examples):
         examples = zero_as_unlabelled(examples)
         note("The labels are -1, 0 and 1, so 0 counts as an empty target, as in SVMlight's files.")
     if examples.task != ONE_CLASS:
-        note(*_about_empty_targets(examples, problem))
+        note(*_about_empty_targets(examples, kind.transductive))
         _check_target(examples.take(examples.labelled))
     note(_about_task(examples, was_chosen=task is None))
-    examples = rows_to_fit(examples, is_transductive)
-    estimator = build_estimator(problem, examples, parameters)
+    examples = rows_to_fit(examples, kind.transductive)
+    estimator = build_estimator(kind, examples, parameters)
     if "random_state" in estimator.get_params() and "random_state" not in parameters:
         estimator.set_params(random_state=seed)
 
@@ -192,11 +191,11 @@ def _check_target(labelled: Examples) -> None:
         )
 
 
-def _about_empty_targets(examples: Examples, problem: str) -> list[str]:
+def _about_empty_targets(examples: Examples, is_transductive: bool) -> list[str]:
     rows = np.flatnonzero(~examples.labelled)
     if not rows.size:
         return []
-    if problem == "Transductive":
+    if is_transductive:
         return [f"Unlabelled, because the target is empty: {examples.table.places(rows)}."]
     hint = " --problem Transductive learns from such rows too." if examples.task == CLASSIFICATION else ""
     return [f"Left out, because the target is empty: {examples.table.places(rows)}.{hint}"]

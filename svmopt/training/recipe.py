@@ -1,52 +1,35 @@
 """From the name of a formulation and a few parameters to an estimator."""
 
-from math import inf
 from typing import Any
 
 import numpy as np
 
 import svmopt
-from svmopt.io.examples import CLASSIFICATION, ONE_CLASS, REGRESSION, Examples
+from svmopt.io.examples import ONE_CLASS, REGRESSION, Examples
 from svmopt.io.kernel_file import check_kernel
 from svmopt.io.robust import usual_values
 from svmopt.io.table import name_key
+from svmopt.problems.base import Problem
+from svmopt.problems.catalog import BY_ESTIMATOR, FORMULATIONS
 from svmopt.solving import find_solver
 from svmopt_solvers.arrays import FloatArray
 from svmopt_solvers.errors import InputError, unknown_name
 
-# Each formulation's task, its estimator, and the parameters that select it. A task's default comes first.
-PROBLEMS: dict[str, tuple[str, str, dict[str, Any]]] = {
-    "CSVC": (CLASSIFICATION, "SVC", {}),
-    "NuSVC": (CLASSIFICATION, "NuSVC", {}),
-    "HardMarginSVC": (CLASSIFICATION, "SVC", {"C": inf}),
-    "MulticlassHinge": (CLASSIFICATION, "SVC", {"multiclass": "joint"}),
-    "GSVM": (CLASSIFICATION, "GeneralizedSVC", {}),
-    "KernelLogistic": (CLASSIFICATION, "KernelLogisticRegression", {}),
-    "Transductive": (CLASSIFICATION, "TransductiveSVC", {"unlabeled": None}),
-    "EpsilonSVR": (REGRESSION, "SVR", {}),
-    "NuSVR": (REGRESSION, "NuSVR", {}),
-    "OneClass": (ONE_CLASS, "OneClassSVM", {}),
-    "SVDD": (ONE_CLASS, "SVDD", {}),
-}
 _OUTLIER_SHARE = 0.1
 MOST_ROWS_FOR_PROBABILITIES = 10_000
 
 
-def problem_named(name: str) -> str:
+def problem_named(name: str) -> type[Problem]:
     """Accept a formulation's name or its estimator's, in any letter case."""
-    for problem, (_, estimator, _) in PROBLEMS.items():
-        if name_key(name) in (name_key(problem), name_key(estimator)):
-            return problem
-    raise unknown_name("problem", name, PROBLEMS)
+    known = {name_key(key): kind for key, kind in (*BY_ESTIMATOR.items(), *FORMULATIONS.items())}
+    if name_key(name) not in known:
+        raise unknown_name("problem", name, FORMULATIONS)
+    return known[name_key(name)]
 
 
-def default_problem(task: str) -> str:
-    return next(problem for problem, (its_task, _, _) in PROBLEMS.items() if its_task == task)
-
-
-def build_estimator(problem: str, examples: Examples, given: dict[str, Any]) -> Any:
-    task, name, selecting = PROBLEMS[problem]
-    estimator = getattr(svmopt, name)()
+def build_estimator(kind: type[Problem], examples: Examples, given: dict[str, Any]) -> Any:
+    problem, task, selecting = kind.__name__, kind.task, dict(kind.estimator_settings)
+    estimator = getattr(svmopt, str(kind.estimator))()
     valid = estimator.get_params()
     if "probability" not in valid and given.get("probability") == hasattr(estimator, "predict_proba"):
         given = {key: value for key, value in given.items() if key != "probability"}  # it is so already

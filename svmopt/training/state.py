@@ -15,16 +15,14 @@ from svmopt.io.examples import Schema
 from svmopt.io.kernel_file import KernelColumns
 from svmopt.io.preparation import Preparation, Scaling
 from svmopt.kernels import RBF, Linear, Polynomial, Precomputed, Sigmoid
+from svmopt.problems.catalog import BY_ESTIMATOR
 from svmopt.training.model import Model
 from svmopt.training.scores import Score
 from svmopt_solvers.errors import InputError
 from svmopt_solvers.forms.results import Certificate, Status
 
 # These names, and the names of their fields and fitted attributes, are part of the file format.
-ESTIMATORS = (
-    *("SVC", "NuSVC", "SVR", "NuSVR", "OneClassSVM", "SVDD"),
-    *("TransductiveSVC", "GeneralizedSVC", "KernelLogisticRegression"),
-)
+ESTIMATORS = tuple(BY_ESTIMATOR)
 _PARTS = (Model, Schema, Column, Preparation, KernelColumns, Scaling, Score, Certificate)
 _TYPES: dict[str, Any] = {
     kind.__name__: kind for kind in (*_PARTS, Linear, Polynomial, RBF, Sigmoid, Precomputed)

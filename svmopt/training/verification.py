@@ -14,8 +14,8 @@ from svmopt.io.kernel_file import positions
 from svmopt.io.libsvm_model import LibsvmModel, serial_vectors
 from svmopt.io.table import ReadOptions, listed
 from svmopt.kernels import Linear, Precomputed
+from svmopt.problems.audit import RowFunction, audit
 from svmopt.problems.validation import check_matrix, check_positive, check_weights
-from svmopt.training.audit import Function, audit
 from svmopt.training.claims import Claim, claim_of
 from svmopt.training.fitting import rows_to_fit, targets_to_fit
 from svmopt.training.matching import assign, identities, spread
@@ -86,14 +86,15 @@ def verify(
     if claim.rows is not None and not np.array_equal(row_ids.take(claim.rows, mode="clip"), vector_ids):
         claim = replace(claim, rows=None)
 
-    certificates, is_convex = [], True
+    certificates, objection = [], None
     problems = claim.estimator.training_problems(X, y, weights)
     for (problem, rows), machine in zip(problems, claim.machines, strict=True):
         places = _places(claim, machine, problem, rows, row_ids, vector_ids, weights)
         coefficients = spread(problem.form, rows, places, machine.coefficients)
-        certificates.append(audit(problem, _function(claim, machine, X, rows, coefficients)))
-        is_convex &= problem.form.gram.matrix.semidefinite
-    return _verdict(certificates, tol, is_convex, vector_ids)
+        certificate, failure = audit(problem, _function(claim, machine, X, rows, coefficients), tol)
+        certificates.append(certificate)
+        objection = objection or failure
+    return _verdict(certificates, tol, objection, vector_ids)
 
 
 def _training_data(
@@ -191,7 +192,7 @@ def _places(
 
 def _function(
     claim: Claim, machine: Machine, X: Matrix, rows: IntArray, coefficients: FloatArray
-) -> Function:
+) -> RowFunction:
     """Evaluate a machine from its own support vectors, whether or not they were found among the rows."""
     kernel, own = claim.estimator.kernel, machine.coefficients
     if isinstance(kernel, Precomputed):
@@ -207,13 +208,13 @@ def _function(
         expansion = Expansion(kernel, support, vectors, own)
         w, values, squared_norm = None, expansion(X[rows]), np.vdot(own, expansion(vectors))
     squared_radius = -claim.estimator.offset_[0] if hasattr(claim.estimator, "radius_") else None
-    return Function(
+    return RowFunction(
         coefficients, values + machine.b, float(machine.b), float(squared_norm), w, squared_radius
     )
 
 
 def _verdict(
-    certificates: list[Certificate], tol: float, is_convex: bool, vector_ids: IntArray
+    certificates: list[Certificate], tol: float, objection: str | None, vector_ids: IntArray
 ) -> Verification:
     whole = combined_certificate(certificates)
     are_within = [
@@ -226,12 +227,12 @@ def _verdict(
         else f"the worst relative gap of {len(certificates)} problems"
     )
     message = f"{which} is {whole.relative_gap:.1e}, {'within' if all(are_within) else 'above'} tol {tol:g}"
-    if not is_convex:
-        message = "the kernel is not positive semidefinite on this data, so no gap proves anything"
+    if objection:
+        message = objection
     elif not all(are_within) and (strangers := int((vector_ids < 0).sum())):
         message += f"; {strangers} of the {len(vector_ids)} support vectors are not rows of this data"
     elif not all(are_within) and whole.primal_feasibility > max(tol, 1e-6):
         message += (
             "; the coefficients break the constraints, so C, ν, the weights or the labels were different"
         )
-    return Verification(is_convex and all(are_within), message, tol, whole, tuple(certificates))
+    return Verification(not objection and all(are_within), message, tol, whole, tuple(certificates))

@@ -9,8 +9,8 @@ import pytest
 import svmopt
 from files.samples import blobs
 from svmopt.cli import main
+from svmopt.problems.catalog import FORMULATIONS
 from svmopt.training import fitting
-from svmopt.training.recipe import PROBLEMS
 
 
 @pytest.fixture
@@ -89,9 +89,9 @@ def test_the_same_predictions_from_a_european_export(run, houses):
     assert Path("export.out").read_text() == Path("houses.out").read_text()
 
 
-@pytest.mark.parametrize("problem", PROBLEMS)
+@pytest.mark.parametrize("problem", FORMULATIONS)
 def test_every_formulation_trains_predicts_and_verifies(run, houses, problem):
-    task, estimator, _ = PROBLEMS[problem]
+    task, estimator = FORMULATIONS[problem].task, FORMULATIONS[problem].estimator
     houses.loc[40:, "grade"] = None
     houses.to_csv("houses.csv", index=False)
     columns = "--target load --drop grade" if task == "regression" else "--target grade --drop load"

@@ -63,6 +63,9 @@ class Transductive(Problem):
         sample_weight: One for each labelled row, or for each labelled and then each unlabelled row.
     """
 
+    task, transductive = "classification", True
+    estimator, estimator_settings = "TransductiveSVC", {"unlabeled": None}
+
     def __init__(
         self,
         X: Any,

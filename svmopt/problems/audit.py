@@ -1,0 +1,69 @@
+"""The certificate of one function of a finished model, recomputed from the training data.
+
+P is taken at the function exactly as it predicts, with its own bias, and D at its coefficients once they are
+projected onto the feasible set. So both bounds hold whatever the model is, and only a nearly optimal one
+has a small gap.
+"""
+
+from dataclasses import dataclass, replace
+from math import inf, isfinite
+from typing import Any
+
+import numpy as np
+
+from svmopt_solvers.arrays import FloatArray
+from svmopt_solvers.certificate.premises import check_premises
+from svmopt_solvers.certificate.primal import primal_value
+from svmopt_solvers.forms.qp import StandardForm
+from svmopt_solvers.forms.results import Certificate
+
+
+@dataclass(frozen=True)
+class RowFunction:
+    """f(x) = ⟨w, φ(x)⟩ + b on the rows of one problem. A joint model has a column for each class."""
+
+    coefficients: FloatArray
+    """One for each row; 0 where it is no support vector."""
+    values: FloatArray
+    b: float
+    squared_norm: float
+    w: FloatArray | None
+    """Where the kernel is linear."""
+    squared_radius: float | None = None
+    """Where the model is a sphere."""
+
+    def times(self, factor: float) -> "RowFunction":
+        w = None if self.w is None else factor * self.w
+        scaled = (factor * self.coefficients, factor * self.values, factor * self.b)
+        return RowFunction(*scaled, factor**2 * self.squared_norm, w)
+
+
+def audit(problem: Any, f: RowFunction, tol: float) -> tuple[Certificate, str | None]:
+    """Return the certificate, and why it proves nothing if one of its premises fails."""
+    iterate, primal = problem.point_of(f)
+    point, failure = check_premises(problem.form, problem.certify(iterate), tol)
+    certificate = point.certificate
+    size = max(abs(primal), abs(certificate.dual))
+    if not isfinite(size) or primal - certificate.dual < -certificate.allowance - 1e-12 * size:
+        gap = inf
+    else:
+        gap = abs(primal - certificate.dual) / size if size > certificate.allowance else 0.0
+    return replace(certificate, primal=primal, relative_gap=gap), failure[1] if failure else None
+
+
+def primal_at(form: StandardForm, squared_norm: float, multipliers: FloatArray, g: FloatArray) -> float:
+    """Return P, given ‖w‖², the multipliers λ and g = ⟨w, φ⟩ + p + λ."""
+    if not form.hard_margin:
+        return primal_value(form, squared_norm, multipliers, g)
+    # Dividing by the smallest margin makes the model feasible, and changes no prediction.
+    smallest = float((1 - g / form.p).min())
+    return squared_norm / (2 * smallest**2) if smallest > 0 else inf
+
+
+def rescaled_to_sums(form: StandardForm, coefficients: FloatArray) -> FloatArray:
+    """Return the β of a model that fixes it only up to a factor: the one that meets the first group's sum."""
+    total = coefficients[form.members[0]].sum()
+    beta = coefficients * (form.sums[0] / total) if total > 0 else coefficients
+    # Rounding in the factor would make every variable at its bound look free.
+    bound = np.where(beta > 0, form.upper, form.lower)
+    return np.where(np.isclose(beta, bound, rtol=1e-12, atol=0), bound, beta)
