@@ -16,6 +16,7 @@ from svmopt.problems.solution import Solution
 from svmopt.problems.validation import check_vector, check_weights
 from svmopt_solvers.arrays import EPSILON, FloatArray, IntArray, Matrix, dot, largest
 from svmopt_solvers.certificate.gain import model_gain
+from svmopt_solvers.certificate.premises import reviewed
 from svmopt_solvers.certificate.primal import best_multipliers
 from svmopt_solvers.certificate.standard import certify
 from svmopt_solvers.driver.loop import drive
@@ -86,7 +87,7 @@ class ConvexProblem(Problem):
         subject = self if solver.takes_problem else self.form
         start = None if settings.start is None else self._warm_start(settings.start)
         task = Task(subject, self.form.size, self.certify, self.polish, self.gain, start)
-        run = yield from drive(task, solver, settings)
+        run = reviewed(self.form, (yield from drive(task, solver, settings)), settings.tol)
         return Solution(**vars(self._reviewed(run, solver)), problem=self, build_model=self.model)
 
     def _warm_start(self, start: Any) -> WarmStart:
@@ -218,12 +219,6 @@ class StandardProblem(ConvexProblem):
 
     def _reviewed(self, run: Run, solver: Solver) -> Run:
         form = self.form
-        if not form.gram.matrix.semidefinite:
-            reached = (
-                "a stationary point" if run.status == Status.OPTIMAL else f"not stationary ({run.message})"
-            )
-            message = f"the kernel is not positive semidefinite, so nothing is proven; the model is {reached}"
-            return replace(run, status=Status.NOT_CONVEX, message=message)
         if run.status == Status.STALLED and not form.gram.linear:
             size = largest(form.gram.diagonal)
             if size > 1e8 and EPSILON * size * largest(form.upper - form.lower) > 1e-6 * largest(form.p):

@@ -13,7 +13,7 @@ from svmopt_solvers.forms.results import Point, Run, Status
 from svmopt_solvers.gram.convexity import Convexity
 
 
-def reviewed(form: StandardForm | LogisticForm, run: Run, tol: float) -> Run:
+def reviewed(form: object, run: Run, tol: float) -> Run:
     """Return the run, with the status `error` or `not_convex` if a premise fails."""
     point, failure = check_premises(form, run.point, tol)
     if failure is None:
@@ -25,14 +25,11 @@ def reviewed(form: StandardForm | LogisticForm, run: Run, tol: float) -> Run:
     return replace(run, status=status, message=message, point=point)
 
 
-def check_premises(
-    form: StandardForm | LogisticForm, point: Point, tol: float
-) -> tuple[Point, tuple[Status, str] | None]:
+def check_premises(form: object, point: Point, tol: float) -> tuple[Point, tuple[Status, str] | None]:
     """Return the point, with any rounding of K in its allowance, and the premise that fails, if one does."""
-    gram, certificate = form.gram, point.certificate
-    if gram.linear:
+    if not isinstance(form, StandardForm | LogisticForm) or form.gram.linear:
         return point, None
-    beta = point.beta
+    gram, certificate, beta = form.gram, point.certificate, point.beta
     if isinstance(point, LogisticPoint) and point.coefficients is not None:
         beta = point.coefficients
     if reason := why_scores_are_wrong(gram, beta, point.gradient, getattr(form, "p", None)):

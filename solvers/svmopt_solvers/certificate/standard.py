@@ -90,7 +90,7 @@ def certify(form: StandardForm, iterate: Iterate) -> Point:
     no_margin = why_inseparable(form, beta, w.squared_norm_of_beta) if is_unmet else None
     residuals = _residuals(form, iterate, returned, beta, w, model, objective)
     return Point(
-        Certificate(primal, dual, relative_gap, *residuals, allowance),
+        Certificate(primal, dual, relative_gap, *residuals, allowance, form.gram.matrix.convexity.grounds),
         error=relative_gap,
         beta=beta,
         gradient=w.scores + form.p,
