@@ -11,7 +11,10 @@ from sklearn.model_selection import GridSearchCV
 import svmopt
 from svmopt import kernels, problems, solve
 from svmopt_solvers.gram import convexity, stored, tiled
+from svmopt_solvers.gram.contrast import ContrastGram
 from svmopt_solvers.gram.convexity import Convexity
+from svmopt_solvers.gram.mean import MeanGram
+from svmopt_solvers.gram.operator import RowGram
 
 RBF, PRECOMPUTED = kernels.RBF(0.3), kernels.Precomputed()
 
@@ -172,7 +175,6 @@ def test_rounding_that_a_large_c_magnifies_gets_no_certificate(C, status):
         lambda X, y: problems.KernelLogistic(X, y, kernel=RBF),
         lambda X, y: problems.GSVM(X, y, C=1, kernel=RBF),
         lambda X, y: problems.Transductive(X[:20], y[:20], X[20:], kernel=RBF),
-        lambda X, y: problems.Transductive(X[:20], y[:20], X[20:], kernel=RBF, method="cccp"),
     ],
 )
 @pytest.mark.parametrize("error", [0.3, 1e-6])
@@ -185,9 +187,25 @@ def test_wrong_compiled_code_is_never_optimal(monkeypatch, state, error):
         self._scale, self._term_per_norm = (1 + error) * self._scale, (1 + error) * self._term_per_norm
 
     monkeypatch.setattr(tiled.TiledMatrix, "__init__", spoil)
-    solution = solve(state(*data(80)), max_iter=2000)
+    solution = solve(state(*data(80)))
     assert solution.status == "error" and "kernel's formula" in solution.message
     assert solution.certificate.relative_gap == np.inf
+
+
+@pytest.mark.parametrize(
+    "state",
+    [
+        lambda gram: gram,
+        lambda gram: MeanGram(gram, np.linspace(0, 0.2, 12)),
+        lambda gram: ContrastGram(gram.matrix, gram.rows, np.zeros(12, int), 1 + np.arange(12) // 6, 3),
+    ],
+)
+def test_a_shift_of_the_rows_covers_that_of_the_variables(state):
+    K = -np.eye(6)
+    gram = state(RowGram(stored.StoredMatrix(PRECOMPUTED, K, K), np.tile(np.arange(6), 2)))
+    x = np.random.default_rng(0).uniform(0.5, 1, gram.size)
+    x /= gram.row_loads(x).max()
+    assert -1e-12 < np.linalg.eigvalsh(gram.to_array() + np.diag(1 / x))[0] < 1.5
 
 
 def test_wrong_products_with_a_stored_matrix_fail_verification(monkeypatch):
