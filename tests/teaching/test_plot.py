@@ -22,7 +22,7 @@ def ax():
 
 @pytest.fixture(scope="module")
 def smo_run():
-    return solve(problems.CSVC(X, y), "smo", tol=1e-9, trace="steps")
+    return solve(problems.CSVC(X, y), "smo", tol=1e-9, textbook=True, trace="steps")
 
 
 def drawn_rows(ax, size):

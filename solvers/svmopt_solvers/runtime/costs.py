@@ -78,3 +78,13 @@ def pair_step_seconds(variables: int) -> float:
 def epoch_seconds(rows: int, entries: int, is_sparse: bool) -> float:
     """Predict the time of one pass of coordinate descent, which visits the rows in random order."""
     return 3.4e-8 * rows + entries * (3.4e-9 if is_sparse else 8e-10)
+
+
+def block_step_seconds(size: int) -> float:
+    """Predict the time of one step of SMO inside a block of this size, without the work between blocks."""
+    return 7e-10 * (size + 100)
+
+
+def face_descent_seconds(free: int, variables: int) -> float:
+    """Predict the time of a Newton step on the free variables, with the update of all variables' gradient."""
+    return 2 * PYTHON_STEP + 1e-5 * free + 2e-9 * free * variables + FLOP * float(free) ** 3

@@ -21,7 +21,8 @@ y = np.repeat([1, -1], 4)
 
 
 def conditions() -> Exhibit:
-    run = solve(HardMarginSVC(X, y), "smo", tol=1e-4, trace="steps", finish=False, rule="max_violation")
+    problem = HardMarginSVC(X, y)
+    run = solve(problem, "smo", tol=1e-4, trace="steps", finish=False, textbook=True, rule="max_violation")
 
     def frame(step: int) -> Frame:
         point = traced_point(run, step)

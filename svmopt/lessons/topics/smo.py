@@ -14,16 +14,17 @@ from svmopt.lessons.replay import gap_curves, replay, step_frame
 from svmopt.plot.solved import traced_point
 from svmopt.problems import CSVC
 from svmopt.solving import solve
+from svmopt_solvers.arrays import BoolArray
+from svmopt_solvers.forms.results import Point
 
 
 def steps() -> Exhibit:
     X, y = datasets.overlapping()
     problem = CSVC(X, y, C=1)
-    run = solve(problem, "smo", tol=1e-4, trace="steps", finish=False)
+    run = solve(problem, "smo", tol=1e-4, trace="steps", finish=False, textbook=True)
 
     def frame(step: int) -> Frame:
-        info = run.trace[step].info
-        pair, set_aside = list(info["pair"]), np.delete(X, info["active"], axis=0)
+        pair, set_aside = list(run.trace[step].info["pair"]), X[_settled(problem, traced_point(run, step))]
 
         def mark(ax: Axes) -> None:
             star(ax, X[pair])
@@ -43,10 +44,16 @@ def steps() -> Exhibit:
     return replay(run, "step", frame, most=45)
 
 
+def _settled(problem: CSVC, point: Point) -> BoolArray:
+    """Mark the rows that shrinking would set aside: those at a bound that are in no violating pair."""
+    g, can_rise, can_fall = point.gradient, point.beta < problem.form.upper, point.beta > problem.form.lower
+    return (~can_fall & (g > g[can_fall].max())) | (~can_rise & (g < g[can_rise].min()))
+
+
 def rules() -> Exhibit:
     problem = CSVC(*datasets.moons(200, noise=0.3), C=1, kernel=RBF(gamma=1))
     runs = {
-        f"smo, {rule}": solve(problem, "smo", tol=1e-4, trace="steps", finish=False, rule=rule)
+        f"smo, {rule}": solve(problem, "smo", tol=1e-4, trace="steps", finish=False, textbook=True, rule=rule)
         for rule in ("second_order", "max_violation", "platt", "random")
     }
     return still(chart("Rules for the pair", partial(gap_curves, runs, in_decades=True)))

@@ -1,5 +1,165 @@
-"""Sequential minimal optimisation, in blocks and with shrinking."""
+"""`smo`: the rounds around the pair steps. The steps themselves are in `pairs.py`, so read that first."""
 
-from svmopt_solvers.methods.smo.loop import smo
+from dataclasses import replace
+from math import inf
+from numbers import Integral, Real
+from typing import Any
 
-__all__ = ["smo"]
+import numpy as np
+
+from svmopt_solvers.arrays import FloatArray
+from svmopt_solvers.errors import InputError
+from svmopt_solvers.forms.projection import add_in_order
+from svmopt_solvers.forms.qp import StandardForm
+from svmopt_solvers.forms.solver import Hints, Iterate, Iterates, WarmStart, solver
+from svmopt_solvers.gram.cached import COSTLY_ENTRY_SECONDS, CachedGram
+from svmopt_solvers.methods.smo.newton import descend_on_face
+from svmopt_solvers.methods.smo.rules import Rule
+from svmopt_solvers.methods.smo.shrinking import ShrunkProblem
+from svmopt_solvers.methods.smo.tuning import TUNING
+from svmopt_solvers.methods.smo.working_set import Subproblem, WorkingSets
+from svmopt_solvers.runtime.costs import block_step_seconds, face_descent_seconds
+
+
+@solver(
+    takes_indefinite=True,
+    memory=lambda form, textbook=False: 8.0 * form.size**2 if textbook else 0.0,
+    max_iter=5_000_000,
+    max_iter_per_variable=2000,
+    patience=128,
+)
+def smo(
+    form: StandardForm,
+    hints: Hints,
+    *,
+    rule: Rule = "second_order",
+    shrinking: bool = True,
+    relaxation: float = 1.0,
+    newton: bool = False,
+    sprint: bool = False,
+    block_size: int | None = None,
+    cache_size: float = 1024,
+    textbook: bool = False,
+) -> Iterates:
+    """Sequential minimal optimisation inside Joachims's decomposition (Advances in Kernel Methods, 1999).
+
+    Beyond one working set's block and `cache_size` megabytes of rows, no part of G is held in memory.
+
+    `newton` adds a Newton step on the free variables whenever pair steps zigzag. `sprint` works in float64
+    and aims its first round at the exact optimum: on a tiny problem, steps cost less than rounds.
+    `textbook` leaves nothing but pair steps, on the whole of G in float64.
+    """
+    _check_options(relaxation, block_size, cache_size)
+    if textbook:
+        shrinking, newton, sprint, block_size = False, False, False, form.size
+    if form.gram.matrix.entry_seconds > COSTLY_ENTRY_SECONDS and not form.gram.linear:
+        form = replace(form, gram=CachedGram(form.gram, cache_size))
+    start = hints.start or WarmStart(_sparse_start(form, hints.seed))
+    problem = ShrunkProblem(form, start, allow_float32=not (sprint or textbook))
+    working_sets = WorkingSets(problem, block_size, hints.seed)
+    subproblem = Subproblem(problem, rule, relaxation, hints.seed)
+    has_moved, seconds_since_newton = True, 0.0
+
+    def iterate(beta: FloatArray, steps: int, estimate: float | None) -> Iterate:
+        info: dict[str, Any] = {"pair": subproblem.pair, "active": problem.variables}
+        return Iterate(beta, estimate=estimate, iterations=steps, info=info if hints.every_step else {})
+
+    while True:
+        # 1. Check the optimality conditions. An iterate with no estimate asks for a certificate.
+        problem.unshrink_near(hints.tol)
+        beta, gap = problem.whole_beta, problem.relative_gap()
+        estimate = TUNING.estimate_factor * gap if has_moved else None
+        if form.hard_margin and not textbook and (multiple := problem.best_multiple()) > TUNING.least_stretch:
+            # Stretch a hard margin's β. Where the classes overlap it grows geometrically, and soon proves it.
+            beta, estimate = min(multiple, TUNING.most_stretch) * beta, None
+        seems_done = estimate is None or estimate <= hints.tol
+        certified = yield iterate(beta, subproblem.steps, estimate)
+
+        # 2. If that was not the end after all, go on with every variable and an exact gradient. Other
+        # certificates are ignored, since when they come depends on how often we yield.
+        is_exact = seems_done if certified else estimate is None
+        if is_exact:
+            problem.restart(beta, certified)
+            gap = certified.error if certified else problem.relative_gap()
+
+        # 3. Shrink.
+        if shrinking and not subproblem.is_worth_keeping:
+            problem.shrink(TUNING.least_share_of_block if subproblem.holds_all else TUNING.least_share)
+
+        # 4. Select a working set.
+        places = working_sets.select(gap)
+        subproblem.load(places)
+
+        # 5. Solve its subproblem by pair steps.
+        reduction, most_steps = _round_length(problem, len(places), gap, hints.tol, newton)
+        if sprint and subproblem.steps == 0:
+            reduction = TUNING.sprint_reduction
+            most_steps = min(most_steps, TUNING.sprint_steps_per_variable * form.size)
+        before, most_steps = subproblem.steps, min(most_steps, hints.max_iter - subproblem.steps)
+        if hints.every_step:
+            for beta, steps in subproblem.solve_stepwise(reduction, most_steps):
+                yield iterate(beta, steps, TUNING.estimate_factor * gap)
+        else:
+            subproblem.solve(reduction, most_steps)
+
+        # 6. Update the gradient. If even an exact one allowed no step, float64 has no more to give.
+        was_float64, has_moved = problem.precision is np.float64, subproblem.commit()
+        if is_exact and was_float64 and not has_moved:
+            return
+
+        # 7. If the pair steps zigzag, minimise over all free variables at once.
+        seconds_since_newton += (subproblem.steps - before) * block_step_seconds(len(places))
+        if newton and subproblem.steps - before == most_steps and seconds_since_newton >= _patience(problem):
+            _take_newton_step(problem)
+            seconds_since_newton = 0.0
+
+
+def _sparse_start(form: StandardForm, seed: int) -> FloatArray:
+    """Return a feasible β with few non-zeros: random variables go to a bound until their sum is met."""
+    beta: FloatArray = np.clip(0.0, form.lower, form.upper)
+    for members, total in zip(form.members, form.sums, strict=True):
+        missing = total - beta[members].sum()
+        if missing != 0:
+            add_in_order(form, beta, np.random.default_rng(seed).permutation(members), missing)
+    return beta
+
+
+def _round_length(
+    problem: ShrunkProblem, size: int, gap: float, tol: float, newton: bool
+) -> tuple[float, int]:
+    """Return the factor by which a round should cut the violation, and the most steps that it may take."""
+    reduction = TUNING.whole_reduction if size == problem.form.size else TUNING.block_reduction
+    if TUNING.estimate_factor * gap > tol:  # Aim just past `tol`. A caller that pulls on wants far more.
+        reduction = min(max(TUNING.least_reduction * tol / gap, reduction), TUNING.least_reduction)
+    seconds = min(_patience(problem) if newton else inf, TUNING.round_seconds)
+    return reduction, min(
+        TUNING.steps_per_place * (size + 10), int(seconds / block_step_seconds(size)) + size
+    )
+
+
+def _patience(problem: ShrunkProblem) -> float:
+    """Return the predicted seconds of pair steps after which a Newton step is due."""
+    if not 1 < problem.kkt.free <= TUNING.newton_most_free:
+        return inf
+    return TUNING.newton_patience * face_descent_seconds(problem.kkt.free, len(problem.variables))
+
+
+def _take_newton_step(problem: ShrunkProblem) -> None:
+    free = problem.free
+    variables, group = problem.variables[free], problem.group[free]
+    g = problem.gradient[free] + problem.kkt.multipliers[group]
+    G = problem.form.gram.block(variables, variables)
+    box = problem.lower[free], problem.upper[free]
+    problem.move(
+        free, descend_on_face(G, g, problem.beta[free], *box, group if len(problem.form.sums) else None)
+    )
+
+
+def _check_options(relaxation: object, block_size: object, cache_size: object) -> None:
+    if not (isinstance(relaxation, Real) and 0 < float(relaxation) < 2):
+        raise InputError(f"relaxation must be above 0 and below 2, not {relaxation!r}")
+    most = TUNING.largest_block_size
+    if block_size is not None and not (isinstance(block_size, Integral) and 2 <= int(block_size) <= most):
+        raise InputError(f"block_size must be a whole number from 2 to {most}, not {block_size!r}")
+    if not (isinstance(cache_size, Real) and 0 <= float(cache_size) < inf):
+        raise InputError(f"cache_size must be a number of megabytes, not {cache_size!r}")

@@ -11,13 +11,7 @@ from svmopt_solvers.arrays import FloatArray, IntArray, dot
 from svmopt_solvers.forms.projection import add_evenly
 from svmopt_solvers.runtime.machine import serial_blas
 
-MOST_FREE = 3000
 _RIDGE = 1e-11
-
-
-def newton_seconds(free: int, active: int) -> float:
-    """Guess what a step costs, with the update of the gradient."""
-    return 4e-4 + 1e-5 * free + 2e-9 * free * active + 3e-11 * free**3 if 1 < free <= MOST_FREE else np.inf
 
 
 def descend_on_face(

@@ -1,6 +1,6 @@
-"""How far some variables are from optimal."""
+"""Measuring how far some variables are from meeting the KKT conditions."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numba import njit
@@ -8,33 +8,30 @@ from numba import njit
 from svmopt_solvers.arrays import FloatArray, IntArray
 
 
-@dataclass(frozen=True)
-class Survey:
+class Optimality(NamedTuple):
     multipliers: FloatArray
+    """Each group's λ: minus the mean gradient of its free variables. With no groups it is one zero."""
+    bound_multipliers: FloatArray
+    """|g + λ| for a variable that this reduced gradient holds at a bound, and 0 for any other."""
     violation: float
-    """The largest g_j − g_i over pairs where β_i may rise and β_j may fall."""
+    """The largest g_j − g_i over pairs where β_i can rise and β_j can fall."""
     gap: float
     """These variables' share of P − D."""
     free: int
-    resolution: float
-    """The error in the gradient that would change the gap noticeably."""
-    pressure: FloatArray
-    """How hard each variable is pressed against its bound: |g + λ|, or 0 if it is free or wants to leave."""
+    """The number of variables strictly inside their bounds."""
+    free_width: float
+    """Their Σ(upper − lower), which bounds how fast the gap changes with their gradient."""
 
 
-def survey(
+def optimality(
     beta: FloatArray, gradient: FloatArray, lower: FloatArray, upper: FloatArray, group: IntArray, groups: int
-) -> Survey:
-    multipliers, pressure = np.zeros(max(groups, 1)), np.empty(len(beta))
-    violation, gap, free, free_room = _survey(
-        beta, gradient, lower, upper, group, groups, multipliers, pressure
-    )
-    resolution = min(violation, 10 * gap / free_room) if 0 < free_room < np.inf else violation
-    return Survey(multipliers, violation, gap, free, resolution, pressure)
+) -> Optimality:
+    multipliers = np.zeros(max(groups, 1)), np.empty(len(beta))
+    return Optimality(*multipliers, *_measure(beta, gradient, lower, upper, group, groups, *multipliers))
 
 
 @njit(cache=True, nogil=True, error_model="numpy")
-def _survey(
+def _measure(
     beta: FloatArray,
     gradient: FloatArray,
     lower: FloatArray,
@@ -42,9 +39,9 @@ def _survey(
     group: IntArray,
     groups: int,
     multipliers: FloatArray,
-    pressure: FloatArray,
+    bound_multipliers: FloatArray,
 ) -> tuple[float, float, int, float]:
-    violation, gap, free, free_room = 0.0, 0.0, 0, 0.0
+    violation, gap, free, free_width = 0.0, 0.0, 0, 0.0
     for k in range(len(multipliers)):
         low, high = (np.inf, -np.inf) if groups else (0.0, 0.0)
         free_sum, free_count = 0.0, 0
@@ -56,7 +53,7 @@ def _survey(
                 high = gradient[t]
             if rises & falls:
                 free_sum, free_count = free_sum + gradient[t], free_count + 1
-                free_room += upper[t] - lower[t]
+                free_width += upper[t] - lower[t]
         violation, free = max(violation, high - low), free + free_count
         if groups and free_count:
             multipliers[k] = -free_sum / free_count
@@ -66,6 +63,6 @@ def _survey(
         g = gradient[t] + multipliers[np.uint64(group[t])]
         room_below, room_above = beta[t] - lower[t], upper[t] - beta[t]
         room = room_below if g > 0 else room_above
-        pressure[t] = 0.0 if room > 0 else abs(g)
+        bound_multipliers[t] = 0.0 if room > 0 else abs(g)
         gap += room * abs(g) if g != 0 else 0.0
-    return violation, gap, free, free_room
+    return violation, gap, free, free_width

@@ -1,0 +1,139 @@
+"""Shrinking: variables that have settled at a bound are set aside, and their gradient is not kept up.
+
+Joachims, Advances in Kernel Methods, 1999.
+"""
+
+from math import inf
+
+import numpy as np
+
+from svmopt_solvers.arrays import FloatArray, IntArray, Precision, dot
+from svmopt_solvers.forms.qp import StandardForm
+from svmopt_solvers.forms.results import Point
+from svmopt_solvers.forms.solver import WarmStart
+from svmopt_solvers.methods.smo.kkt import Optimality, optimality
+from svmopt_solvers.methods.smo.precision import Rounding
+from svmopt_solvers.methods.smo.tuning import TUNING
+
+
+class ShrunkProblem:
+    """The problem over the `variables` that shrinking has kept, and SMO's present point in it.
+
+    `beta`, `gradient`, `lower`, `upper` and `group` cover those variables alone, and a *place* is a position
+    in them. `kkt` always describes their present state. `whole_beta` covers every variable.
+    """
+
+    beta: FloatArray
+    gradient: FloatArray
+    kkt: Optimality
+    whole_beta: FloatArray
+    _whole_gradient: FloatArray
+
+    def __init__(self, form: StandardForm, start: WarmStart, allow_float32: bool) -> None:
+        self.form, self.rounding = form, Rounding(form, allow_float32)
+        self._has_unshrunk = False
+        self._threshold = TUNING.cold_threshold if start.product is None else TUNING.warm_threshold
+        if start.product is None:
+            self._reset(start.beta, self._gradient_at(start.beta, np.arange(form.size), self.precision))
+        else:
+            self._reset(start.beta, start.product + form.p)
+
+    @property
+    def precision(self) -> Precision:
+        return self.rounding.precision
+
+    @property
+    def free(self) -> IntArray:
+        return np.flatnonzero((self.beta > self.lower) & (self.beta < self.upper))
+
+    def move(self, places: IntArray, beta: FloatArray, change: FloatArray | None = None) -> bool:
+        """Give variables new values, update the gradient by `change` or from G, and say whether any moved."""
+        has_moved = beta != self.beta[places]
+        places, beta = places[has_moved], beta[has_moved]
+        variables, step, before = self.variables[places], beta - self.beta[places], self.gradient[places]
+        self.beta[places] = self.whole_beta[variables] = beta
+        if change is None:
+            change = self.form.gram.block_product(self.variables, variables, step, self.precision)
+        self.gradient += change
+        self._objective += dot(step, before + self.gradient[places]) / 2
+        self._measure()
+        if self.rounding.needs_refinement(self.whole_beta, self.kkt):
+            self.gradient = self._gradient_at(self.whole_beta, self.variables, np.float64)
+            self._measure()
+            self.rounding.note_refinement(self.whole_beta, self.kkt.gap)
+        return len(places) > 0
+
+    def restart(self, beta: FloatArray, certified: Point | None) -> None:
+        """Go on from β with every variable and a float64 gradient, which a certificate of β supplies."""
+        if certified:
+            self._reset(certified.beta, certified.gradient)
+        else:
+            self._reset(beta, self._gradient_at(beta, np.arange(len(beta)), np.float64))
+        self.rounding.note_refinement(self.whole_beta, self.kkt.gap)
+
+    def shrink(self, least_share: float) -> None:
+        """Set aside the variables whose bounds have large multipliers, if they are at least this share."""
+        multipliers, fewest = self.kkt.bound_multipliers, TUNING.fewest_kept
+        most = (1 - least_share) * len(self.variables)
+        if most <= fewest:
+            return
+        stays = multipliers <= self._threshold * self.kkt.violation
+        if np.count_nonzero(stays) < fewest:
+            stays = multipliers <= np.partition(multipliers, fewest)[fewest]
+        if np.count_nonzero(stays) < most:
+            self._whole_gradient[self.variables] = self.gradient
+            self._set_aside.append((self.variables[~stays], self.variables[stays], self.beta[stays]))
+            self._keep(self.variables[stays])
+
+    def unshrink_near(self, tol: float) -> None:
+        """Once near `tol`, bring every variable back, with the steps that its gradient has missed."""
+        near = max(TUNING.unshrink_at_tols * tol, TUNING.unshrink_at_gap)
+        if self._has_unshrunk or not self._set_aside or self.relative_gap() > near:
+            return
+        self._whole_gradient[self.variables] = self.gradient
+        for settled, stayed, beta_then in self._set_aside:
+            step = self.whole_beta[stayed] - beta_then
+            moved = np.flatnonzero(step)
+            missed = self.form.gram.block_product(settled, stayed[moved], step[moved], self.precision)
+            self._whole_gradient[settled] += missed
+        self._reset(self.whole_beta, self._whole_gradient)
+        self._has_unshrunk, self._threshold = True, TUNING.late_threshold
+
+    def best_multiple(self) -> float:
+        """Return the s that minimises the objective at s·β."""
+        linear = dot(self.form.p, self.whole_beta)
+        quadratic = 2 * (self._objective - linear)
+        return -linear / quadratic if quadratic > 0 else 1.0
+
+    def relative_gap(self) -> float:
+        """Estimate what the certificate would say, if the variables that were set aside are still settled."""
+        form, gap, violation, dual = self.form, self.kkt.gap, self.kkt.violation, -self._objective
+        if gap > 2 * violation * abs(dual) and form.margin_signs is not None:
+            mass = np.abs(self.whole_beta)
+            if mass.any() and not (2 * mass > form.upper - form.lower).any():  # Rescaling w removes the loss.
+                gap = min(gap, violation * float(mass.sum()))
+        scale = max(abs(dual), abs(dual + gap))
+        return gap / scale if 0 < scale < inf else 0.0 if gap == 0 else inf
+
+    def _gradient_at(self, beta: FloatArray, variables: IntArray, precision: Precision) -> FloatArray:
+        support, p = np.flatnonzero(beta), self.form.p[variables]
+        if len(support) == 0:
+            return p
+        return self.form.gram.block_product(variables, support, beta[support], precision) + p
+
+    def _reset(self, beta: FloatArray, gradient: FloatArray) -> None:
+        self.whole_beta, self._whole_gradient = beta.copy(), gradient.copy()
+        self._objective = dot(beta, gradient + self.form.p) / 2
+        self._set_aside: list[tuple[IntArray, IntArray, FloatArray]] = []
+        self._keep(np.arange(self.form.size))
+
+    def _keep(self, variables: IntArray) -> None:
+        form, self.variables = self.form, variables
+        self.beta, self.gradient = self.whole_beta[variables], self._whole_gradient[variables]
+        self.lower, self.upper = form.lower[variables], form.upper[variables]
+        self.group = form.group[variables]
+        self._measure()
+
+    def _measure(self) -> None:
+        groups = len(self.form.sums)
+        self.kkt = optimality(self.beta, self.gradient, self.lower, self.upper, self.group, groups)

@@ -1,0 +1,93 @@
+"""SMO's settings. They decide how fast it converges, and never what it converges to."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Tuning:
+    # The pair step.
+    tau_float32: tuple[float, float] = (1e-7, 1e-30)
+    tau_float64: tuple[float, float] = (1e-14, 1e-200)
+    """The least curvature that a step assumes: a share of G_ii, plus a floor. Anything less is rounding."""
+    runaway: float = 1e80
+    """A round that leads to a larger β is dropped. With no upper bound, rounding can send β to infinity."""
+
+    # The size of a working set.
+    one_block_up_to: int = 1800
+    """A problem with no more variables than this is one working set."""
+    variables_per_place: int = 8
+    least_size: tuple[int, int] = (384, 1024)
+    """Otherwise a working set has at least a place for every so many variables, within these limits."""
+    places_per_free_variable: float = 1.3
+    """One that holds the free variables with room to spare converges in far fewer rounds."""
+    largest_size: int = 4096
+    largest_block_size: int = 16_384
+    """The limits on the size that is chosen, and on the option `block_size`."""
+    nearly_all: float = 1.5
+    """A working set grows by up to this factor if it then holds every variable that shrinking has kept."""
+
+    # Its members.
+    carried_share: float = 0.7
+    """The most of a working set that goes to the last one's free variables."""
+    scatter_above_gap: float = 0.05
+    scatter_power: float = 4
+    """Above this relative gap, violations are divided by a uniform random number to this power."""
+
+    # The length of a round.
+    whole_reduction: float = 0.005
+    block_reduction: float = 0.15
+    """The most that a round cuts the violation, on the whole problem and on a part. The variables outside a
+    working set would undo any further work."""
+    least_reduction: float = 0.5
+    """The least that it cuts. Between these, a round aims at this share of `tol`."""
+    steps_per_place: int = 100
+    round_seconds: float = 0.05
+    """A round also ends after so many steps or predicted seconds, so that budgets and Ctrl-C are heard."""
+    sprint_reduction: float = 1e-14
+    sprint_steps_per_variable: int = 8
+    """How far the first round of a sprint cuts the violation, and how many steps it may take."""
+    newton_patience: float = 0.4
+    """A Newton step is due once pair steps have cost this share of what it would."""
+    newton_most_free: int = 3000
+    """With more free variables than this, there are no Newton steps."""
+
+    # Shrinking.
+    cold_threshold: float = 0.5
+    warm_threshold: float = 1.0
+    late_threshold: float = 6.0
+    """A variable is set aside if its bound's multiplier is above this multiple of the violation. The
+    violation says less after a warm start, and a mistake after unshrinking costs a second certificate."""
+    fewest_kept: int = 400
+    """Below this many variables, shrinking saves less than it costs."""
+    least_share: float = 0.15
+    least_share_of_block: float = 0.4
+    """Shrinking waits until it removes this share of the variables, or this one if they are one block."""
+    steps_per_load: int = 2
+    """Such a block is also kept until it has served for this many steps per variable, to repay its cost."""
+    unshrink_at_tols: float = 30
+    unshrink_at_gap: float = 3e-4
+    """Every variable is checked once, when the gap falls below this multiple of `tol` or below this value."""
+
+    # Precision.
+    float32_lengths: tuple[float, float] = (1e-6, 1e6)
+    float32_entry_rounding: float = 1e3
+    """float32 needs ‖φ‖ within this range, and entries that are right to so many roundings."""
+    float32_contrast: float = 1e-4
+    contrast_sample: int = 32
+    """G must also vary: of so many entries in a row, the median must be this share below the top."""
+    float32_noise_share: float = 0.1
+    """It ends when the gradient's error reaches this share of the margin."""
+    float32_failures: int = 2
+    """It also ends when so many float64 gradients have shown that the gap did not fall."""
+    tolerated_gaps: float = 10
+    """The gradient is recomputed once its error could at worst add this multiple of the gap."""
+
+    # What is yielded.
+    estimate_factor: float = 1.1
+    """The estimate is this multiple of the gap, since a certificate that just fails is wasted."""
+    least_stretch: float = 5
+    most_stretch: float = 100
+    """Under a hard margin, β is multiplied by its best factor if that is above the one, up to the other."""
+
+
+TUNING = Tuning()

@@ -1,0 +1,169 @@
+"""Decomposition: selecting a working set, and solving its subproblem while all other variables stay fixed.
+
+Joachims, Advances in Kernel Methods, 1999.
+"""
+
+from collections.abc import Iterator
+from functools import cached_property
+from math import frexp
+from typing import get_args
+
+import numpy as np
+
+from svmopt_solvers.arrays import FloatArray, IntArray, largest
+from svmopt_solvers.methods.smo.block import Block, empty_block, fill
+from svmopt_solvers.methods.smo.pairs import take_steps
+from svmopt_solvers.methods.smo.rules import Rule, first_rule_state
+from svmopt_solvers.methods.smo.shrinking import ShrunkProblem
+from svmopt_solvers.methods.smo.tuning import TUNING
+from svmopt_solvers.runtime.lanes import LANE_BYTES
+
+
+class WorkingSets:
+    """A working set is the last one's free variables, and the worst violators from each end.
+
+    The very worst are neighbours, and a few steps would settle them all. So while the gap is large,
+    violations are weighted at random, which spreads a set over the data and takes far fewer rounds.
+    """
+
+    def __init__(self, problem: ShrunkProblem, fixed_size: int | None, seed: int) -> None:
+        self._problem, self._seed, count = problem, seed, problem.form.size
+        self._fixed_size = fixed_size or (count if count <= TUNING.one_block_up_to else None)
+        fewest, most = TUNING.least_size
+        self._least_size = min(max(count // TUNING.variables_per_place, fewest), most)
+        self._joined_in = np.full(count, -1)  # The round since which a variable is in the working set.
+        self._round = 0
+
+    def select(self, gap: float) -> IntArray:
+        """Return the next working set's places in the shrunk problem, in order."""
+        problem, count = self._problem, len(self._problem.variables)
+        roomy = max(self._least_size, int(TUNING.places_per_free_variable * problem.kkt.free))
+        size = self._fixed_size or min(roomy, TUNING.largest_size) - 1  # A block has one spare place.
+        if count <= (self._fixed_size or min(TUNING.nearly_all * size, TUNING.largest_size)):
+            return np.arange(count)
+
+        free = problem.free
+        joined = self._joined_in[problem.variables[free]]
+        most_carried = min(np.count_nonzero(joined >= 0), int(TUNING.carried_share * size))
+        carried = free[np.argsort(-joined, kind="stable")[:most_carried]]
+        self._round += 1
+        chosen = self._with_violators(carried, size, is_scattered=gap > TUNING.scatter_above_gap)
+
+        carried_since = self._joined_in[problem.variables[carried]]
+        self._joined_in[:] = -1
+        self._joined_in[problem.variables[chosen]] = self._round
+        self._joined_in[problem.variables[carried]] = carried_since
+        return chosen
+
+    def _with_violators(self, carried: IntArray, size: int, is_scattered: bool) -> IntArray:
+        """Fill the set in equal parts from the ends: each group's lowest g that can rise, and highest."""
+        problem = self._problem
+        g = problem.gradient + problem.kkt.multipliers[problem.group]
+        ends = [
+            np.where(problem.beta < problem.upper, g, np.inf),
+            np.where(problem.beta > problem.lower, -g, np.inf),
+        ]
+        if len(problem.form.sums) == 2:
+            ends = [np.where(problem.group == k, end, np.inf) for end in ends for k in range(2)]
+        each = max((size - len(carried)) // len(ends), 1)
+        is_chosen = np.zeros(len(g), dtype=bool)
+        is_chosen[carried] = True
+        for end in ends:
+            is_chosen[end.argmin()] = True  # With the maximal violating pair, every round makes progress.
+            end[carried] = np.inf
+            movable = np.flatnonzero(end < np.inf)
+            if len(movable) >= each:
+                slopes = end[movable]
+                if is_scattered:  # A prime stride gives each round other weights.
+                    slopes *= self._weights[self._round * 7919 % problem.form.size :][: len(movable)]
+                movable = movable[np.argpartition(slopes, each - 1)[: each - 1]]
+            is_chosen[movable] = True
+        return np.flatnonzero(is_chosen)
+
+    @cached_property
+    def _weights(self) -> FloatArray:
+        uniform = 1 - np.random.default_rng(self._seed).random(2 * self._problem.form.size)
+        return uniform**-TUNING.scatter_power
+
+
+class Subproblem:
+    """Runs the pair steps on one working set after another, and keeps its part of G while it is the same."""
+
+    _block: Block
+
+    def __init__(self, problem: ShrunkProblem, rule: Rule, relaxation: float, seed: int) -> None:
+        self._problem, self._rule, self._relaxation = problem, get_args(Rule).index(rule), float(relaxation)
+        self._rule_state = first_rule_state(seed)
+        self._places: IntArray = np.empty(0, dtype=np.intp)
+        self._variables = self._places
+        self._steps_at_load = self.steps = 0
+        self.pair: tuple[int, ...] = ()
+        """The variables that the last step of `solve_stepwise` raised and lowered."""
+
+    def load(self, places: IntArray) -> None:
+        """Fill the block with a working set."""
+        problem, variables = self._problem, self._problem.variables[places]
+        if not (np.array_equal(variables, self._variables) and self._block.G.dtype == problem.precision):
+            self._load_kernel(variables)
+        self._places, self._unit = places, 2.0 ** max(frexp(problem.kkt.violation)[1], -500)
+        vectors = problem.gradient, problem.beta, problem.lower, problem.upper, problem.group
+        tau = TUNING.tau_float32 if problem.precision is np.float32 else TUNING.tau_float64
+        fill(self._block, places, vectors, problem.kkt.multipliers, self._unit, tau)
+        self._first_g, self._steps_before = self._block.g[: len(places)].copy(), self.steps
+
+    def solve(self, reduction: float, most_steps: int) -> None:
+        """Take pair steps until the block's violation is `reduction` times that of the shrunk problem."""
+        tolerance = reduction * self._problem.kkt.violation / self._unit
+        last = self.steps + most_steps
+        self.steps = take_steps(self._block, self._rule, self._relaxation, tolerance, self.steps, last)
+
+    def solve_stepwise(self, reduction: float, most_steps: int) -> Iterator[tuple[FloatArray, int]]:
+        """Do the same one step at a time. Yield the whole β and the count after each step but the last."""
+        variables, beta = self._variables, self._problem.whole_beta
+        for count in range(self.steps, self.steps + most_steps):
+            self.solve(reduction, 1)
+            if self.steps == count:
+                return
+            if count > self._steps_before:
+                yield beta, count
+            before, beta = beta, beta.copy()
+            beta[variables] = self._unit * self._block.beta[: len(variables)]
+            self.pair = (*np.flatnonzero(beta > before).tolist(), *np.flatnonzero(beta < before).tolist())
+
+    def commit(self) -> bool:
+        """Hand the block's β to the shrunk problem, which updates its gradient. Say whether β has moved."""
+        size, change = len(self._places), None
+        beta, g = self._unit * self._block.beta[:size], self._block.g[:size]
+        if not (largest(beta) < TUNING.runaway and largest(g) < np.inf):
+            return False
+        if self.holds_all:  # Then the steps have already updated the whole gradient.
+            change = self._unit * np.subtract(g, self._first_g, dtype=np.float64)
+            self._problem.rounding.note_sums(self._problem.kkt.violation, self.steps - self._steps_before)
+        return self._problem.move(self._places, beta, change)
+
+    @property
+    def holds_all(self) -> bool:
+        """Whether the last working set was the whole shrunk problem."""
+        return len(self._places) == len(self._problem.variables)
+
+    @property
+    def is_worth_keeping(self) -> bool:
+        """Whether shrinking would cost more, for a new block, than the steps on this one have cost so far."""
+        return self.holds_all and self.steps - self._steps_at_load < TUNING.steps_per_load * len(self._places)
+
+    def _load_kernel(self, variables: IntArray) -> None:
+        """Make a block, padded to whole lanes with variables that cannot move.
+
+        If the problem has no groups, the last of them is instead unbounded with φ = 0, so that a pair with
+        it is a one-variable step.
+        """
+        form, padding = self._problem.form, -(len(variables) + 1) % (LANE_BYTES // 4) + 1
+        if len(self._variables):
+            del self._block  # Free the old one first.
+        padded = np.concatenate([variables, variables[:1].repeat(padding)])
+        G = form.gram.block(padded, padded, self._problem.precision)
+        G[-1] = G[:, -1] = 0
+        self._block = empty_block(G, max(len(form.sums), 1), self._rule_state)
+        if len(form.sums) == 0:
+            self._block.lower[-1], self._block.upper[-1] = -np.inf, np.inf
+        self._variables, self._steps_at_load = variables, self.steps
