@@ -95,7 +95,7 @@ class Subproblem:
         self._problem, self._rule, self._relaxation = problem, get_args(Rule).index(rule), float(relaxation)
         self._rule_state = first_rule_state(seed)
         self._places: IntArray = np.empty(0, dtype=np.intp)
-        self._variables = self._places
+        self._variables: IntArray = self._places
         self._steps_at_load = self.steps = 0
         self.pair: tuple[int, ...] = ()
         """The variables that the last step of `solve_stepwise` raised and lowered."""
