@@ -1,4 +1,4 @@
-"""svmopt init: a config and a plug-in to start from."""
+"""svmopt init: a config and two plug-ins to start from."""
 
 from importlib.resources import files
 from pathlib import Path
@@ -9,15 +9,15 @@ import typer
 
 from svmopt_solvers.errors import InputError
 
-_STARTERS = ("experiment.toml", "my_solver.py")
+_STARTERS = ("experiment.toml", "my_solver.py", "my_problem.py")
 
 
 def init(
     folder: Annotated[Path, typer.Argument(metavar="[DIR]", help="Where to write them.")] = Path(),
 ) -> None:
-    """Write a starter config and an example plug-in solver.
+    """Write a starter config, an example solver and an example formulation.
 
-    The files are experiment.toml and my_solver.py. Nothing is overwritten.
+    The files are experiment.toml, my_solver.py and my_problem.py. Nothing is overwritten.
     """
     if taken := [str(folder / name) for name in _STARTERS if (folder / name).exists()]:
         raise InputError(f"{' and '.join(taken)} would be overwritten. Name another folder: svmopt init DIR")

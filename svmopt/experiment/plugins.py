@@ -15,7 +15,6 @@ from typing import Any
 
 from svmopt.experiment.environment import hash_sources
 from svmopt.problems.base import Problem
-from svmopt.problems.catalog import FORMULATIONS
 from svmopt_solvers.errors import InputError
 from svmopt_solvers.forms.solver import Solver
 
@@ -102,7 +101,7 @@ class Plugins:
 
 
 def find_plugins(files: list[Path]) -> Plugins:
-    """A file's function hides an installed solver of its name."""
+    """A file's function hides an installed solver of its name, and its class a built-in formulation."""
     found = Plugins({}, {})
     for file in dict.fromkeys(map(PluginFile.read, files)):
         for name in file.solvers():
@@ -110,8 +109,8 @@ def find_plugins(files: list[Path]) -> Plugins:
         for name in file.formulations():
             other = found.formulations.setdefault(name, plugin := Plugin(name, file)).load()
             # A file that imports another's class offers it again, from the same source.
-            if name in FORMULATIONS or _home(other) != _home(plugin.load()):
-                raise InputError(f"{file.path} defines the problem {name}, and that name is taken. Rename it")
+            if _home(other) != _home(plugin.load()):
+                raise InputError(f"two plug-in files define the problem {name}. Rename one of the classes")
     for point in entry_points(group=ENTRY_POINT_GROUP):
         installed = Plugin(point.name, EntryPoint(point.name, point.value, point.group))
         found.solvers.setdefault(point.name, [installed])

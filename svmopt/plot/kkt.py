@@ -35,10 +35,11 @@ def row_states(
     A variable within `tol` × max |β| of a bound counts as on it, because an interior point never
     arrives. For regression give `rows`: row i owns the variables i and rows + i.
     """
-    signed = np.asarray(beta, dtype=float)
-    cap = np.maximum(np.abs(lower), np.abs(upper))
-    if rows is not None:
-        signed, cap = signed.reshape(-1, rows).sum(axis=0), cap.reshape(-1, rows).max(axis=0)
+    signed, low, high = (
+        each.reshape(-1, rows).sum(axis=0) if rows else each
+        for each in np.broadcast_arrays(np.asarray(beta, dtype=float), lower, upper)
+    )
+    cap = np.where((high == 0) | ((signed < 0) & (low < 0)), -low, high)  # the bound on the row's own side
     size = np.abs(signed)
     near = np.minimum(np.asarray(tol) * size.max(), cap / 2)
     return np.select([size <= near, size >= cap - near], [RowState.ZERO, RowState.BOUND], RowState.FREE)

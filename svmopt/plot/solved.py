@@ -10,9 +10,8 @@ from numpy.typing import NDArray
 from svmopt.plot.kkt import NEAR, complementarity, row_states
 from svmopt.plot.plane import as_columns, boundary, regions
 from svmopt.plot.regression import tube
-from svmopt.problems import CSVC, GSVM, MulticlassHinge, Transductive
+from svmopt.problems import CSVC, GSVM
 from svmopt.problems.base import StandardProblem
-from svmopt.problems.models import Boundary, Regressor
 from svmopt.problems.solution import Solution
 from svmopt_solvers.arrays import largest
 from svmopt_solvers.errors import InputError
@@ -35,17 +34,22 @@ def solution(
     problem = _problem_of(solved)
     if not hasattr(problem, "X"):
         raise InputError(f"solution() cannot draw a {type(problem).__name__}, which has no rows of data")
+    task = problem.declared_task()
+    if task != "one-class" and not hasattr(problem, "y"):
+        raise InputError(
+            f"solution() needs the targets, which this {type(problem).__name__} must keep as `y`"
+        )
     point = solved.point if step is None else traced_point(solved, step)
     model = solved.model if step is None else solved.build_model(point)
     if isinstance(problem, GSVM) and not model.one_label:
         raise InputError("this GSVM has several labels a row: give each of model.functions to boundary()")
-    if isinstance(problem, MulticlassHinge):
+    if problem.many_classes:
         return regions(model, problem.X, problem.classes[problem.y], legend=legend, extent=extent, ax=ax)
     X, states = problem.X, states_at(problem, point) if isinstance(problem, StandardProblem) else None
-    if isinstance(model, Regressor):
+    if task == "regression":
         return tube(model, X, problem.y, model.epsilon, states=states, legend=legend, ax=ax)
-    labels: Any = None if isinstance(model, Boundary) else problem.classes[(problem.y > 0).astype(int)]
-    if isinstance(problem, Transductive):
+    labels: Any = None if task == "one-class" else problem.classes[(problem.y > 0).astype(int)]
+    if problem.transductive:
         X = np.vstack([as_columns(X, 2), as_columns(problem.X_unlabeled, 2)])
         labels = np.append(labels, model.transduction)
     return boundary(model, X, labels, states=states, legend=legend, extent=extent, ax=ax)

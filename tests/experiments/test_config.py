@@ -171,7 +171,7 @@ def test_the_ready_configs_are_sound(path, request):
 
 def test_init_writes_a_sound_config_and_overwrites_nothing(lab):
     assert lab.command("init", lab.folder) == 0
-    assert "projected_gradient" in lab.plan().manifest.plugins
+    assert lab.plan().manifest.plugins.keys() == {"projected_gradient", "PinballSVC"}
     assert len((lab.folder / "my_solver.py").read_text(encoding="utf-8").splitlines()) < 30
     lab.config.write_text("mine")
     assert lab.command("init", lab.folder) == 2

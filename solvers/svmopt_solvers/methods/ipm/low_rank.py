@@ -46,7 +46,8 @@ class LowRankSystem:
         g = self._Z.times(y)
         g += self._p
         # A free variable's D falls to 0. This floor moves g by a negligible share for any step in β.
-        self._least_curvature = _PROXIMAL * float(np.abs(g[:: 1 + len(g) // 256]).mean()) / largest(x)
+        size = largest(x) or np.inf  # the start is 0 in a symmetric box
+        self._least_curvature = _PROXIMAL * float(np.abs(g[:: 1 + len(g) // 256]).mean()) / size
         return g, self._sums + self._H * y - self._Z.transposed_times(x)
 
     def allows_separate_steps(self, dy: FloatArray, gap: float) -> bool:
