@@ -57,11 +57,13 @@ def _dispatch(
 ) -> Iterator[tuple[str, Result]]:
     from distributed import KilledWorker, wait
 
+    _check_scheduler(client)
     running: dict[Any, tuple[str, str]] = {}
+    workers: list[str] = []
     job = next(jobs, None)
     had_workers = True
     while job or running:
-        workers = list(client.nthreads())
+        workers = _checked_workers(client, workers)
         if had_workers and not workers:
             notify("Waiting for Dask workers to join.")
         had_workers = bool(workers)
@@ -82,6 +84,48 @@ def _dispatch(
                 yield key, future.result()
             except KilledWorker:
                 yield key, Result(status="error", message="every Dask worker that tried it died")
+            except Exception:
+                # The job may have moved to a worker that joined a moment ago.
+                _checked_workers(client, workers)
+                raise
+
+
+def installation() -> str:
+    """The hash of a node's svmopt. A node that lacks svmopt, or this function, fails to load the call."""
+    return versions()["svmopt source"]
+
+
+def _check_scheduler(client: Any) -> None:
+    """The scheduler unpickles every job, so it needs svmopt too."""
+    try:
+        answer = client.run_on_scheduler(installation)
+    except OSError:
+        raise
+    except Exception as error:
+        answer = error
+    _require_ours(f"the Dask scheduler at {client.scheduler.address}", answer, installation())
+
+
+def _checked_workers(client: Any, checked: list[str]) -> list[str]:
+    """The workers that are there, once those that are new have shown that they have our svmopt."""
+    present = list(client.nthreads())
+    new = [worker for worker in present if worker not in checked]
+    answers = client.run(installation, workers=new, on_error="return") if new else {}
+    # One that cannot be reached is leaving, or is asked again.
+    reached = {worker: answer for worker, answer in answers.items() if not isinstance(answer, OSError)}
+    for worker, answer in reached.items():
+        _require_ours(f"the Dask worker at {worker}", answer, installation())
+    return [worker for worker in present if worker in checked or worker in reached]
+
+
+def _require_ours(node: str, found: str | Exception, ours: str) -> None:
+    if found == ours:
+        return
+    if isinstance(found, str):
+        fault = f"has another version of svmopt, whose source has the hash {found} and not {ours}"
+    else:
+        fault = f"has no svmopt, or another version: {found}"
+    raise InputError(f"{node} {fault}. Install the same svmopt on every node, and start this one again")
 
 
 def _host(address: str) -> str:
@@ -97,16 +141,17 @@ def _submit(client: Any, experiment: str, job: Job, worker: str, neighbours: int
             experiment,
             job,
             neighbours,
-            versions()["svmopt source"],
+            installation(),
             key=f"svmopt-{experiment}-{job.key}",
             workers=[worker],
             allow_other_workers=True,
         )
 
 
-def _work(experiment: str, job: Job, neighbours: int, source: str) -> Result:
-    if versions()["svmopt source"] != source:
-        raise InputError("a Dask worker has another version of svmopt. Install the same one everywhere")
+def _work(experiment: str, job: Job, neighbours: int, wanted: str) -> Result:
+    from distributed import get_worker
+
+    _require_ours(f"the Dask worker at {get_worker().address}", installation(), wanted)
     with _turn:
         for earlier in set(_supervisors) - {experiment}:
             _dismiss(earlier)

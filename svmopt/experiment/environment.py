@@ -16,17 +16,18 @@ from svmopt.experiment.records import Machine
 
 _LIBRARIES = ("svmopt", "numpy", "scipy", "numba", "scikit-learn")
 _SOLVER_LIBRARIES = ("cvxpy", "clarabel", "scs", "osqp", "piqp", "cvxopt", "scikit-learn-intelex")
-_NUMERICAL_CODE = ("kernels.py", "solving.py", "problems", "peers", "baselines", "estimators")
+_PRESENTATION = ("cli", "lessons", "plot", "report")
+"""The parts of svmopt that no result depends on."""
 
 
 @cache
 def versions() -> dict[str, str]:
-    """Python, the libraries, and a hash of our own numerical code, which a checkout can edit."""
+    """Python, the libraries, and a hash of our own code, which a checkout can edit."""
     found = {"python": platform.python_version()}
     for library in (*_LIBRARIES, *_SOLVER_LIBRARIES):
         with suppress(PackageNotFoundError):
             found[library] = version(library)
-    ours = [Path(svmopt.__file__).parent / name for name in _NUMERICAL_CODE]
+    ours = [path for path in sorted(Path(svmopt.__file__).parent.iterdir()) if path.name not in _PRESENTATION]
     found["svmopt source"] = hash_sources([Path(svmopt_solvers.__file__).parent, *ours])
     return found
 
