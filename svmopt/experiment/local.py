@@ -25,7 +25,8 @@ def run_locally(jobs: Iterator[Job], workers: int) -> Generator[tuple[str, Resul
                     running[threads.submit(supervisor.run, job, workers)] = job.key, supervisor
                 if not running:
                     return
-                for future in wait(running, return_when=FIRST_COMPLETED).done:
+                # On Windows, Ctrl-C does not end a wait that has no timeout.
+                for future in wait(running, timeout=1, return_when=FIRST_COMPLETED).done:
                     key, supervisor = running.pop(future)
                     idle.append(supervisor)
                     yield key, future.result()

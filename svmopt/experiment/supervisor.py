@@ -10,7 +10,7 @@ from collections import deque
 from contextlib import suppress
 from queue import Empty, SimpleQueue
 from threading import Thread
-from typing import IO
+from typing import IO, Any
 
 import psutil
 
@@ -18,7 +18,10 @@ from svmopt.experiment.environment import cores, machine, memory_gb
 from svmopt.experiment.job import PATIENCE, Allow, Job, Message, Phase
 from svmopt.experiment.records import Point, Result
 
-_THREAD_VARIABLES = ("OMP", "OPENBLAS", "MKL", "NUMBA", "RAYON")
+_THREAD_VARIABLES = (
+    *(f"{library}_NUM_THREADS" for library in ("OMP", "OPENBLAS", "MKL", "BLIS", "NUMBA", "RAYON")),
+    "VECLIB_MAXIMUM_THREADS",  # Apple's Accelerate, which nothing can limit once it is loaded
+)
 _POLL_SECONDS = 0.1
 _MEMORY_SHARE = 0.8
 
@@ -93,21 +96,38 @@ def _cut_short(job: Job, lost: _LostError, phase: Phase, trace: list[Point], out
     )
 
 
+def _own_process_group() -> dict[str, Any]:
+    """Ctrl-C is for the runner alone: it must not turn a run into a stored error."""
+    if sys.platform == "win32":
+        return {"creationflags": subprocess.CREATE_NEW_PROCESS_GROUP}
+    return {"process_group": 0}
+
+
+def _kill_group(leader: int) -> None:
+    """Kill a process group, or on Windows, which has no call for that, the leader's descendants."""
+    with suppress(psutil.Error, ProcessLookupError, PermissionError):
+        if sys.platform != "win32":
+            os.killpg(leader, signal.SIGKILL)
+            return
+        for process in psutil.Process(leader).children(recursive=True):
+            with suppress(psutil.Error):
+                process.kill()
+
+
 class _Child:
     """The process and its pipes. It is no `multiprocessing.Process`, which Dask's workers may not start."""
 
     def __init__(self, threads: int) -> None:
-        limits = {f"{library}_NUM_THREADS": str(threads) for library in _THREAD_VARIABLES}
+        limits = dict.fromkeys(_THREAD_VARIABLES, str(threads))
         self._process = subprocess.Popen(
             [sys.executable, "-P", "-m", "svmopt.experiment.worker"],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
             env=os.environ | limits | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))},
-            # Ctrl-C is for the runner alone: it must not turn a run into a stored error.
-            process_group=0,
+            **_own_process_group(),
         )
-        self._watched = psutil.Process(self._process.pid)
+        self._watched: psutil.Process | None = None
         self._messages: SimpleQueue[Message | None] = SimpleQueue()
         self._output: deque[bytes] = deque(maxlen=40)
         self._next_look = 0.0
@@ -146,9 +166,8 @@ class _Child:
 
     def end(self) -> None:
         """End the process, and whatever a solver started from it."""
-        if not self._ended and hasattr(os, "killpg"):
-            with suppress(ProcessLookupError, PermissionError):
-                os.killpg(self._process.pid, signal.SIGKILL)
+        if not self._ended:
+            _kill_group(self._process.pid)
         self._ended = True
         self._process.kill()
         self._process.wait()
@@ -161,7 +180,7 @@ class _Child:
         return b"".join(self._output.copy()).decode(errors="replace")
 
     def _check_memory(self, limit: float) -> None:
-        if time.monotonic() < self._next_look:
+        if self._watched is None or time.monotonic() < self._next_look:
             return
         self._next_look = time.monotonic() + _POLL_SECONDS
         with suppress(psutil.Error):
@@ -178,7 +197,9 @@ class _Child:
         return f"its process was ended by signal {-code} ({signal.strsignal(-code)}){hint}"
 
     def _read_messages(self, pipe: IO[bytes]) -> None:
-        with pipe, suppress(EOFError, pickle.UnpicklingError):
+        with pipe, suppress(EOFError, pickle.UnpicklingError, psutil.NoSuchProcess):
+            # In a Windows virtual environment, the process that we started is only the worker's launcher.
+            self._watched = psutil.Process(pickle.load(pipe))
             while True:
                 self._messages.put(pickle.load(pipe))
         self._messages.put(None)

@@ -1,4 +1,4 @@
-"""The worker process: it reads jobs from its parent, and answers with progress and a result."""
+"""The worker process: it reads jobs from its parent, and answers with its id, progress and results."""
 
 import faulthandler
 import os
@@ -18,6 +18,8 @@ def main() -> None:
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
     faulthandler.enable()
+    pickle.dump(os.getpid(), outbox)
+    outbox.flush()
 
     from svmopt.experiment.job import Allow, Message
     from svmopt.experiment.measure import Bench
