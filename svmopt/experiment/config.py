@@ -27,11 +27,13 @@ Expectation = Literal["infeasible"]
 _CHOICES = {"scale": get_args(Scale), "multiclass": get_args(Multiclass), "expect": get_args(Expectation)}
 
 
-class Table(BaseModel):
+class Keys(BaseModel):
+    """Some keys of a config, with their types. No other key is allowed."""
+
     model_config = ConfigDict(strict=True, frozen=True, extra="forbid")
 
 
-class Budget(Table):
+class Budget(Keys):
     """What a run is asked for. A case overrides the config's, and a solver's entry overrides both."""
 
     tol: Fraction = 1e-5
@@ -55,7 +57,7 @@ class Config(Budget):
     cases: Annotated[list[dict[str, Any]], Field(min_length=1)]
 
 
-class Reading(Table):
+class Reading(Keys):
     """The keys of a case that say how to read its file. They are the options of `svmopt train`."""
 
     target: str | int | None = None
@@ -85,7 +87,7 @@ class Sampling(Reading):
     labelled: Annotated[int, Field(ge=2)] | str | None = None
 
 
-class CaseOptions(Table):
+class CaseOptions(Keys):
     """The keys of a case that are neither its rows, its budget nor its problem's parameters."""
 
     name: str | None = None
@@ -97,7 +99,7 @@ class CaseOptions(Table):
     baselines: Names
 
 
-T = TypeVar("T", bound=Table)
+T = TypeVar("T", bound=Keys)
 
 
 def read_config(path: Path) -> Config:

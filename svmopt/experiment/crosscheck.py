@@ -4,10 +4,10 @@ from dataclasses import dataclass
 from math import isfinite, sqrt
 
 from svmopt.experiment.records import RESIDUALS
-from svmopt.experiment.results import CaseResults, Results, Row
+from svmopt.experiment.results import UNBOUNDING, CaseResults, Results, Row
 
-_UNBOUNDING = ("infeasible", "not_convex", "locally_optimal")
 _ROUNDING = 1e-12
+_LOOSEST_TIGHT_GAP = 1e-2
 
 CLAIM_RULE = (
     "A claim is false when the gap or the violation of the constraints is over 100 × tol (but at least "
@@ -72,7 +72,17 @@ def bounding_rows(case: CaseResults) -> list[Row]:
     return [
         row
         for row in case.solver_rows
-        if row.result.bounds and isfinite(row.result.bounds.dual) and row.result.status not in _UNBOUNDING
+        if row.result.bounds and isfinite(row.result.bounds.dual) and row.result.status not in UNBOUNDING
+    ]
+
+
+def tight_rows(case: CaseResults) -> list[Row]:
+    """The runs that came close to their tolerance. A wide interval meets every other, and confirms none."""
+    return [
+        row
+        for row in bounding_rows(case)
+        if row.gap is not None
+        and row.gap <= min(claim_limits(row.entry.tol)["relative_gap"], _LOOSEST_TIGHT_GAP)
     ]
 
 

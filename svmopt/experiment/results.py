@@ -3,13 +3,15 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-from svmopt.experiment.records import Case, Entry, Manifest, Result
+from svmopt.experiment.records import Case, Entry, Manifest, Point, Result
 from svmopt.experiment.store import Store
 
 _ANSWERED = ("optimal", "locally_optimal", "fitted")
+UNBOUNDING = ("infeasible", "not_convex", "locally_optimal")
+"""The statuses whose [dual, primal] need not hold the optimum."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Row:
     """One run of one case. A run that has not been made yet has the status "missing"."""
 
@@ -32,17 +34,37 @@ class Row:
             return self.result.status == self.case.expect
         return self.result.status in _ANSWERED
 
+    @cached_property
+    def curve(self) -> list[Point]:
+        """The run's certified points in the order of time. The last one is its answer."""
+        result, points = self.result, self.result.trace
+        is_traced = bool(points) and points[-1].bounds == result.bounds
+        # A run that was ended by force found its last point before its time ran out.
+        if result.bounds and result.seconds is not None and (self.succeeded or not is_traced):
+            answer = Point(seconds=result.seconds, iterations=result.iterations or 0, bounds=result.bounds)
+            points = [*(points[:-1] if is_traced else points), answer]
+        # A library starts afresh at each tighter tolerance, and a later start can take less time.
+        kept: list[Point] = []
+        for point in reversed(points):
+            if not kept or point.seconds <= kept[-1].seconds:
+                kept.append(point)
+        return kept[::-1]
+
     def time_to(self, gap: float) -> float | None:
-        """The seconds until a certificate first showed this gap, or None if none did."""
-        result = self.result
-        if self.succeeded and self.entry.tol == gap:
-            return result.seconds
-        if self.case.convex and not self.case.expect and result.status != "not_convex":
-            for point in result.trace:
-                if point.bounds.relative_gap <= gap:
-                    return point.seconds
-        within = self.entry.tol <= gap or (self.gap is not None and self.gap <= gap)
-        return result.seconds if self.succeeded and within else None
+        """The seconds to a certified gap, or None if it was not reached. A looser gap never takes longer.
+
+        The run's own tolerance costs its whole time, since that is what its user waits for.
+        """
+        if self.succeeded and gap == self.entry.tol:
+            return self.result.seconds
+        first = None
+        if self.case.convex and not self.case.expect and self.result.status not in UNBOUNDING:
+            first = next((point.seconds for point in self.curve if point.bounds.relative_gap <= gap), None)
+        if not self.succeeded:
+            return first
+        if gap > self.entry.tol:
+            return self.result.seconds if first is None else first
+        return None if first is None else self.result.seconds
 
 
 @dataclass(frozen=True)
@@ -61,15 +83,19 @@ class CaseResults:
         tolerances = [row.entry.tol for row in self.solver_rows]
         return self.case.tol if self.case.tol in tolerances else min(tolerances, default=self.case.tol)
 
+    def asked_for(self, gap: float) -> list[Row]:
+        """The runs that were made, and told to reach this gap. Only these are compared at it."""
+        return [row for row in self.solver_rows if row.entry.tol <= gap and row.result.status != "missing"]
+
     @cached_property
     def fastest(self) -> Row | None:
-        reached = [row for row in self.solver_rows if row.time_to(self.target) is not None]
+        reached = [row for row in self.asked_for(self.target) if row.time_to(self.target) is not None]
         return min(reached, key=lambda row: row.time_to(self.target) or 0.0, default=None)
 
     def slowdown(self, row: Row) -> float | None:
         """A solver's time to the case's target, over the fastest solver's."""
         own, least = row.time_to(self.target), self.fastest and self.fastest.time_to(self.target)
-        return own / least if own and least and row.entry.kind == "solver" else None
+        return own / least if own and least and row in self.asked_for(self.target) else None
 
     @cached_property
     def best(self) -> Row | None:

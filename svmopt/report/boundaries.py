@@ -28,11 +28,7 @@ def boundary_section(results: Results, styles: Styles, most_charts: int) -> Sect
         _chart(case, results.manifest.planes[case.case.data_hash], styles)
         for case in list(drawable.values())[:most_charts]
     ]
-    text = (
-        "The tint and the dashed margins belong to the model of lowest objective. With two classes, every "
-        "method's boundary is drawn on top, so those that agree hide one another."
-    )
-    return Section("boundaries", "Decision boundaries", [text], charts=charts)
+    return Section("boundaries", "Decision boundaries", charts=charts)
 
 
 def _chart(case: CaseResults, plane: Plane, styles: Styles) -> Chart:
@@ -63,7 +59,14 @@ def _chart(case: CaseResults, plane: Plane, styles: Styles) -> Chart:
     grid = np.stack(np.meshgrid(xs, ys), axis=-1).reshape(-1, 2)
     data = np.column_stack([grid, *(row.result.surface for row in rows)]).tolist()
     columns = ("x1", "x2", *(row.solver for row in rows))
-    return Chart(f"boundary-{case.number}", case.case.name, draw, (4.6, 3.7), columns, data)
+    if len(classes) > 2:
+        notes = [f"The tint shows the model of {best.solver}."]
+    else:
+        notes = [f"The tint and the dashed margins show the model of {best.solver}."]
+        notes += ["Boundaries that agree hide one another."] if rows[1:] else []
+    if short := [row.solver for row in rows if not row.succeeded]:
+        notes.append(f"Fell short: {', '.join(short)}.")
+    return Chart(f"boundary-{case.number}", case.case.name, draw, (4.6, 3.7), columns, data, notes)
 
 
 def _zero_line(ax: Axes, xs: np.ndarray, ys: np.ndarray, values: np.ndarray, style: plot.SolverStyle) -> None:

@@ -10,7 +10,19 @@ from svmopt.experiment.crosscheck import Fault, optimum_interval
 from svmopt.experiment.grid import describe
 from svmopt.experiment.records import RESIDUALS, Point
 from svmopt.experiment.results import CaseResults, Results, Row
-from svmopt.report.document import NOTHING, Cell, Chart, Table, Tone, count, gap_text, number, seconds, small
+from svmopt.report import caveats
+from svmopt.report.document import (
+    NOTHING,
+    Cell,
+    Chart,
+    ResultTable,
+    Tone,
+    count,
+    gap_text,
+    number,
+    seconds,
+    small,
+)
 from svmopt.report.drawing import Styles, legend, logarithmic, title
 from svmopt.report.statistics import accuracy_levels
 from svmopt.report.trust import agreement
@@ -26,11 +38,11 @@ _NAMED_ELSEWHERE = ("data", "problem", "kernel")
 class CasePage:
     anchor: str
     name: str
-    outcome: Cell
+    tally: Cell
     facts: str
     notes: list[tuple[str, str]]
     """Sentences on runs that fell short, each with its traceback if it has one."""
-    tables: list[Table]
+    tables: list[ResultTable]
     curves: dict[str, Coordinates]
     curves_caption: str
     chart: Chart | None
@@ -48,7 +60,7 @@ def case_pages(results: Results, faults: list[Fault], styles: Styles, most_chart
     ]
 
 
-def case_index(results: Results, pages: list[CasePage]) -> Table:
+def case_index(results: Results, pages: list[CasePage]) -> ResultTable:
     rows = []
     for case, page in zip(results.cases, pages, strict=True):
         interval, fastest = optimum_interval(case), case.fastest
@@ -57,14 +69,14 @@ def case_index(results: Results, pages: list[CasePage]) -> Table:
                 Cell(page.name, link=page.anchor),
                 number(case.case.rows, ",d"),
                 number(case.case.features, ",d"),
-                page.outcome,
+                page.tally,
                 number(interval[1] if interval else None, "#.8g"),
                 Cell(fastest.solver if fastest else NOTHING),
                 seconds(fastest.time_to(case.target) if fastest else None),
             ]
         )
     columns = ["case", "rows", "features", "outcome", "best objective", "fastest", "seconds"]
-    return Table("case-index", "Every case at a glance.", columns, rows).without_empty_columns()
+    return ResultTable("case-index", "Every case at a glance.", columns, rows).without_empty_columns()
 
 
 def status(row: Row) -> Cell:
@@ -75,7 +87,7 @@ def status(row: Row) -> Cell:
 def _page(results: CaseResults, faults: list[Fault], styles: Styles, drawn: bool) -> CasePage:
     case, anchor = results.case, f"case-{results.number}"
     solved = sum(row.succeeded for row in results.rows)
-    outcome = Cell(
+    tally = Cell(
         f"{solved}/{len(results.rows)} solved", tone="good" if solved == len(results.rows) else "warn"
     )
     settings = {key: value for key, value in case.settings.items() if key not in _NAMED_ELSEWHERE}
@@ -94,26 +106,24 @@ def _page(results: CaseResults, faults: list[Fault], styles: Styles, drawn: bool
     # One exact answer would otherwise squeeze every other curve into the top of the figure.
     floor = max(_DEPTH_BELOW_TOL * min(row.entry.tol for row in results.rows), plot.curves.FLOOR)
     drawn_curves = {solver: _coordinates(curve, floor) for solver, curve in curves.items()}
-    caption = (
-        "The certified gap and the largest KKT residual, against time and iterations. "
-        f"Values under {gap_text(floor)} are drawn there."
-    )
+    remarks = [f"Values under {gap_text(floor)} are drawn there."]
     if not case.convex:
-        caption += " Each point is one refit at fixed labels, so the curves need not fall."
+        remarks.append("Each point is one refit at fixed labels, so the curves need not fall.")
+    chart = _convergence(anchor, case.name, remarks, curves, drawn_curves, styles)
     return CasePage(
         anchor,
         case.name,
-        Cell("cross-check failed", tone="bad") if faults else outcome,
+        Cell("cross-check failed", tone="bad") if faults else tally,
         facts,
         notes,
         [_certificates(results, anchor), _models(results, anchor)],
         drawn_curves,
-        caption,
-        _convergence(anchor, case.name, caption, curves, drawn_curves, styles) if drawn and curves else None,
+        " ".join([chart.caption, *remarks]),
+        chart if drawn and curves else None,
     )
 
 
-def _certificates(case: CaseResults, anchor: str) -> Table:
+def _certificates(case: CaseResults, anchor: str) -> ResultTable:
     rows = []
     for row in case.rows:
         result, bounds = row.result, row.result.bounds
@@ -136,10 +146,11 @@ def _certificates(case: CaseResults, anchor: str) -> Table:
     caption = "Objectives, relative gaps and KKT residuals."
     if any(len(row.result.times) > 1 for row in case.rows):
         caption += " The spread is the range of the repeats' times over their median."
-    return Table(f"{anchor}-certificates", caption, columns, rows).without_empty_columns()
+    notes = caveats.tolerances(case.solver_rows) + caveats.conditions(case.rows)
+    return ResultTable(f"{anchor}-certificates", caption, columns, rows, notes).without_empty_columns()
 
 
-def _models(case: CaseResults, anchor: str) -> Table:
+def _models(case: CaseResults, anchor: str) -> ResultTable:
     levels = accuracy_levels([row.entry.tol for row in case.solver_rows])
     metric = next((row.result.metric for row in case.rows if row.result.metric), "score")
     rows = []
@@ -161,16 +172,15 @@ def _models(case: CaseResults, anchor: str) -> Table:
     columns += ["equal predictions", f"training {metric}", f"test {metric}", "unlabelled error"]
     caption = (
         "Seconds to each certified gap, and each model against the one of lowest objective. "
+        f"{caveats.WHOLE_TIME} "
         "Every row with a non-zero coefficient, however small, counts as a support vector."
     )
-    return Table(f"{anchor}-models", caption, columns, rows).without_empty_columns()
+    return ResultTable(f"{anchor}-models", caption, columns, rows).without_empty_columns()
 
 
 def _curve(row: Row) -> list[Point]:
-    """The run's trace, thinned, or its one certified point if it has none."""
-    result, trace = row.result, row.result.trace
-    if not trace and result.bounds and result.seconds is not None:
-        trace = [Point(seconds=result.seconds, iterations=result.iterations or 0, bounds=result.bounds)]
+    """The run's curve, thinned."""
+    trace = row.curve
     if len(trace) <= _CURVE_POINTS:
         return trace
     # Half are spread evenly and half geometrically, for both ends of a logarithmic axis.
@@ -192,7 +202,7 @@ def _coordinates(curve: list[Point], floor: float) -> Coordinates:
 def _convergence(
     anchor: str,
     name: str,
-    caption: str,
+    remarks: list[str],
     curves: dict[str, list[Point]],
     drawn: dict[str, Coordinates],
     styles: Styles,
@@ -216,4 +226,7 @@ def _convergence(
         for solver, curve in curves.items()
         for point in curve
     ]
-    return Chart(anchor, caption, draw, (8, 5.4), ("solver", "seconds", "iterations", *measures), data)
+    caption = "The certified gap and the largest KKT residual, against time and iterations."
+    return Chart(
+        anchor, caption, draw, (8, 5.4), ("solver", "seconds", "iterations", *measures), data, remarks
+    )

@@ -6,7 +6,7 @@ from svmopt.experiment.crosscheck import Fault, cross_check
 from svmopt.experiment.results import Results
 from svmopt.report.boundaries import boundary_section
 from svmopt.report.cases import CasePage, case_index, case_pages
-from svmopt.report.document import Chart, Section, Table, Verdict
+from svmopt.report.document import Chart, ResultTable, Section, Verdict
 from svmopt.report.drawing import Styles, choose_styles
 from svmopt.report.scores import score_section, transduction_section
 from svmopt.report.speed import matrix_section, speed_section
@@ -34,7 +34,7 @@ class Report:
         return [chart for section in self.sections for chart in section.charts] + own
 
     @property
-    def tables(self) -> list[Table]:
+    def tables(self) -> list[ResultTable]:
         return [table for section in self.sections for table in section.tables]
 
 

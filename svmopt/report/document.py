@@ -1,7 +1,7 @@
 """What a report says, in no format yet. All its strings are plain text, which each format escapes."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from math import isfinite, isnan
 from typing import TYPE_CHECKING, Literal
 
@@ -21,22 +21,30 @@ class Cell:
     tone: Tone = ""
     strong: bool = False
     link: str = ""
+    remark: str = ""
+    """What qualifies the number, such as "2 failed"."""
+
+    @property
+    def shown(self) -> str:
+        return f"{self.text} ({self.remark})" if self.remark else self.text
 
 
 @dataclass(frozen=True)
-class Table:
+class ResultTable:
     name: str
     caption: str
     columns: list[str]
     rows: list[list[Cell]]
+    caveats: Sequence[str] = ()
+    """Sentences without which the numbers would mislead. Every format prints them with the table."""
 
     def numeric(self) -> list[bool]:
         return [any(row[k].value is not None for row in self.rows) for k in range(len(self.columns))]
 
-    def without_empty_columns(self) -> "Table":
+    def without_empty_columns(self) -> "ResultTable":
         kept = [k for k in range(len(self.columns)) if any(row[k].text != NOTHING for row in self.rows)]
         rows = [[row[k] for k in kept] for row in self.rows]
-        return Table(self.name, self.caption, [self.columns[k] for k in kept], rows)
+        return replace(self, columns=[self.columns[k] for k in kept], rows=rows)
 
 
 @dataclass(frozen=True)
@@ -49,6 +57,8 @@ class Chart:
     size: tuple[float, float]
     columns: Sequence[str]
     data: Sequence[Sequence[object]]
+    caveats: Sequence[str] = ()
+    """Sentences without which the figure would mislead. They are drawn into it."""
 
 
 @dataclass(frozen=True)
@@ -56,7 +66,7 @@ class Section:
     name: str
     title: str
     text: list[str] = field(default_factory=list)
-    tables: list[Table] = field(default_factory=list)
+    tables: list[ResultTable] = field(default_factory=list)
     charts: list[Chart] = field(default_factory=list)
 
 

@@ -2,7 +2,7 @@
 
 import io
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from math import floor, log10
 from textwrap import wrap
@@ -13,6 +13,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
+from matplotlib.transforms import Bbox
 
 from svmopt.experiment.records import Entry
 from svmopt.plot import SolverStyle, plain, solver_styles
@@ -22,6 +23,8 @@ Styles = dict[str, SolverStyle]
 
 _SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 _LETTERS_PER_INCH = 13
+_SMALL_LETTERS_PER_INCH = 17
+_SMALL_LINE_INCHES = 0.135
 _BASELINE_MARKERS = "DP^vX<>hpd"
 _SETTINGS: Any = {
     "font.size": 9,
@@ -64,12 +67,26 @@ def render(chart: Chart) -> dict[str, bytes]:
         warnings.filterwarnings("ignore", "Glyph .* missing")
         figure = Figure(figsize=chart.size, layout="constrained")
         chart.draw(figure)
+        figure.draw_without_rendering()
+        figure.set_layout_engine("none")
+        page = _add_caveats(figure, chart.caveats)
         for kind, metadata in _UNDATED.items():
             buffer = io.BytesIO()
-            figure.savefig(buffer, format=kind, metadata=metadata)
+            figure.savefig(buffer, format=kind, metadata=metadata, bbox_inches=page)
             files[kind] = buffer.getvalue()
-            figure.set_layout_engine("none")
     return files
+
+
+def _add_caveats(figure: Figure, caveats: Sequence[str]) -> Bbox | None:
+    """Write them under the figure, and return the page that holds both."""
+    if not caveats:
+        return None
+    for key in figure.legends:  # They would move to the foot of the longer page.
+        key.set_bbox_to_anchor((0, 0, 1, 1), figure.transFigure)
+    width, height = figure.get_size_inches()
+    lines = wrap(" ".join(caveats), int(width * _SMALL_LETTERS_PER_INCH))
+    figure.text(0.01, 0, "\n".join(map(plain, lines)), va="top", fontsize=7.5)
+    return Bbox.from_extents(0, -_SMALL_LINE_INCHES * len(lines) - 0.05, width, height)
 
 
 def title(text: str, inches: float) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from svmopt.report.cases import CasePage
 from svmopt.report.compose import CASES, Report
-from svmopt.report.document import Cell, Chart, Table
+from svmopt.report.document import Cell, Chart, ResultTable
 
 # An underscore inside a word is no emphasis, and names such as breast_cancer should stay readable.
 _SPECIAL = re.compile(r"[\\`*\[\]<>|$&~#]|(?<![^\W_])_|_(?![^\W_])|^[-+=]")
@@ -48,15 +48,16 @@ def _page(page: CasePage) -> Iterator[str]:
 
 
 def _chart(chart: Chart) -> str:
-    return f"![{chart.name}](figures/{chart.name}.svg)\n\n{escape(chart.caption)}"
+    return f"![{chart.name}](figures/{chart.name}.svg)\n\n{escape(' '.join([chart.caption, *chart.caveats]))}"
 
 
-def _table(table: Table) -> str:
+def _table(table: ResultTable) -> str:
     rule = ["--:" if numeric else ":--" for numeric in table.numeric()]
     lines = [list(map(escape, table.columns)), rule, *(list(map(_cell, row)) for row in table.rows)]
-    return escape(table.caption) + "\n\n" + "\n".join(f"| {' | '.join(line)} |" for line in lines)
+    grid = "\n".join(f"| {' | '.join(line)} |" for line in lines)
+    return "\n\n".join(filter(None, [escape(table.caption), grid, escape(" ".join(table.caveats))]))
 
 
 def _cell(cell: Cell) -> str:
-    text = escape(cell.text) if cell.value is None else cell.text
+    text = escape(cell.shown) if cell.value is None else cell.shown
     return f"**{text}**" if cell.strong or cell.tone == "bad" else text

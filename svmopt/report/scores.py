@@ -1,15 +1,17 @@
 """Sections on what the models are good for: test scores, baselines, and transduction."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from statistics import fmean, stdev
 from typing import Any
 
 from matplotlib.figure import Figure
 
 from svmopt.experiment.results import Results, Row
-from svmopt.report.document import NOTHING, Cell, Chart, Section, Table, number, seconds
+from svmopt.report import caveats
+from svmopt.report.document import NOTHING, Cell, Chart, ResultTable, Section, number, seconds
 from svmopt.report.drawing import Styles, legend, logarithmic, title
 
+Measure = Callable[[Row], float | None]
 Replicates = dict[str, dict[str, list[Row]]]
 """Runs by case, without its seed, fold and split; and then by solver."""
 
@@ -18,12 +20,12 @@ _CLAUSES = 4
 
 
 def score_section(results: Results, styles: Styles) -> Section:
-    groups = _replicates(row for row in results.rows if row.result.test_score is not None)
+    groups = _replicates(results, _test_score)
     if not groups:
         return Section("scores", "Test scores")
     rows = []
     for group, by_solver in groups.items():
-        best = max(_mean(runs, _test_score) or 0 for runs in by_solver.values())
+        best = max(_complete_means(by_solver, _test_score).values(), default=None)
         for solver, runs in by_solver.items():
             rows.append(
                 [
@@ -31,7 +33,7 @@ def score_section(results: Results, styles: Styles) -> Section:
                     Cell(solver),
                     number(len(runs), "d"),
                     number(sum(not run.succeeded for run in runs) or None, "d", tone="warn"),
-                    Cell(runs[0].result.metric),
+                    Cell(_metric(by_solver)),
                     _summary(runs, _test_score, ".4f", best),
                     number(_mean(runs, lambda run: run.result.train_score), ".4f"),
                     seconds(_mean(runs, _seconds)),
@@ -39,7 +41,9 @@ def score_section(results: Results, styles: Styles) -> Section:
             )
     caption = "Scores on rows that neither training nor scaling saw: mean ± standard deviation over the runs."
     columns = ["case", "method", "runs", "fell short", "metric", "test", "training", "seconds"]
-    table = Table("scores", caption, columns, rows).without_empty_columns()
+    table = ResultTable(
+        "scores", caption, columns, rows, _caveats(groups, _test_score)
+    ).without_empty_columns()
     compared = {
         group: by_solver
         for group, by_solver in groups.items()
@@ -50,12 +54,12 @@ def score_section(results: Results, styles: Styles) -> Section:
 
 
 def transduction_section(results: Results) -> Section:
-    groups = _replicates(row for row in results.rows if not row.case.convex and row.result.probe)
+    groups = _replicates(results, _objective)
     rows = []
     for group, by_solver in groups.items():
-        errors = [error for runs in by_solver.values() if (error := _mean(runs, _error)) is not None]
+        errors = _complete_means(by_solver, _error).values()
         for solver, runs in by_solver.items():
-            objective = _mean(runs, lambda run: run.result.bounds.primal if run.result.bounds else None)
+            objective = _mean(runs, _objective)
             rows.append(
                 [
                     Cell(group),
@@ -74,20 +78,22 @@ def transduction_section(results: Results) -> Section:
     )
     caption = "Means over the runs; the error is on the rows whose labels were hidden."
     columns = ["case", "method", "runs", "fell short", "objective", "error", "seconds"]
-    table = Table("transduction", caption, columns, rows).without_empty_columns()
+    table = ResultTable(
+        "transduction", caption, columns, rows, _caveats(groups, _error)
+    ).without_empty_columns()
     return Section("transduction", "Transduction", [text], [table] if rows else [])
 
 
 def score_verdict(results: Results) -> list[tuple[str, str]]:
     """Did unlabelled rows help, and did a baseline beat the SVM? One clause for each of the first cases."""
     errors = []
-    for group, by_solver in _replicates(row for row in results.rows if _error(row) is not None).items():
+    for group, by_solver in _replicates(results, _error).items():
         if (own := _best(by_solver, "solver", _error, min)) and (
             other := _best(by_solver, "reference", _error, min)
         ):
             errors.append(f"{group}: {own[0]:.1%}, against {other[0]:.1%} for the {other[1]}")
     scores = []
-    for group, by_solver in _replicates(row for row in results.rows if _test_score(row) is not None).items():
+    for group, by_solver in _replicates(results, _test_score).items():
         own, other = (
             _best(by_solver, "solver", _test_score, max),
             _best(by_solver, "baseline", _test_score, max),
@@ -108,19 +114,52 @@ def score_verdict(results: Results) -> list[tuple[str, str]]:
 def _best(
     by_solver: dict[str, list[Row]],
     kind: str,
-    measure: Callable[[Row], float | None],
+    measure: Measure,
     pick: Callable[..., Any],
 ) -> tuple[float, str] | None:
-    means = [(_mean(runs, measure), label) for label, runs in by_solver.items() if runs[0].entry.kind == kind]
+    complete = _complete_means(by_solver, measure)
+    means = [(mean, label) for label, mean in complete.items() if by_solver[label][0].entry.kind == kind]
     best: tuple[float, str] | None = pick(means, default=None)
     return best
 
 
-def _replicates(rows: Iterable[Row]) -> Replicates:
+def _replicates(results: Results, measure: Measure) -> Replicates:
+    """The groups in which some run has the measure, each with all its runs."""
+    measured = {row.case.group for row in results.rows if measure(row) is not None}
     groups: Replicates = {}
-    for row in rows:
-        groups.setdefault(row.case.group, {}).setdefault(row.solver, []).append(row)
+    for row in results.rows:
+        if row.case.group in measured:
+            groups.setdefault(row.case.group, {}).setdefault(row.solver, []).append(row)
     return groups
+
+
+def _complete_means(by_solver: dict[str, list[Row]], measure: Measure) -> dict[str, float]:
+    """The means over all of a group's runs. A method that lost its hardest fold must not win by that."""
+    values = {solver: list(map(measure, runs)) for solver, runs in by_solver.items()}
+    return {s: fmean(v for v in own if v is not None) for s, own in values.items() if None not in own}
+
+
+def _caveats(groups: Replicates, measure: Measure) -> list[str]:
+    methods = [runs for by_solver in groups.values() for runs in by_solver.values()]
+    short = dict.fromkeys(
+        runs[0].solver
+        for runs in methods
+        if _mean(runs, measure) is not None and not all(run.succeeded for run in runs)
+    )
+    notes = [f"Some runs of {', '.join(short)} fell short; means are over those that gave a model."]
+    return (notes if short else []) + caveats.conditions(run for runs in methods for run in runs)
+
+
+def _metric(by_solver: dict[str, list[Row]]) -> str:
+    return next(
+        run.result.metric for runs in by_solver.values() for run in runs if _test_score(run) is not None
+    )
+
+
+def _objective(row: Row) -> float | None:
+    """The objective of a transductive model."""
+    has_model = row.result.probe and not row.case.convex
+    return row.result.bounds.primal if has_model and row.result.bounds else None
 
 
 def _test_score(row: Row) -> float | None:
@@ -135,17 +174,19 @@ def _seconds(row: Row) -> float | None:
     return row.result.seconds
 
 
-def _mean(runs: list[Row], measure: Callable[[Row], float | None]) -> float | None:
+def _mean(runs: list[Row], measure: Measure) -> float | None:
     values = [value for value in map(measure, runs) if value is not None]
     return fmean(values) if values else None
 
 
-def _summary(runs: list[Row], measure: Callable[[Row], float | None], form: str, best: float | None) -> Cell:
+def _summary(runs: list[Row], measure: Measure, form: str, best: float | None) -> Cell:
     values = [value for value in map(measure, runs) if value is not None]
     if not values:
         return Cell(NOTHING)
     mean = fmean(values)
     spread = f" ± {stdev(values):{form}}" if len(values) > 1 else ""
+    if len(values) < len(runs):
+        return Cell(f"{mean:{form}}{spread}", mean, "warn", remark=f"{len(values)} of {len(runs)} runs")
     return Cell(
         f"{mean:{form}}{spread}", mean, strong=best is not None and f"{mean:{form}}" == f"{best:{form}}"
     )
@@ -154,9 +195,10 @@ def _summary(runs: list[Row], measure: Callable[[Row], float | None], form: str,
 def _score_against_time(compared: Replicates, styles: Styles) -> Chart:
     groups = dict(list(compared.items())[:_PANELS])
     data = [
-        (group, solver, runs[0].result.metric, _mean(runs, _seconds) or 0.0, _mean(runs, _test_score) or 0.0)
+        (group, solver, _metric(by_solver), _mean(runs, _seconds) or 0.0, score)
         for group, by_solver in groups.items()
         for solver, runs in by_solver.items()
+        if (score := _mean(runs, _test_score)) is not None
     ]
     across = min(len(groups), 2)
     down = -(-len(groups) // across)
@@ -171,6 +213,9 @@ def _score_against_time(compared: Replicates, styles: Styles) -> Chart:
         legend(figure, (solver for _, solver, *_ in data), styles)
 
     caption = "Test score against time. Up and to the left is better."
-    caption += f" These are the first {_PANELS} cases; the table has all." if len(compared) > _PANELS else ""
+    notes = [f"These are the first {_PANELS} of {len(compared)} cases."] if len(compared) > _PANELS else []
+    notes += _caveats(groups, _test_score)
     size = (8 if across > 1 else 5.2, 2.9 * down + 0.2)
-    return Chart("scores", caption, draw, size, ("case", "method", "metric", "seconds", "test_score"), data)
+    return Chart(
+        "scores", caption, draw, size, ("case", "method", "metric", "seconds", "test_score"), data, notes
+    )

@@ -1,18 +1,25 @@
 """Sections on speed across cases: the solver × formulation matrix, means, and performance profiles."""
 
+from dataclasses import replace
+
 from matplotlib.figure import Figure
 
 from svmopt.experiment.results import CaseResults, Results, Row
-from svmopt.report.document import NOTHING, Cell, Chart, Section, Table, Tone, gap_text, number, seconds
-from svmopt.report.drawing import Styles, legend, logarithmic
-from svmopt.report.statistics import (
-    Attempt,
-    accuracy_levels,
-    attempts,
-    performance_profile,
-    shifted_geometric_mean,
-    suitable_shift,
+from svmopt.report import caveats
+from svmopt.report.document import (
+    NOTHING,
+    Cell,
+    Chart,
+    ResultTable,
+    Section,
+    Tone,
+    count,
+    gap_text,
+    number,
+    seconds,
 )
+from svmopt.report.drawing import Styles, legend, logarithmic
+from svmopt.report.statistics import Timings, accuracy_levels
 
 
 def matrix_section(results: Results) -> Section:
@@ -20,7 +27,7 @@ def matrix_section(results: Results) -> Section:
     for row in results.solver_rows:
         groups.setdefault((row.solver, row.case.settings["problem"]), []).append(row)
     problems = list(dict.fromkeys(problem for _, problem in groups))
-    table = Table(
+    table = ResultTable(
         "matrix",
         "Cases solved to the gap that the solver was asked for, of cases tried.",
         ["solver", *problems],
@@ -28,6 +35,7 @@ def matrix_section(results: Results) -> Section:
             [Cell(solver), *(_share(groups.get((solver, p), [])) for p in problems)]
             for solver in results.solvers
         ],
+        caveats.tolerances(results.solver_rows),
     )
     return Section("matrix", "Solvers and formulations", tables=[table] if groups else [])
 
@@ -43,57 +51,69 @@ def _share(rows: list[Row]) -> Cell:
 
 
 def speed_section(results: Results, styles: Styles) -> Section:
-    if not attempts(results, None):
+    timings = Timings(results)
+    if not timings.runs:
         return Section("speed", "Speed")
-    shift = suitable_shift(results)
-    targets = {case.target for case in results.cases if case.solver_rows}
-    goal = f"a gap of {gap_text(min(targets))}" if len(targets) == 1 else "each case's gap"
-    tolerances = [row.entry.tol for row in results.solver_rows]
-    charts = [_profile("profile", goal, attempts(results, None), styles)]
-    if (loosest := max(tolerances)) > max(targets):
-        charts.append(
-            _profile("profile-loose", f"a gap of {gap_text(loosest)}", attempts(results, loosest), styles)
-        )
+    goal = caveats.goal(results)
+    charts = [_profile("profile", goal, timings, styles)]
+    loosest = max(row.entry.tol for row in results.solver_rows)
+    if loosest > max(case.target for case in results.cases if case.solver_rows):
+        loose = Timings(results, loosest)
+        charts.append(_profile("profile-loose", f"a gap of {gap_text(loosest)}", loose, styles))
     text = (
-        f"Means are geometric, with a shift of {shift:g} s, which suits these times. A run that fails, or a "
-        "problem that a solver cannot take, costs the whole time limit. A solver is left out of every gap "
-        "tighter than the one it was asked for."
+        f"Means are geometric, with a shift of {timings.shift:g} s, which suits these times. "
+        "A solver is left out of every gap tighter than the one it was asked for."
     )
-    if len({len(made) for made in attempts(results, None).values()}) > 1:
-        text += " Not every solver was given every case: means over different cases cannot be compared."
-    tables = [_means(results, goal, shift), _time_to_accuracy(results, accuracy_levels(tolerances), shift)]
-    tables.append(_times(results, goal))
+    tables = [_means(results, goal, timings), _time_to_accuracy(results), _times(results, goal, timings)]
     comparable = len(results.solvers) > 1 and len(results.cases) > 1
     return Section("speed", "Speed", [text], tables, charts if comparable else [])
 
 
-def _means(results: Results, goal: str, shift: float) -> Table:
-    made = attempts(results, None)
-    means = {solver: shifted_geometric_mean(tries, shift) for solver, tries in made.items()}
-    most = max(map(len, made.values()))
-    best = min(mean for solver, mean in means.items() if len(made[solver]) == most)
+def _means(results: Results, goal: str, timings: Timings) -> ResultTable:
+    """The penalised mean, and beside it the mean over the cases that all solved, where those are fewer."""
+    shared = timings.solved_by_all(timings.runs)
+    is_complete = len(shared) == len(timings.best) and all(timings.solved.values())
+    on_shared = {solver: None if is_complete else timings.mean_on(shared, solver) for solver in timings.runs}
+    least = min(filter(None, on_shared.values()), default=None)
+    lead = timings.leader and timings.penalised_mean(timings.leader)
     rows = [
         [
             Cell(solver),
-            number(len(made[solver]), "d"),
-            number(sum(attempt.seconds is None for attempt in made[solver]), "d"),
-            number(sum(attempt.ratio == 1 for attempt in made[solver]), "d"),
-            seconds(means[solver], strong=means[solver] == best),
-            number(means[solver] / best if best and len(made[solver]) == most else None),
+            number(len(timings.runs[solver]), "d"),
+            number(timings.unsolved(solver) - timings.unsupported(solver), "d"),
+            number(timings.unsupported(solver) or None, "d"),
+            number(timings.wins(solver), "d"),
+            seconds(timings.penalised_mean(solver), strong=solver == timings.leader),
+            number(timings.penalised_mean(solver) / lead if lead and timings.ran_all(solver) else None),
+            seconds(mean := on_shared[solver], strong=mean == least),
+            number(mean / least if mean and least else None),
         ]
-        for solver in sorted(means, key=lambda solver: (-len(made[solver]), means[solver]))
+        for solver in timings.ranking
     ]
-    columns = ["solver", "cases", "failures", "fastest on", "mean seconds", "× best"]
-    return Table("means", f"Shifted geometric mean of the time to {goal}.", columns, rows)
+    columns = ["solver", "cases", "failures", "unsupported", "fastest on", "mean seconds", "× best"]
+    columns += ["shared mean", "shared × best"]
+    notes = caveats.penalty(timings) + caveats.coverage(timings)
+    if shared and not is_complete:
+        some = "" if all(timings.solved.values()) else ", apart from those that solved none"
+        notes.append(f"The shared mean is over the {count(len(shared), 'case')} that all solved{some}.")
+    elif not shared:
+        notes.append("No case was solved by all.")
+    caption = (
+        f"Geometric mean of the seconds to {goal}, shifted by {timings.shift:g} s. "
+        "Solvers are ranked by cases solved, and then by this mean."
+    )
+    notes += caveats.read_from_curves(timings) + caveats.conditions(results.solver_rows)
+    return ResultTable("means", caption, columns, rows, notes).without_empty_columns()
 
 
-def _times(results: Results, goal: str) -> Table:
+def _times(results: Results, goal: str, timings: Timings) -> ResultTable:
     rows = []
     for case in results.cases:
         runs = {row.solver: row for row in case.solver_rows}
         rows.append([Cell(case.case.name), *(_time(runs.get(solver), case) for solver in results.solvers)])
     caption = f"Seconds to {goal}, with the best in bold. A run that did not get there shows its status."
-    return Table("times", caption, ["case", *results.solvers], rows).without_empty_columns()
+    notes = caveats.read_from_curves(timings) + caveats.conditions(results.solver_rows)
+    return ResultTable("times", caption, ["case", *results.solvers], rows, notes).without_empty_columns()
 
 
 def _time(row: Row | None, case: CaseResults) -> Cell:
@@ -103,24 +123,40 @@ def _time(row: Row | None, case: CaseResults) -> Cell:
     return Cell(row.result.status, tone="warn") if time is None else seconds(time, strong=row is case.fastest)
 
 
-def _time_to_accuracy(results: Results, levels: list[float], shift: float) -> Table:
-    rows = {solver: [Cell(solver)] for solver in results.solvers}
-    for level in levels:
-        made = attempts(results, level)
-        means = {solver: shifted_geometric_mean(tries, shift) for solver, tries in made.items()}
-        most = max(map(len, made.values()), default=0)
-        best = min((mean for solver, mean in means.items() if len(made[solver]) == most), default=0)
-        for solver, cells in rows.items():
-            cell = seconds(means.get(solver), strong=means.get(solver) == best)
-            failures = sum(attempt.seconds is None for attempt in made.get(solver, []))
-            cells.append(Cell(f"{cell.text} ({failures} failed)", cell.value, "warn") if failures else cell)
-    caption = "Shifted geometric mean of the seconds to each certified gap."
-    return Table("time-to-accuracy", caption, ["solver", *map(gap_text, levels)], list(rows.values()))
+def _time_to_accuracy(results: Results) -> ResultTable:
+    """A row for each solver and tolerance, so that all the means of a row are over the same cases."""
+    asked: dict[str, set[float]] = {}
+    for row in results.solver_rows:
+        asked.setdefault(row.solver, set()).add(row.entry.tol)
+
+    def label(row: Row) -> str:
+        return row.solver if len(asked[row.solver]) == 1 else f"{row.solver} (tol {row.entry.tol:g})"
+
+    levels = accuracy_levels([row.entry.tol for row in results.solver_rows])
+    columns = [Timings(results, level, label) for level in levels]
+    rows = [
+        [Cell(solver), *(_penalised(timings, solver) for timings in columns)] for solver in columns[0].runs
+    ]
+    notes = [note for timings in columns for note in caveats.penalty(timings)][:1]
+    notes += caveats.coverage(columns[0]) + caveats.conditions(results.solver_rows)
+    caption = f"Shifted geometric mean of the seconds to each certified gap. {caveats.WHOLE_TIME}"
+    return ResultTable("time-to-accuracy", caption, ["solver", *map(gap_text, levels)], rows, notes)
 
 
-def _profile(name: str, goal: str, made: dict[str, list[Attempt]], styles: Styles) -> Chart:
-    profiles = {solver: performance_profile(tries) for solver, tries in made.items()}
+def _penalised(timings: Timings, solver: str) -> Cell:
+    if solver not in timings.runs:
+        return Cell(NOTHING)
+    unsupported = timings.unsupported(solver)
+    counts = {"failed": timings.unsolved(solver) - unsupported, "unsupported": unsupported}
+    remark = ", ".join(f"{cases:,} {word}" for word, cases in counts.items() if cases)
+    cell = seconds(timings.penalised_mean(solver), strong=solver == timings.leader)
+    return replace(cell, remark=remark, tone="warn" if remark else "")
+
+
+def _profile(name: str, goal: str, timings: Timings, styles: Styles) -> Chart:
+    profiles = {solver: timings.profile(solver) for solver in timings.runs}
     right = 2 * max(corners[-1][0] for corners in profiles.values())
+    cases = count(len(timings.best), "case")
 
     def draw(figure: Figure) -> None:
         ax = figure.add_subplot()
@@ -129,12 +165,15 @@ def _profile(name: str, goal: str, made: dict[str, list[Attempt]], styles: Style
             every = max(1, len(corners) // 8)
             ax.plot(ratios, shares, drawstyle="steps-post", markevery=every, **styles[solver].line())
         ax.set(xscale="log", xlim=(0.95, right), ylim=(-0.03, 1.03), title=f"Time to {goal}")
-        ax.set(xlabel="τ: time over the best solver's time", ylabel="share of cases solved within τ")
+        ax.set(xlabel="τ: time over the best solver's time", ylabel=f"share of {cases} solved within τ")
         logarithmic(ax, "x")
         legend(figure, profiles, styles)
 
     data = [(solver, *corner) for solver, corners in profiles.items() for corner in corners]
-    caption = (
-        f"Dolan–Moré performance profile for {goal}. Higher is better; a failure never counts as solved."
-    )
-    return Chart(name, caption, draw, (5.2, 3.4), ("solver", "ratio", "share"), data)
+    caption = f"Dolan–Moré performance profile for {goal}. Higher is better."
+    notes = caveats.coverage(timings)
+    if notes or caveats.penalty(timings):
+        notes.append("A case that a solver failed, cannot take or did not run never counts as solved.")
+    notes += caveats.read_from_curves(timings)
+    notes += caveats.conditions(row for runs in timings.runs.values() for row in runs)
+    return Chart(name, caption, draw, (5.2, 3.4), ("solver", "ratio", "share"), data, notes)

@@ -1,48 +1,102 @@
 """Summaries of times across cases, which count failures."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from math import floor, inf, log10
+from collections.abc import Callable, Iterable, Sequence
+from functools import cached_property
+from math import floor, log10
 
 import numpy as np
 
-from svmopt.experiment.results import Results
+from svmopt.experiment.results import Results, Row
 
 _TICK = 1e-9
 
 
-@dataclass(frozen=True)
-class Attempt:
-    """One solver on one case: its time to a gap, the best solver's, and the limit that a failure costs."""
-
-    seconds: float | None
-    best: float | None
-    limit: float
-
-    @property
-    def ratio(self) -> float:
-        return max(self.seconds, _TICK) / max(self.best or 0, _TICK) if self.seconds is not None else inf
-
-
-def attempts(results: Results, gap: float | None) -> dict[str, list[Attempt]]:
-    """Each solver's attempts at `gap`, or at each case's own target when that is None.
+class Timings:
+    """The solvers' times to one gap, or to each case's own target when `gap` is None.
 
     A run that was asked for less is left out, since stopping early is no failure of its own. So is a
     solver that could take no case at all, such as one that is not installed.
     """
-    found: dict[str, list[Attempt]] = {solver: [] for solver in results.solvers}
-    for case in results.cases:
-        level = gap or case.target
-        asked = [row for row in case.solver_rows if row.entry.tol <= level and row.result.status != "missing"]
-        times = [row.time_to(level) for row in asked]
-        best = min((time for time in times if time is not None), default=None)
-        for row, time in zip(asked, times, strict=True):
-            found[row.solver].append(Attempt(time, best, row.entry.time_limit))
-    ran = {row.solver for row in results.solver_rows if row.result.status != "unsupported"}
-    return {solver: made for solver, made in found.items() if made and solver in ran}
+
+    def __init__(
+        self, results: Results, gap: float | None = None, label: Callable[[Row], str] = lambda row: row.solver
+    ) -> None:
+        able = {row.solver for row in results.solver_rows if row.result.status != "unsupported"}
+        self.runs: dict[str, list[Row]] = {}
+        self.solved: dict[str, dict[int, float]] = {}
+        """Each solver's seconds, by the numbers of the cases that it solved."""
+        self.best: dict[int, float | None] = {}
+        """The least time of each case that was run."""
+        self.asked_for_more: set[str] = set()
+        """The solvers that went on beyond the gap."""
+        for case in results.cases:
+            level = gap or case.target
+            times = {row: row.time_to(level) for row in case.asked_for(level) if row.solver in able}
+            for row, time in times.items():
+                self.runs.setdefault(label(row), []).append(row)
+                solved = self.solved.setdefault(label(row), {})
+                if time is not None:
+                    solved[case.number] = time
+                if row.entry.tol < level:
+                    self.asked_for_more.add(label(row))
+            if times:
+                self.best[case.number] = min((t for t in times.values() if t is not None), default=None)
+        self.shift = _suitable_shift(results)
+        self.penalty = max(
+            (max(row.entry.time_limit, row.result.seconds or 0) for row in results.solver_rows), default=0.0
+        )
+        """The seconds that a failure counts as: the same for every solver, and no less than any success."""
+
+    def unsolved(self, solver: str) -> int:
+        return len(self.runs[solver]) - len(self.solved[solver])
+
+    def unsupported(self, solver: str) -> int:
+        return sum(row.result.status == "unsupported" for row in self.runs[solver])
+
+    def wins(self, solver: str) -> int:
+        return sum(time == self.best[case] for case, time in self.solved[solver].items())
+
+    def ran_all(self, solver: str) -> bool:
+        return len(self.runs[solver]) == len(self.best)
+
+    def penalised_mean(self, solver: str) -> float:
+        times = [*self.solved[solver].values(), *[self.penalty] * self.unsolved(solver)]
+        return shifted_geometric_mean(times, self.shift)
+
+    def mean_on(self, cases: set[int], solver: str) -> float | None:
+        """The mean over some cases, if the solver solved them all."""
+        solved = self.solved[solver]
+        if not cases or not cases <= solved.keys():
+            return None
+        return shifted_geometric_mean([solved[case] for case in sorted(cases)], self.shift)
+
+    def solved_by_all(self, solvers: Iterable[str]) -> set[int]:
+        """The cases that these solvers all solved, apart from any solver that solved none."""
+        solved = [set(self.solved[solver]) for solver in solvers if self.solved[solver]]
+        return set.intersection(*solved) if solved else set()
+
+    @cached_property
+    def ranking(self) -> list[str]:
+        """The solvers by cases run, then by cases solved, and only then by mean time."""
+        return sorted(self.runs, key=lambda s: (-len(self.runs[s]), self.unsolved(s), self.penalised_mean(s)))
+
+    @cached_property
+    def leader(self) -> str | None:
+        """The first of the ranking, if it ran every case and solved any."""
+        return next((s for s in self.ranking[:1] if self.ran_all(s) and self.solved[s]), None)
+
+    def profile(self, solver: str) -> list[tuple[float, float]]:
+        """The corners (τ, share of all cases solved within τ × the best time) of a performance profile.
+
+        Dolan and Moré, "Benchmarking optimization software with performance profiles", 2002.
+        """
+        ratios = [max(t, _TICK) / max(self.best[case] or 0, _TICK) for case, t in self.solved[solver].items()]
+        corners = np.unique([1.0, *ratios])
+        shares = np.searchsorted(np.sort(ratios), corners, side="right") / len(self.best)
+        return list(zip(corners.tolist(), shares.tolist(), strict=True))
 
 
-def suitable_shift(results: Results) -> float:
+def _suitable_shift(results: Results) -> float:
     """The power of ten at or below the median of the cases' best times.
 
     The customary shift of 10 s would make all solvers of millisecond problems look alike.
@@ -51,21 +105,9 @@ def suitable_shift(results: Results) -> float:
     return float(10.0 ** floor(log10(np.median(best)))) if best else 1.0
 
 
-def shifted_geometric_mean(made: Sequence[Attempt], shift: float) -> float:
-    """exp(mean log(t + shift)) − shift, where a failure takes its whole time limit."""
-    times = np.array([attempt.limit if attempt.seconds is None else attempt.seconds for attempt in made])
-    return float(shift * np.expm1(np.mean(np.log1p(times / shift))))
-
-
-def performance_profile(made: Sequence[Attempt]) -> list[tuple[float, float]]:
-    """The corners (τ, share of cases solved within τ × the best time) of a Dolan–Moré profile.
-
-    Dolan and Moré, "Benchmarking optimization software with performance profiles", 2002.
-    """
-    ratios = np.array([attempt.ratio for attempt in made])
-    corners = np.unique(np.append(ratios[np.isfinite(ratios)], 1.0))
-    shares = np.searchsorted(np.sort(ratios), corners, side="right") / len(ratios)
-    return list(zip(corners.tolist(), shares.tolist(), strict=True))
+def shifted_geometric_mean(times: Sequence[float], shift: float) -> float:
+    """exp(mean log(t + shift)) − shift."""
+    return float(shift * np.expm1(np.mean(np.log1p(np.divide(times, shift)))))
 
 
 def log_log_slope(x: Sequence[float], y: Sequence[float]) -> float | None:

@@ -1,13 +1,15 @@
 """How the cost grows along a grid: with the number of rows, and with parameters such as C and γ."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from math import isfinite
 from statistics import geometric_mean
 
 from matplotlib.figure import Figure
 
 from svmopt.experiment.results import Results, Row
-from svmopt.report.document import Cell, Chart, Section, Table, number
+from svmopt.report import caveats
+from svmopt.report.document import Cell, Chart, ResultTable, Section, number
 from svmopt.report.drawing import Styles, legend, logarithmic, title
 from svmopt.report.statistics import log_log_slope
 
@@ -17,7 +19,7 @@ _TICK = 1e-9
 
 
 @dataclass(frozen=True)
-class Step:
+class SweepPoint:
     """One solver at one value, as the geometric mean over the grid's other axes."""
 
     value: float
@@ -30,11 +32,25 @@ class Step:
 class Sweep:
     subject: str
     key: str
-    steps: dict[str, list[Step]]
+    runs: dict[str, dict[float, list[Row]]]
+    """By solver, and then by the key's value."""
+
+    @cached_property
+    def points(self) -> dict[str, list[SweepPoint]]:
+        """A value at which a solver has no time at all, as after an error, has no point."""
+        found = {
+            solver: [point for at in sorted(runs.items()) if (point := _point(*at))]
+            for solver, runs in self.runs.items()
+        }
+        return {solver: points for solver, points in found.items() if points}
+
+    @property
+    def rows(self) -> list[Row]:
+        return [row for runs in self.runs.values() for rows in runs.values() for row in rows]
 
     def slope(self, solver: str, measure: str) -> float | None:
-        solved = [step for step in self.steps[solver] if step.solved]
-        return log_log_slope([step.value for step in solved], [getattr(step, measure) for step in solved])
+        solved = [point for point in self.points[solver] if point.solved]
+        return log_log_slope([point.value for point in solved], [getattr(point, measure) for point in solved])
 
 
 def sweep_section(results: Results, styles: Styles, most_charts: int) -> Section:
@@ -46,19 +62,19 @@ def sweep_section(results: Results, styles: Styles, most_charts: int) -> Section
             Cell(sweep.subject),
             Cell(sweep.key),
             Cell(solver),
-            number(sum(step.solved for step in steps), "d"),
+            number(sum(point.solved for point in points), "d"),
             number(sweep.slope(solver, "seconds"), ".2f"),
             number(sweep.slope(solver, "iterations"), ".2f"),
         ]
         for sweep in sweeps
-        for solver, steps in sweep.steps.items()
+        for solver, points in sweep.points.items()
     ]
-    table = Table(
+    table = ResultTable(
         "slopes",
-        "Slopes of least-squares lines on logarithmic axes: time grows as the parameter to this power. "
-        "Only points where every run reached its goal are fitted.",
+        "Slopes of least-squares lines on logarithmic axes: time grows as the parameter to this power.",
         ["problem", "against", "solver", "points", "slope of time", "slope of iterations"],
         rows,
+        _caveats(sweeps, "Only points where every run reached its goal are fitted."),
     )
     charts = [_chart(k, sweep, styles) for k, sweep in enumerate(sweeps[:most_charts], 1)]
     return Section("sweeps", "Scaling", tables=[table], charts=charts)
@@ -71,54 +87,65 @@ def _find_sweeps(results: Results) -> list[Sweep]:
         subject = f"{settings['data']} {settings['problem']} {settings['kernel']}"
         for key in case.varied:
             value = case.rows if key == "rows" and "folds" not in settings else settings.get(key)
-            swept = key not in _NOT_SWEPT and type(value) in (int, float) and row.result.seconds is not None
+            swept = key not in _NOT_SWEPT and type(value) in (int, float)
             if swept and value and value > 0 and isfinite(value):
                 by_solver = found.setdefault((case.table, subject, key), {})
                 by_solver.setdefault(row.solver, {}).setdefault(value, []).append(row)
+    sweeps = [Sweep(subject, key, runs) for (_, subject, key), runs in found.items()]
     return [
-        Sweep(subject, key, {s: [_step(*at) for at in sorted(runs.items())] for s, runs in by_solver.items()})
-        for (_, subject, key), by_solver in found.items()
-        if max(map(len, by_solver.values())) >= (2 if key == "rows" else _LEAST_VALUES)
+        sweep
+        for sweep in sweeps
+        if max(map(len, sweep.points.values()), default=0) >= (2 if sweep.key == "rows" else _LEAST_VALUES)
     ]
 
 
-def _step(value: float, rows: list[Row]) -> Step:
-    return Step(
+def _point(value: float, rows: list[Row]) -> SweepPoint | None:
+    timed = [row.result for row in rows if row.result.seconds is not None]
+    if not timed:
+        return None
+    return SweepPoint(
         value,
-        geometric_mean(row.result.seconds or _TICK for row in rows),
-        geometric_mean(row.result.iterations or 1 for row in rows),
+        geometric_mean(result.seconds or _TICK for result in timed),
+        geometric_mean(result.iterations or 1 for result in timed),
         all(row.succeeded for row in rows),
     )
+
+
+def _caveats(sweeps: list[Sweep], on_failures: str) -> list[str]:
+    rows = [row for sweep in sweeps for row in sweep.rows]
+    failures = [] if all(row.succeeded for row in rows) else [on_failures]
+    return failures + caveats.tolerances(rows) + caveats.conditions(rows)
 
 
 def _chart(number: int, sweep: Sweep, styles: Styles) -> Chart:
     def draw(figure: Figure) -> None:
         for ax, measure in zip(figure.subplots(1, 2), ("seconds", "iterations"), strict=True):
-            for solver, steps in sweep.steps.items():
+            for solver, points in sweep.points.items():
                 style = styles[solver]
-                values, heights = [step.value for step in steps], [getattr(step, measure) for step in steps]
+                values, heights = (
+                    [point.value for point in points],
+                    [getattr(point, measure) for point in points],
+                )
                 ax.plot(values, heights, **style.line())
-                for step in steps:
-                    if not step.solved:
+                for point in points:
+                    if not point.solved:
                         ring = {"markersize": 11, "fillstyle": "none", "color": style.color}
-                        ax.plot(step.value, getattr(step, measure), "o", **ring)
+                        ax.plot(point.value, getattr(point, measure), "o", **ring)
             ax.set(xlabel="training rows, n" if sweep.key == "rows" else sweep.key, ylabel=measure)
             logarithmic(ax, "xy")
         figure.suptitle(title(sweep.subject, 8))
-        slopes = {solver: sweep.slope(solver, "seconds") for solver in sweep.steps}
+        slopes = {solver: sweep.slope(solver, "seconds") for solver in sweep.points}
         labels = {
             s: s if k is None or sweep.key != "rows" else f"{s}, slope {k:.2f}" for s, k in slopes.items()
         }
         legend(figure, labels.values(), {label: styles[solver] for solver, label in labels.items()})
 
     data = [
-        (solver, step.value, step.seconds, step.iterations, step.solved)
-        for solver, steps in sweep.steps.items()
-        for step in steps
+        (solver, point.value, point.seconds, point.iterations, point.solved)
+        for solver, points in sweep.points.items()
+        for point in points
     ]
-    caption = (
-        f"{sweep.subject}: cost against {sweep.key}, as the geometric mean over the grid's other axes. "
-        "A ring marks a point where a run fell short."
-    )
+    caption = f"{sweep.subject}: cost against {sweep.key}, as the geometric mean over the grid's other axes."
     columns = ("solver", sweep.key, "seconds", "iterations", "solved")
-    return Chart(f"sweep-{number}", caption, draw, (8, 3.3), columns, data)
+    notes = _caveats([sweep], "A ring marks a point where a run fell short, so its true cost is higher.")
+    return Chart(f"sweep-{number}", caption, draw, (8, 3.3), columns, data, notes)

@@ -7,7 +7,7 @@ from rich.text import Text
 
 from svmopt.report.cases import status
 from svmopt.report.compose import Report
-from svmopt.report.document import Cell, Table, number, seconds, small
+from svmopt.report.document import Cell, ResultTable, number, seconds, small
 
 _MOST_ROWS = 48
 _COLORS = {"": "", "good": "green", "warn": "yellow", "bad": "bold red"}
@@ -31,7 +31,7 @@ def print_summary(report: Report, console: Console) -> None:
                 for row in case.rows
             ]
             columns = ["solver", "status", "seconds", "× fastest", "primal", "gap", "test score", "error"]
-            print_table(Table("", case.case.name, columns, rows).without_empty_columns(), console)
+            print_table(ResultTable("", case.case.name, columns, rows).without_empty_columns(), console)
     else:
         for table in report.tables:
             if table.name in ("matrix", "means", "transduction"):
@@ -41,10 +41,10 @@ def print_summary(report: Report, console: Console) -> None:
         console.print(Text.assemble((f"{lead}. ", "bold"), text), soft_wrap=True)
 
 
-def print_table(table: Table, console: Console) -> None:
+def print_table(table: ResultTable, console: Console) -> None:
     shown = RichTable(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     for column, numeric in zip(table.columns, table.numeric(), strict=True):
         shown.add_column(Text(column), justify="right" if numeric else "left", overflow="fold")
     for row in table.rows:
-        shown.add_row(*(Text(cell.text, "bold" if cell.strong else _COLORS[cell.tone]) for cell in row))
-    console.print(Text(table.caption, "bold"), shown, "")
+        shown.add_row(*(Text(cell.shown, "bold" if cell.strong else _COLORS[cell.tone]) for cell in row))
+    console.print(Text(table.caption, "bold"), shown, *map(Text, table.caveats), "", sep="\n")

@@ -6,14 +6,14 @@ import numpy as np
 
 from svmopt.experiment.crosscheck import CLAIM_RULE, false_claim
 from svmopt.experiment.results import CaseResults, Results, Row
-from svmopt.report.document import NOTHING, Cell, Section, Table, count, number, small
+from svmopt.report.document import NOTHING, Cell, ResultTable, Section, count, number, small
 
 
 def agreement(row: Row, case: CaseResults) -> tuple[float | None, float | None]:
     """A model against the case's best: the largest difference of decision values, relative to the
     largest value, and the share of equal predictions."""
     own, best = row.result, case.best.result if case.best else None
-    if best is None or row.entry.kind != "solver" or len(own.probe) != len(best.probe):
+    if best is None or row is case.best or row.entry.kind != "solver" or len(own.probe) != len(best.probe):
         return None, None
     difference = np.abs(np.subtract(own.probe, best.probe)).max() / (np.abs(best.probe).max() or 1.0)
     same = np.equal(own.predictions, best.predictions).mean().item() if best.predictions else None
@@ -30,7 +30,7 @@ def trust_section(results: Results) -> Section:
     return Section("trust", "Claims and agreement", [text], [_claims(results), _agreement(results)])
 
 
-def _claims(results: Results) -> Table:
+def _claims(results: Results) -> ResultTable:
     statuses = list(dict.fromkeys(row.result.status for row in results.solver_rows))
     rows = []
     for solver in results.solvers:
@@ -49,10 +49,12 @@ def _claims(results: Results) -> Table:
             ]
         )
     columns = ["solver", "runs", "claimed success", "claimed, not certified", "false claims", *statuses]
-    return Table("claims", "What the solvers claimed, and the statuses that were certified.", columns, rows)
+    return ResultTable(
+        "claims", "What the solvers claimed, and the statuses that were certified.", columns, rows
+    )
 
 
-def _agreement(results: Results) -> Table:
+def _agreement(results: Results) -> ResultTable:
     differences: dict[str, list[float]] = {solver: [] for solver in results.solvers}
     shares: dict[str, list[float]] = {solver: [] for solver in results.solvers}
     for case in results.cases:
@@ -71,11 +73,12 @@ def _agreement(results: Results) -> Table:
         for solver, found in differences.items()
     ]
     caption = (
-        "Each model against the model of lowest objective in its case, on up to 200 rows: the largest "
-        "difference of decision values, relative to the largest value."
+        "Each model that reached its goal, against the one of lowest objective in its case, which is not "
+        "counted itself. On up to 200 rows: the largest difference of decision values, relative to the "
+        "largest value."
     )
     columns = ["solver", "models", "median case", "worst case", "equal predictions, worst case"]
-    return Table("agreement", caption, columns, rows).without_empty_columns()
+    return ResultTable("agreement", caption, columns, rows).without_empty_columns()
 
 
 def setup_section(results: Results) -> Section:
@@ -123,5 +126,5 @@ def setup_section(results: Results) -> Section:
         "split",
         "SHA-256, first 16 digits",
     ]
-    table = Table("data", "The rows that the solvers were given.", columns, rows)
+    table = ResultTable("data", "The rows that the solvers were given.", columns, rows)
     return Section("setup", "How it was run", text, [table.without_empty_columns()])

@@ -1,15 +1,14 @@
 """The verdict: do the solvers agree, which was fastest, and which fell short and why."""
 
-from collections import Counter
-
-from svmopt.experiment.crosscheck import Fault, bounding_rows
+from svmopt.experiment.crosscheck import Fault, tight_rows
 from svmopt.experiment.results import Results, Row
+from svmopt.report import caveats
 from svmopt.report.document import Tone, Verdict, count, gap_text, seconds
 from svmopt.report.scores import score_verdict
-from svmopt.report.statistics import attempts, shifted_geometric_mean, suitable_shift
+from svmopt.report.statistics import Timings
 
 _LISTED = 8
-_OUTCOMES = {
+_STATUS_PHRASES = {
     "time_limit": "reached the time limit",
     "iteration_limit": "reached the iteration limit",
     "stalled": "stalled",
@@ -47,18 +46,20 @@ def _headline(results: Results, faults: list[Fault]) -> tuple[str, Tone]:
         return f"The experiment is not complete: {missing:,} of {count(total, 'run')} are missing.", "warn"
     if short == total:
         return "No run reached its goal.", "warn"
+    compared, cases = len(_compared(results)), len(results.cases)
+    agree = "The solvers agree" + (f" on {compared:,} of {cases:,} cases" if compared < cases else "")
     if short and all(row.succeeded or row.result.status == "unsupported" for row in results.rows):
-        head = "The solvers agree. " if _compared(results) else ""
+        head = f"{agree}. " if compared else ""
         return f"{head}Every run reached its goal, but for {short:,} that a solver does not support.", "good"
     goal = f"{short:,} of {count(total, 'run')} fell short" if short else "every run reached its goal"
-    sentence = f"The solvers agree, {'but' if short else 'and'} {goal}." if _compared(results) else f"{goal}."
+    sentence = f"{agree}, {'but' if short else 'and'} {goal}." if compared else f"{goal}."
     return sentence[0].upper() + sentence[1:], "warn" if short else "good"
 
 
 def _compared(results: Results) -> list[list[Row]]:
-    """For each convex case on which two solvers or more proved something, their runs."""
+    """For each convex case with two tight answers or more, or two proofs that it has none, those runs."""
     proofs = (
-        [row for row in case.solver_rows if row.succeeded] if case.case.expect else bounding_rows(case)
+        [row for row in case.solver_rows if row.succeeded] if case.case.expect else tight_rows(case)
         for case in results.cases
     )
     return [rows for rows in proofs if len(rows) > 1]
@@ -75,13 +76,16 @@ def _agreement(results: Results) -> list[tuple[str, str]]:
     sentences = []
     if solved:
         sentences.append(
-            f"On {count(len(solved), 'case')}, every solver's certified interval [dual, primal] meets every "
-            "other's, and no claim of success is false."
+            f"On {count(len(solved), 'case')}, two answers or more are tight, and every solver's certified "
+            "interval [dual, primal] meets every other's. No claim of success is false."
         )
     if len(solved) < len(compared):
         sentences.append(f"Infeasible, as expected: {count(len(compared) - len(solved), 'case')}.")
-    if not compared and any(case.case.convex for case in results.cases):
-        sentences.append("No case was answered by two solvers, so each answer rests on its own certificate.")
+    if alone := sum(case.case.convex for case in results.cases) - len(compared):
+        sentences.append(
+            f"On {count(alone, 'case')}, no two solvers gave a tight answer, so each answer rests on its own "
+            "certificate."
+        )
     return [("Agreement", " ".join(sentences))] if sentences else []
 
 
@@ -96,30 +100,26 @@ def _local_optima(results: Results) -> list[tuple[str, str]]:
 
 
 def _fastest(results: Results) -> list[tuple[str, str]]:
-    wins = Counter(case.fastest.solver for case in results.cases if case.fastest)
-    made = attempts(results, None)
-    if not wins or len(made) < 2:
+    timings = Timings(results)
+    winners = sorted(filter(timings.wins, timings.runs), key=timings.wins, reverse=True)
+    if not winners or len(timings.runs) < 2:
         return []
-    targets = {case.target for case in results.cases}
-    goal = f"a gap of {gap_text(min(targets))}" if len(targets) == 1 else "each case's gap"
-    tally = "; ".join(f"{solver} on {won}" for solver, won in wins.most_common(4))
-    text = f"First to {goal}, of {count(len(results.cases), 'case')}: {tally}."
+    tally = "; ".join(f"{solver} on {timings.wins(solver)}" for solver in winners[:4])
+    text = f"First to {caveats.goal(results)}, of {count(len(timings.best), 'case')}: {tally}."
     # Means over different cases cannot be compared.
-    shift = suitable_shift(results)
-    everywhere = {solver: tries for solver, tries in made.items() if len(tries) == len(results.cases)}
-    means = sorted(
-        (shifted_geometric_mean(tries, shift), solver)
-        for solver, tries in everywhere.items()
-        if any(attempt.seconds is not None for attempt in tries)
-    )
-    if len(means) > 1 and means[0][0] > 0:
-        (best, winner), (second, runner_up) = means[:2]
-        failed = any(attempt.seconds is None for attempt in made[winner] + made[runner_up])
-        text += (
-            f" By shifted geometric mean, {winner} leads with {seconds(best).text} s; "
-            f"{runner_up} takes {second / best:.3g}× as long{', with failures at the time limit' * failed}."
-        )
-    return [("Fastest", text)]
+    rivals = [solver for solver in timings.ranking if timings.ran_all(solver) and timings.solved[solver]]
+    return [("Fastest", f"{text} {_lead(timings, *rivals[:2])}" if rivals[1:] else text)]
+
+
+def _lead(timings: Timings, first: str, second: str) -> str:
+    """Compare the ranking's first two by times that were measured, and never by a penalty."""
+    shared = timings.solved_by_all([first, second])
+    own, other = (timings.mean_on(shared, solver) for solver in (first, second))
+    ratio = f"{second} takes {other / own:.3g}× as long" if own and other else ""
+    if ratio and not timings.unsolved(second):
+        return f"By shifted geometric mean, {first} leads with {seconds(own).text} s; {ratio}."
+    text = f"{first} solves {len(timings.solved[first]):,}, and {second} {len(timings.solved[second]):,}."
+    return f"{text} On the {count(len(shared), 'case')} that both solved, {ratio}." if ratio else text
 
 
 def _shortfalls(results: Results) -> list[tuple[str, str]]:
@@ -142,7 +142,7 @@ def _shortfalls(results: Results) -> list[tuple[str, str]]:
             reasons.append(f"the gap was {gap_text(first.gap)}, not {gap_text(first.entry.tol)}")
         why = f": {'; '.join(reasons)}" if reasons else ""
         lead = "Left out" if status == "unsupported" else "Fell short"
-        points.append((lead, f"{solver} {_OUTCOMES.get(status, status)} on {where}{why}."))
+        points.append((lead, f"{solver} {_STATUS_PHRASES.get(status, status)} on {where}{why}."))
     if len(groups) > _LISTED:
         points.append(("Fell short", f"{len(groups) - _LISTED} more kinds are in the table of claims."))
     return points
@@ -154,10 +154,4 @@ def _cautions(results: Results) -> list[tuple[str, str]]:
     if looser:
         listed = ", ".join(f"{solver} ({gap_text(tol)})" for solver, tol in looser.items())
         points.append(("Asked for less", f"{listed}. Times are compared only at equal gaps."))
-    if any(row.result.shared_cores for row in results.rows):
-        points.append(
-            ("Timing", "Some runs had more threads at work than cores, so their times are too long.")
-        )
-    if len({(m.processor, m.cores) for row in results.rows if (m := row.result.machine)}) > 1:
-        points.append(("Timing", "The runs took place on different hardware, so compare times with care."))
-    return points
+    return points + [("Timing", caveat) for caveat in caveats.conditions(results.rows)]

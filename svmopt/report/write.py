@@ -8,7 +8,7 @@ from svmopt.experiment.results import Results, Row
 from svmopt.experiment.store import Store
 from svmopt.io.writing import write_atomically, write_csv
 from svmopt.report.compose import Report, compose
-from svmopt.report.document import NOTHING, Cell
+from svmopt.report.document import NOTHING, Cell, ResultTable
 from svmopt.report.drawing import render
 from svmopt.report.html import html
 from svmopt.report.latex import tabular
@@ -36,7 +36,7 @@ def _write_report(store: Store, most_charts: int) -> Report:
     for table in report.tables:
         files[f"tables/{table.name}.tex"] = tabular(table)
         written.append(store.folder / f"tables/{table.name}.csv")
-        write_csv(written[-1], table.columns, [map(_exact, row) for row in table.rows])
+        _write_table(written[-1], table)
     files["tables/cases.tex"] = "\n".join(
         tabular(table, f"{page.name}:") for page in report.pages for table in page.tables
     )
@@ -46,6 +46,17 @@ def _write_report(store: Store, most_charts: int) -> Report:
         write_atomically(written[-1], content)
     store.replace_outputs(written)
     return report
+
+
+def _write_table(path: Path, table: ResultTable) -> None:
+    """Write the exact numbers. A last column has the caveats, if there are any, and each row's remarks."""
+    columns, rows = table.columns, [list(map(_exact, row)) for row in table.rows]
+    if table.caveats:
+        for values, row in zip(rows, table.rows, strict=True):
+            remarks = [f"{name}: {c.remark}." for name, c in zip(columns, row, strict=True) if c.remark]
+            values.append(" ".join([*remarks, *(table.caveats if values is rows[0] else ())]))
+        columns = [*columns, "caveats"]
+    write_csv(path, columns, rows)
 
 
 def _exact(cell: Cell) -> object:
