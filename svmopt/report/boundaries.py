@@ -66,7 +66,7 @@ def _chart(case: CaseResults, plane: Plane, styles: Styles) -> Chart:
         notes += ["Boundaries that agree hide one another."] if rows[1:] else []
     if short := [row.solver for row in rows if not row.succeeded]:
         notes.append(f"Fell short: {', '.join(short)}.")
-    return Chart(f"boundary-{case.number}", case.case.name, draw, (4.6, 3.7), columns, data, notes)
+    return Chart(f"boundary-{case.number}", f"{case.case.name}.", draw, (4.6, 3.7), columns, data, notes)
 
 
 def _zero_line(ax: Axes, xs: np.ndarray, ys: np.ndarray, values: np.ndarray, style: plot.SolverStyle) -> None:
