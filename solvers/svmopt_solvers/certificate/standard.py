@@ -122,20 +122,20 @@ def _dual_point(form: StandardForm, iterate: Iterate) -> FloatArray:
         return np.asarray(iterate.beta, dtype=np.float64)
     if iterate.w is None or form.hard_margin:
         return np.zeros(form.size)
-    gradient = form.gram.factor @ iterate.w + form.p
+    gradient = form.gram.features.times(iterate.w) + form.p
     return np.where(gradient + form.spread(best_multipliers(form, gradient)) > 0, form.lower, form.upper)
 
 
 def _weights(form: StandardForm, beta: FloatArray, own_w: FloatArray | None) -> _Weights:
     gram = form.gram
     if gram.linear:  # Never through K, which would square the spread of the columns' scales.
-        of_beta = gram.factor.T @ beta
+        of_beta = gram.features.transposed_times(beta)
         w = of_beta if own_w is None else np.asarray(own_w, dtype=np.float64)
         if w.shape != of_beta.shape:
             raise InputError(f"the solver's w has the shape {w.shape}, not {of_beta.shape}")
-        size = dot(gram.feature_magnitudes, np.maximum(np.abs(w), np.abs(of_beta)))
-        noise = dot(gram.feature_magnitudes, np.abs(w))
-        return _Weights(w, gram.factor @ w, dot(w, w), of_beta, dot(of_beta, of_beta), size, noise)
+        size = dot(gram.features.magnitudes, np.maximum(np.abs(w), np.abs(of_beta)))
+        noise = dot(gram.features.magnitudes, np.abs(w))
+        return _Weights(w, gram.features.times(w), dot(w, w), of_beta, dot(of_beta, of_beta), size, noise)
     scores = gram.product(beta)
     quadratic, terms = dot(beta, scores), np.abs(beta) * gram.lengths
     length = float(terms.sum()) / max(float(np.abs(beta).sum()), 1e-300)  # Of a typical support vector.

@@ -8,7 +8,6 @@ from svmopt_solvers.arrays import FloatArray, IntArray, Precision
 from svmopt_solvers.gram.operator import Gram
 from svmopt_solvers.gram.stored import combine_rows, gather
 
-COSTLY_ENTRY_SECONDS = 2e-9
 _WHOLE_ROW_FROM = 0.4
 _ROWS_AT_ONCE = 1024
 

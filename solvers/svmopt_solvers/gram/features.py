@@ -6,6 +6,7 @@ Only `array` and `rows` need all of Z in this process. The products are sums ove
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -192,7 +193,7 @@ class SparseFeatures(Features):
         (n, d), lengths = self.shape, np.diff(self.array.indptr)
         keys, firsts = np.minimum(lengths, 255).astype(np.uint8), range(0, n, _SORTED_ROWS)
         order = np.concatenate([i + np.argsort(keys[i : i + _SORTED_ROWS], kind="stable") for i in firsts])
-        index = np.int32 if self.entries + n < 2**31 else np.int64
+        index: type[np.integer[Any]] = np.int32 if self.entries + n < 2**31 else np.int64
         starts = np.concatenate([[0], np.cumsum(lengths[order] + (groups > 0))]).astype(index)
         columns, values = np.empty(starts[-1], index), np.ones(starts[-1])
         if groups:

@@ -127,7 +127,7 @@ class RowGram(Gram):
         return result[wanted]
 
     def row_loads(self, x: FloatArray) -> FloatArray:
-        return np.bincount(self.rows, x, self.matrix.size)
+        return np.asarray(np.bincount(self.rows, x, self.matrix.size), dtype=np.float64)
 
     @cached_property
     def features(self) -> Features:

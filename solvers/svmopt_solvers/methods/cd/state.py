@@ -66,9 +66,9 @@ def starting_state(form: StandardForm, hints: Hints, tuning: Tuning) -> State:
     beta = hints.start.beta if hints.start else np.clip(0.0, form.lower, form.upper)
     if not hints.start and form.sums.any():
         beta = project(form, beta)
-    w, multipliers, residuals = np.zeros(Z.shape[1]), np.zeros(max(groups, 1)), np.zeros(max(groups, 1))
+    w = Z.transposed_times(beta) if beta.any() else np.zeros(Z.shape[1])
+    multipliers, residuals = np.zeros(max(groups, 1)), np.zeros(max(groups, 1))
     if beta.any():
-        w = Z.transposed_times(beta)
         multipliers[:groups] = best_multipliers(form, Z.times(w) + form.p)
     residuals[:groups] = form.group_sums(beta) - form.sums
     # σ is small beside the rows' own curvature, yet large enough to carry λ across p when the box is tiny.

@@ -4,10 +4,9 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 from scipy.linalg import blas, lapack, solve_triangular
 
-from svmopt_solvers.arrays import EPSILON, FloatArray, Precision, dense, dot, squared_norms
+from svmopt_solvers.arrays import EPSILON, FloatArray, Precision, dot, squared_norms
 from svmopt_solvers.forms.solver import Hints, Iterate
 from svmopt_solvers.gram.operator import Gram
 from svmopt_solvers.methods.newton.systems import (
@@ -40,14 +39,16 @@ class WeightSpace:
     """For a linear kernel: the system has the size of w, and the columns' scales do it no harm."""
 
     def __init__(self, gram: Gram, hints: Hints) -> None:
-        self._X, self._hints = gram.factor, hints
+        self._X, self._hints = gram.features, hints
 
     def _vector(self, w: FloatArray) -> Vector:
-        return Vector(w, self._X @ w)
+        return Vector(w, self._X.times(w))
 
     def start(self) -> Vector:
         start = self._hints.start
-        return self._vector(np.zeros(self._X.shape[1]) if start is None else self._X.T @ start.beta)
+        return self._vector(
+            np.zeros(self._X.shape[1]) if start is None else self._X.transposed_times(start.beta)
+        )
 
     def iterate(self, w: Vector, **fields: Any) -> Iterate:
         return Iterate(w=w.coordinates, **fields)
@@ -57,22 +58,21 @@ class WeightSpace:
 
     def towards(self, beta: FloatArray, w: Vector) -> Vector:
         """Return Σβφ − w."""
-        return self._vector(self._X.T @ beta - w.coordinates)
+        return self._vector(self._X.transposed_times(beta) - w.coordinates)
 
     def newton_step(self, descent: Vector, curvature: FloatArray, accuracy: float) -> Vector:
         """Solve (I + Xᵀ·diag(h)·X − Σh·x̄x̄ᵀ)·step = δ, where x̄ is the mean row weighted by h."""
         X, target, total = self._X, descent.coordinates, float(curvature.sum())
-        mean = X.T @ curvature / total
+        mean = X.transposed_times(curvature) / total
         if X.shape[1] <= _FACTORED_FEATURES:
-            rows = sparse.diags_array(np.sqrt(curvature)) @ X
             return self._vector(
-                inverse_of_one_plus(dense(rows.T @ rows), total * np.outer(mean, mean))(target)
+                inverse_of_one_plus(X.weighted_gram(curvature), total * np.outer(mean, mean))(target)
             )
 
         def hessian(v: FloatArray) -> FloatArray:
-            return np.asarray(v + X.T @ (curvature * (X @ v - dot(mean, v))))
+            return v + X.transposed_times(curvature * (X.times(v) - dot(mean, v)))
 
-        diagonal = 1 + np.maximum((X * X).T @ curvature - total * mean**2, 0)
+        diagonal = 1 + np.maximum(X.weighted_squares(curvature) - total * mean**2, 0)
         enough = accuracy**2 * dot(target, target / diagonal)
         step, _ = conjugate_gradients(
             hessian, lambda r: r / diagonal, target, lambda _, r: dot(r, r / diagonal) <= enough, self._hints

@@ -30,6 +30,7 @@ class State(NamedTuple):
 def starting_state(form: StandardForm, hints: Hints, batch_size: int) -> tuple[State, float]:
     """Return the state at the warm start or the shortest feasible β, and Σ (u − l)·|g| there."""
     Z, groups = form.gram.features, len(form.sums)
+    w: FloatArray
     if hints.start or form.sums.any():
         beta = hints.start.beta if hints.start else project(form, np.zeros(form.size))
         w = Z.transposed_times(beta)

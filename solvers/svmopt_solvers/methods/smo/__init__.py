@@ -12,12 +12,13 @@ from svmopt_solvers.errors import InputError
 from svmopt_solvers.forms.projection import add_in_order
 from svmopt_solvers.forms.qp import StandardForm
 from svmopt_solvers.forms.solver import Hints, Iterate, Iterates, WarmStart, solver
-from svmopt_solvers.gram.cached import COSTLY_ENTRY_SECONDS, CachedGram
+from svmopt_solvers.gram.cached import CachedGram
 from svmopt_solvers.methods.smo.newton import descend_on_face
 from svmopt_solvers.methods.smo.rules import Rule
 from svmopt_solvers.methods.smo.shrinking import ShrunkProblem
 from svmopt_solvers.methods.smo.tuning import TUNING
 from svmopt_solvers.methods.smo.working_set import Subproblem, WorkingSets
+from svmopt_solvers.runtime import costs
 from svmopt_solvers.runtime.costs import block_step_seconds, face_descent_seconds
 
 
@@ -52,7 +53,7 @@ def smo(
     _check_options(relaxation, block_size, cache_size)
     if textbook:
         shrinking, newton, sprint, block_size = False, False, False, form.size
-    if form.gram.matrix.entry_seconds > COSTLY_ENTRY_SECONDS and not form.gram.linear:
+    if form.gram.matrix.entry_seconds > costs.WORTH_CACHING_ENTRY and not form.gram.linear:
         form = replace(form, gram=CachedGram(form.gram, cache_size))
     start = hints.start or WarmStart(_sparse_start(form, hints.seed))
     problem = ShrunkProblem(form, start, allow_float32=not (sprint or textbook))

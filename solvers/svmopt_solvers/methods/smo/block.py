@@ -12,6 +12,7 @@ from svmopt_solvers.arrays import FloatArray, IntArray
 from svmopt_solvers.runtime.lanes import (
     LANE_BYTES,
     Lanes,
+    compiled,
     filled,
     highest,
     if_greater,
@@ -19,7 +20,6 @@ from svmopt_solvers.runtime.lanes import (
     load,
     maximum,
 )
-from svmopt_solvers.runtime.rows import compiled
 
 
 class Block(NamedTuple):

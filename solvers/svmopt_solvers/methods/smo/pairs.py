@@ -28,8 +28,7 @@ from svmopt_solvers.methods.smo.block import (
     no_best_yet,
 )
 from svmopt_solvers.methods.smo.rules import SECOND_ORDER, first_order_pair
-from svmopt_solvers.runtime.lanes import filled, highest, load, maximum, store
-from svmopt_solvers.runtime.rows import compiled
+from svmopt_solvers.runtime.lanes import compiled, filled, highest, load, maximum, store
 
 
 @compiled

@@ -15,7 +15,7 @@ from svmopt_solvers.methods.smo.block import (
     highest_gradient_that_can_fall,
     lowest_gradient_that_can_rise,
 )
-from svmopt_solvers.runtime.rows import compiled
+from svmopt_solvers.runtime.lanes import compiled
 
 Rule = Literal["second_order", "max_violation", "platt", "random"]
 SECOND_ORDER, MAX_VIOLATION, PLATT, RANDOM = range(4)
