@@ -6,25 +6,25 @@ from contextlib import contextmanager, nullcontext
 from copy import copy
 from numbers import Integral
 from typing import TYPE_CHECKING, Any, Self
-from weakref import WeakKeyDictionary
 
 import numpy as np
-from scipy import sparse
 from sklearn.base import BaseEstimator
-from sklearn.exceptions import ConvergenceWarning, NotFittedError
+from sklearn.exceptions import ConvergenceWarning
 
+from svmopt.estimators.attributes import FittedAttributes
 from svmopt.estimators.inputs import checked_rows, compares_objects, seed_of
 from svmopt.estimators.kernel_choice import chosen_kernel
-from svmopt.estimators.layout import Functions, as_published, is_in_pairs, packed, unpacked
-from svmopt.estimators.parts import Machine, Outcome, Part, combined_certificate, side_by_side
 from svmopt.estimators.progress import progress_bar
-from svmopt.estimators.starts import start_from_machine
+from svmopt.estimators.starts import start_from
+from svmopt.problems.models import DecisionFunction
+from svmopt.problems.parts import Part, SumOfProblems
 from svmopt.problems.sample import Sample
 from svmopt.problems.solution import Solution
-from svmopt.problems.validation import check_matrix, check_positive, check_weights, finite_values
+from svmopt.problems.validation import check_matrix, check_positive, check_weights
 from svmopt.solving import find_solver, solve
 from svmopt_solvers.arrays import FloatArray, IntArray, Matrix
-from svmopt_solvers.errors import InputError, NoModelError
+from svmopt_solvers.certificate.sums import Summary
+from svmopt_solvers.errors import InputError
 from svmopt_solvers.forms.results import Progress, Status
 from svmopt_solvers.gram.kernels import Function, Precomputed
 from svmopt_solvers.runtime.machine import limit_threads
@@ -32,20 +32,15 @@ from svmopt_solvers.runtime.machine import limit_threads
 if TYPE_CHECKING:
     from svmopt.estimators.path import Path
 
-_SUCCESSES = (Status.OPTIMAL, Status.LOCALLY_OPTIMAL)
-
 _ROWS_WORTH_A_THREAD = 300
 """Smaller problems spend their time in Python, where threads only hinder each other."""
 
-_FUNCTIONS: WeakKeyDictionary[Any, Functions] = WeakKeyDictionary()
-"""Kept outside the estimators, whose own state stays plain data that can be stored and compared."""
 
+class KernelEstimator(FittedAttributes, BaseEstimator):
+    """An estimator over `solve`. A subclass states the problem of a part, and may split the data into parts.
 
-class KernelEstimator(BaseEstimator):
-    """An estimator over `solve`. A subclass splits its data into parts, and states each part's problem.
-
-    Beside scikit-learn's fitted attributes it has `certificate_`, `status_`, `solver_` and `kernel_`,
-    and `certificates_` with one certificate for each problem.
+    `model_` is the fitted model, of which scikit-learn's attributes are views. Beside those it has `status_`,
+    `solver_`, `kernel_`, `certificate_`, and `certificates_` with one for each problem.
     """
 
     kernel: Any
@@ -69,7 +64,6 @@ class KernelEstimator(BaseEstimator):
     """Whether the problem is the same wherever the origin of a linear kernel lies."""
     _path: "Path | None" = None
     """Lent by a search, to share work between fits."""
-    _coef: Any = None
     _objects: Any = None
 
     def _set_parameters(self, given: dict[str, Any]) -> None:
@@ -77,31 +71,42 @@ class KernelEstimator(BaseEstimator):
             {name: value for name, value in given.items() if name not in ("self", "__class__")}
         )
 
-    def _parts(self, X: Matrix, y: Any, weights: FloatArray) -> Sequence[Part]:
-        """Split the training data into problems. By default there is one."""
-        rows = np.flatnonzero(weights)
-        sample = self._sample(X, weights).take(rows).recentred()
-        return [Part(rows, sample, None if y is None else y[rows], weights[rows])]
-
     def _problem(self, part: Part) -> Any:
         raise NotImplementedError
 
-    def _keep(self, X: Matrix, parts: Sequence[Part], machines: Sequence[Machine]) -> None:
-        """Set the attributes that describe the model."""
-        self._keep_machines(X, machines, np.zeros(X.shape[0], dtype=np.intp))
+    def _whole(self, X: Matrix, y: Any, weights: FloatArray) -> SumOfProblems:
+        """State the problem on all the training data. By default it has one part."""
+        rows = np.flatnonzero(weights)
+        sample = self._sample(X, weights).take(rows).recentred()
+        return SumOfProblems(
+            self._problem, X, [Part(rows, sample, None if y is None else y[rows], weights[rows])]
+        )
 
-    def _learn_from(self, model: Any) -> None:
-        """Keep whatever else one problem's model knows."""
+    def _model_of(self, whole: Any, functions: Sequence[Any]) -> DecisionFunction:
+        model: DecisionFunction = whole.model(functions)
+        return model
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Solve, and certify. A row of weight w counts as w equal rows."""
         with self._fitting() as before:
             X = self._training_rows(X)
-            parts = self._parts(X, y, check_weights(sample_weight, X.shape[0]))
-            machines, outcomes = self._solve_parts(parts, before)
-            self._keep(X, parts, machines)
-            self._keep_outcomes(outcomes)
-        self._warn_unless_optimal(outcomes)
+            whole = self._whole(X, y, check_weights(sample_weight, X.shape[0]))
+            functions, summaries = self._solve_parts(whole, before)
+            self.model_, total = self._model_of(whole, functions), Summary.total(summaries)
+            self.shape_fit_, self.fitted_C_ = X.shape, getattr(self, "C", None)
+            self.status_, self.solver_ = total.status, total.solver
+            self.certificates_ = [summary.certificate for summary in summaries]
+            steps = [max(summary.iterations, 1) for summary in summaries]
+            self.n_iter_ = np.array(steps) if hasattr(self, "classes_") else steps[0]
+        if self.fit_status_:
+            short = sum(each.status not in (Status.OPTIMAL, Status.LOCALLY_OPTIMAL) for each in summaries)
+            which = f" in {short} of its {len(summaries)} problems" if len(summaries) > 1 else ""
+            warnings.warn(
+                f"{type(self).__name__} is not optimal{which} (status {total.status}, "
+                f"relative gap {total.certificate.relative_gap:.1e}): {total.message}",
+                ConvergenceWarning,
+                stacklevel=2,
+            )
         return self
 
     def training_problems(
@@ -110,19 +115,13 @@ class KernelEstimator(BaseEstimator):
         """Yield each problem that `fit` would solve on this data, with the numbers of its rows."""
         scratch = copy(self)
         X = scratch._training_rows(X)
-        for part in scratch._parts(X, y, check_weights(sample_weight, X.shape[0])):
-            yield scratch._problem(part), part.rows
-
-    def machines(self) -> list[Machine]:
-        """Return the fitted function of each problem, in the order of `training_problems`."""
-        self._check_fitted()
-        return unpacked(self)
+        yield from scratch._whole(X, y, check_weights(sample_weight, X.shape[0]))
 
     @contextmanager
     def _fitting(self) -> Iterator[Self]:
         """Drop the last fit and yield a copy of it. If this fit fails, the last one is put back."""
         before = copy(self)
-        for name in [name for name in vars(self) if name.endswith("_") or name in ("_coef", "_objects")]:
+        for name in [name for name in vars(self) if name.endswith("_") or name == "_objects"]:
             delattr(self, name)
         try:
             with limit_threads(self.n_jobs):
@@ -153,33 +152,33 @@ class KernelEstimator(BaseEstimator):
         is_worth_storing = isinstance(self.kernel_, Function) and 8 * len(sample) ** 2 <= cache_bytes
         return sample.stored() if is_worth_storing else sample
 
-    def _solve_parts(self, parts: Sequence[Part], before: Self) -> tuple[list[Machine], list[Outcome]]:
-        options = self._solve_options()
-        earlier = unpacked(before) if self.warm_start and self._can_continue(before) else None
-        bar = progress_bar(type(self).__name__, len(parts), self.tol) if self.verbose else nullcontext()
+    def _solve_parts(
+        self, whole: SumOfProblems, before: Self
+    ) -> tuple[list[DecisionFunction], list[Summary]]:
+        options, path, earlier = self._solve_options(), self._path, []
+        if self.warm_start and "model_" in vars(before) and self._can_continue(before, whole):
+            earlier = [function.on_rows(function.support, None) for function in before.model_.functions()]
 
-        def solve_part(index: int, check: Callable[[], None]) -> tuple[Machine, Outcome]:
+        def solve_part(index: int, part: Part, problem: Any, check: Callable[[], None]) -> Solution:
             def on_progress(now: Progress) -> None:
                 check()
-                if self._path:
-                    self._path.check()
+                if path:
+                    path.check()
                 if listen:
                     listen(index, now)
 
-            part = parts[index]
-            with part.named_in(NoModelError):
-                problem = self._problem(part)
-                start = self._path.start(index, problem) if self._path else None
-                if earlier:
-                    start = start_from_machine(earlier[index], before.fitted_C_, part, problem)
-                solution = self._solve(part, problem, start=start, progress=on_progress, **options)
-                if self._path:
-                    self._path.remember(index, solution)
-                return self._machine(part, solution), Outcome.of(solution)
+            start = path.start(index, problem) if path else None
+            if earlier:
+                start = start_from(earlier[index], before.fitted_C_, part, problem)
+            solution = self._solve(part, problem, start=start, progress=on_progress, **options)
+            _ = solution.model  # A part with no model ends the fit at once.
+            if path:
+                path.remember(index, solution)
+            return solution
 
+        bar = progress_bar(type(self).__name__, len(whole.parts), self.tol) if self.verbose else nullcontext()
         with bar as listen:
-            results = side_by_side(solve_part, len(parts), self._is_worth_threads(parts))
-        return [machine for machine, _ in results], [outcome for _, outcome in results]
+            return whole.solve(solve_part, self._is_worth_threads(whole.parts))
 
     def _solve(self, part: Part, problem: Any, **options: Any) -> Solution:
         return solve(problem, **options)
@@ -210,95 +209,23 @@ class KernelEstimator(BaseEstimator):
             **(self.solver_options or {}),
         }
 
-    def _can_continue(self, before: Self) -> bool:
-        return hasattr(before, "fitted_C_") and all(
-            np.array_equal(getattr(self, name, 0), getattr(before, name, 0))
-            for name in ("classes_", "multiclass_")
-        )
-
-    def _machine(self, part: Part, solution: Solution) -> Machine:
-        model = solution.model
-        self._learn_from(model)
-        w = None if model.w is None else np.atleast_2d(model.w.T)
-        if w is not None and sparse.issparse(part.sample.matrix.X):
-            w = sparse.csr_array(w)
-        return Machine(part.rows[model.support], model.coefficients, model.b, w)
-
-    def _keep_machines(self, X: Matrix, machines: Sequence[Machine], class_of: IntArray) -> None:
-        support, dual_coef = packed(machines, class_of, is_in_pairs(self))
-        is_precomputed = isinstance(self.kernel_, Precomputed)
-        self.support_ = support.astype(np.int32)
-        self.support_vectors_ = np.empty((0, 0)) if is_precomputed else as_published(X[support])
-        self.n_support_ = np.bincount(class_of[support], minlength=class_of.max() + 1).astype(np.int32)
-        self.dual_coef_ = as_published(sparse.csr_array(dual_coef)) if sparse.issparse(X) else dual_coef
-        is_joint = machines[0].coefficients.ndim == 2
-        self.intercept_ = (
-            np.zeros(len(dual_coef)) if is_joint else np.array([machine.b for machine in machines])
-        )
-        if machines[0].w is not None:
-            stack = sparse.vstack if sparse.issparse(X) else np.vstack
-            self._coef = as_published(stack([machine.w for machine in machines]))
-        self.shape_fit_ = X.shape
-        self.fitted_C_ = getattr(self, "C", None)
-
-    def _keep_outcomes(self, outcomes: Sequence[Outcome]) -> None:
-        self.certificates_ = [outcome.certificate for outcome in outcomes]
-        self.certificate_ = combined_certificate(self.certificates_)
-        self.status_ = _worst(outcomes).status
-        self.fit_status_ = int(self.status_ not in _SUCCESSES)
-        self.solver_ = ", ".join(dict.fromkeys(outcome.solver for outcome in outcomes))
-        steps = [max(outcome.iterations, 1) for outcome in outcomes]
-        self.n_iter_ = np.array(steps) if hasattr(self, "classes_") else steps[0]
-
-    def _warn_unless_optimal(self, outcomes: Sequence[Outcome]) -> None:
-        if not self.fit_status_:
-            return
-        worst, short = _worst(outcomes), sum(outcome.status not in _SUCCESSES for outcome in outcomes)
-        which = f" in {short} of its {len(outcomes)} problems" if len(outcomes) > 1 else ""
-        warnings.warn(
-            f"{type(self).__name__} is not optimal{which} (status {worst.status}, "
-            f"relative gap {worst.certificate.relative_gap:.1e}): {worst.message}",
-            ConvergenceWarning,
-            stacklevel=3,
-        )
-
-    @property
-    def coef_(self) -> Any:
-        """The weights of each function, where the kernel is linear."""
-        self._check_fitted()
-        if self._coef is None:
-            raise AttributeError("coef_ is only available when using a linear kernel")
-        return self._coef
-
-    @property
-    def _gamma(self) -> float:
-        """Where users of scikit-learn look up the value of gamma="scale"."""
-        return float(getattr(self.kernel_, "gamma", 0.0))
-
-    def _check_fitted(self) -> None:
-        if not hasattr(self, "dual_coef_"):
-            raise NotFittedError(f"This {type(self).__name__} instance is not fitted yet. Call 'fit' first.")
+    def _can_continue(self, before: Self, whole: Any) -> bool:
+        """Whether the last fit's functions stand for the same parts."""
+        return True
 
     def _new_rows(self, X: Any) -> Matrix:
-        self._check_fitted()
+        _ = self._model
         if self._objects is not None:
             return check_matrix(self.kernel(X, self._objects), "the kernel function's result")
         return checked_rows(self, X, fitting=False)
 
-    def _values(self, X: Matrix) -> FloatArray:
-        """Evaluate every function on checked rows."""
-        functions = _FUNCTIONS.get(self)
-        if functions is None or functions.source is not self.dual_coef_:
-            functions = _FUNCTIONS[self] = Functions(self)
+    def _values(self, X: Any) -> FloatArray:
+        X = self._new_rows(X)
         with limit_threads(self.n_jobs):
-            return finite_values(functions, X) + np.asarray(self.intercept_)
+            return np.asarray(self.model_.values(X))
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.pairwise = self.kernel == "precomputed" or isinstance(self.kernel, Precomputed)
         tags.input_tags.sparse = True
         return tags
-
-
-def _worst(outcomes: Sequence[Outcome]) -> Outcome:
-    return max(outcomes, key=lambda each: (each.status not in _SUCCESSES, each.certificate.relative_gap))

@@ -4,10 +4,11 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from scipy.special import expit
 
-from svmopt.estimators.parts import Machine, Part
-from svmopt.estimators.probability import fit_sigmoid
-from svmopt_solvers.arrays import FloatArray, IntArray, Matrix, dense
+from svmopt.problems.models import DecisionFunction
+from svmopt.problems.parts import Part
+from svmopt_solvers.arrays import BoolArray, FloatArray, IntArray, Matrix, dense, dot
 from svmopt_solvers.errors import InputError, UnsupportedError
 
 FOLDS = 5
@@ -20,10 +21,10 @@ def row_keys(X: Matrix, seed: int) -> FloatArray:
 
 
 def sigmoids(
-    part: Part, machine: Machine, keys: FloatArray, refit: Callable[[Part], Machine]
+    part: Part, function: DecisionFunction, keys: FloatArray, refit: Callable[[Part], DecisionFunction]
 ) -> list[tuple[float, float]]:
-    """Return A and B for each of the machine's functions."""
-    seen = _values(machine, part, part)
+    """Return A and B for each column of a part's function."""
+    seen = _values(function, part, part)
     unseen = seen.copy()
     folds = _folds(keys[part.rows], part.y)
     for fold in np.unique(folds[folds >= 0]):
@@ -44,6 +45,43 @@ def sigmoids(
     return result
 
 
+def fit_sigmoid(values: FloatArray, is_positive: BoolArray, weights: FloatArray) -> tuple[float, float]:
+    """Return the A and B of P(y = +1 | f) = 1 / (1 + exp(A·f + B)) that have the least cross-entropy.
+
+    The targets are Platt's smoothed ones, (n₊ + 1)/(n₊ + 2) and 1/(n₋ + 2), and the method is Newton's
+    with backtracking (Lin, Lin and Weng, Machine Learning 68, 2007).
+    """
+    # Weights that are scaled to sum to 1 must not pass for a single row.
+    weights = weights * max(1.0, len(weights) / weights.sum())
+    positives, negatives = weights[is_positive].sum(), weights[~is_positive].sum()
+    targets = np.where(is_positive, (positives + 1) / (positives + 2), 1 / (negatives + 2))
+    centre, spread = float(values.mean()), float(values.std())
+    spread = spread if spread > 1e-6 * abs(centre) else np.inf  # Values this close differ only by rounding.
+    design = np.stack([(values - centre) / spread, np.ones(len(values))])
+    shares = weights / weights.sum()
+
+    def loss(parameters: FloatArray) -> float:
+        z = parameters @ design
+        return dot(shares, np.logaddexp(0, z) - (1 - targets) * z)
+
+    parameters = np.array([0.0, np.log((negatives + 1) / (positives + 1))])
+    current = loss(parameters)
+    for _ in range(100):
+        p = expit(-parameters @ design)
+        gradient = design @ (shares * (targets - p))
+        step = np.linalg.solve((design * (shares * p * (1 - p))) @ design.T + 1e-12 * np.eye(2), gradient)
+        descent, length = dot(gradient, step), 1.0
+        if descent < 1e-15:
+            break
+        while (
+            trial := loss(parameters - length * step)
+        ) > current - 1e-4 * length * descent and length > 1e-10:
+            length /= 2
+        parameters, current = parameters - length * step, trial
+    A = float(parameters[0] / spread)
+    return A, float(parameters[1] - A * centre)
+
+
 def _folds(keys: FloatArray, y: Any) -> IntArray:
     """Deal each class's rows into folds in the order of their keys.
 
@@ -57,12 +95,12 @@ def _folds(keys: FloatArray, y: Any) -> IntArray:
     return folds
 
 
-def _values(machine: Machine, whole: Part, held: Part) -> FloatArray:
-    """Evaluate a machine, whose support lies in `whole`, with a column for each function."""
-    matrix = whole.sample.matrix
-    if machine.w is not None:
-        values = matrix.X[held.sample.rows] @ machine.w.T
-        return dense(values) + machine.b
-    support = whole.sample.rows[np.searchsorted(whole.rows, machine.support)]
-    values = matrix.product(held.sample.rows, support, machine.coefficients)
-    return values.reshape(len(held.rows), -1) + machine.b
+def _values(function: DecisionFunction, whole: Part, held: Part) -> FloatArray:
+    """Evaluate a function, whose support lies in `whole`, on the kernel matrix that the fit has prepared."""
+    matrix, rows = whole.sample.matrix, held.sample.rows
+    if function.w is not None:
+        values = dense(matrix.X[rows] @ function.w)
+    else:
+        support = whole.sample.rows[np.searchsorted(whole.rows, function.support)]
+        values = matrix.product(rows, support, function.coefficients)
+    return np.asarray(values.reshape(len(rows), -1) + function.b)

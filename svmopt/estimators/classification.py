@@ -1,28 +1,27 @@
 """What classifiers share: class weights, several classes, one decision rule, and probabilities."""
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
-from scipy.special import expit
 from sklearn.base import ClassifierMixin
 from sklearn.utils.metaestimators import available_if
 
 from svmopt.estimators.base import KernelEstimator
 from svmopt.estimators.calibration import row_keys, sigmoids
-from svmopt.estimators.class_parts import ClassParts
 from svmopt.estimators.inputs import Labels, checked_classes, checked_targets
-from svmopt.estimators.layout import is_in_pairs
-from svmopt.estimators.parts import Machine, Part, side_by_side
-from svmopt.estimators.probability import coupled
-from svmopt.estimators.starts import start_from_machine
-from svmopt.estimators.voting import votes
-from svmopt.problems.validation import check_labels, check_positive, check_weights
+from svmopt.estimators.layout import published
+from svmopt.estimators.starts import start_from
+from svmopt.problems.classes import ClassParts, SeveralClasses
+from svmopt.problems.models import Classifier, DecisionFunction
+from svmopt.problems.parts import Part, SumOfProblems
+from svmopt.problems.validation import check_labels, check_positive, check_weights, one_per_row
 from svmopt.solving import solve
 from svmopt_solvers.arrays import FloatArray, IntArray, Matrix
 from svmopt_solvers.errors import InputError, unknown_name
-
-_VALUES_AT_ONCE = 2**22
+from svmopt_solvers.runtime.machine import limit_threads
+from svmopt_solvers.runtime.tasks import side_by_side
 
 
 def _has_probabilities(estimator: "KernelClassifier") -> bool:
@@ -34,7 +33,7 @@ def _has_probabilities(estimator: "KernelClassifier") -> bool:
 class KernelClassifier(ClassifierMixin, KernelEstimator):
     """A classifier whose subclass states the problem of one part, in which y is ±1.
 
-    `multiclass_` is the scheme that was fitted: "binary" for two classes, and otherwise `multiclass`.
+    `multiclass_` is the scheme that was fitted: `multiclass`, or "binary" where a sign decides.
     """
 
     class_weight: Any = None
@@ -45,17 +44,42 @@ class KernelClassifier(ClassifierMixin, KernelEstimator):
     _schemes: tuple[str, ...] = ("ovo", "ovr", "coupling")
     _gamma_counts_class_weights = False
     _is_calibrated = True
+    """Whether the probabilities come from fitted sigmoids, which may cross ½ away from f = 0."""
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:  # type: ignore[override]
         """Solve, and certify. A row of weight w counts as w equal rows."""
         return super().fit(X, y, sample_weight)
 
-    def _parts(self, X: Matrix, y: Any, weights: FloatArray) -> Sequence[Part]:
+    @property
+    def classes_(self) -> Labels:
+        return np.asarray(published(self._model.classes))
+
+    @classes_.setter
+    def classes_(self, labels: Any) -> None:
+        self.model_ = replace(self._model, classes=one_per_row(labels, len(self.classes_), "classes_").copy())
+
+    @property
+    def probA_(self) -> FloatArray:
+        return np.asarray(published(np.empty(0) if self._model.sigmoids is None else self._model.sigmoids[0]))
+
+    @property
+    def probB_(self) -> FloatArray:
+        return np.asarray(published(np.empty(0) if self._model.sigmoids is None else self._model.sigmoids[1]))
+
+    def _whole(self, X: Matrix, y: Any, weights: FloatArray) -> SumOfProblems:
+        classes, class_of, row_weights = self._classes(y, weights)
+        sample = self._sample(X, row_weights if self._gamma_counts_class_weights else weights)
+        cache_bytes = 0 if self._path else self.cache_size * 2**20  # A search shares its own matrices.
+        parts = ClassParts(self.multiclass_, classes, class_of, sample, row_weights, cache_bytes)
+        return SeveralClasses(self._problem, X, parts)
+
+    def _classes(self, y: Any, weights: FloatArray) -> tuple[Labels, IntArray, FloatArray]:
+        """Choose the scheme. Return the classes, each row's number among them or −1, and its weight."""
         if self.multiclass not in self._schemes:
             raise unknown_name("multiclass scheme", self.multiclass, self._schemes)
         if self.decision_function_shape not in ("ovr", "ovo"):
             raise unknown_name("decision_function_shape", self.decision_function_shape, ("ovr", "ovo"))
-        classes, class_of = checked_classes(y, X.shape[0])
+        classes, class_of = checked_classes(y, len(weights))
         totals = np.bincount(class_of, weights).astype(np.float64)
         class_weights = _class_weights(self.class_weight, classes, totals)
         row_weights = weights * class_weights[class_of]
@@ -68,63 +92,66 @@ class KernelClassifier(ClassifierMixin, KernelEstimator):
                 else f"no class{among}"
             )
             raise InputError(f"y has {found}; at least two are needed")
-        self.classes_, self.class_weight_ = classes[present], class_weights[present]
-        self.multiclass_ = "binary" if len(self.classes_) == 2 else self.multiclass
-        class_of = np.where(row_weights > 0, (np.cumsum(present) - 1)[class_of], -1)
-        sample = self._sample(X, row_weights if self._gamma_counts_class_weights else weights)
-        cache_bytes = 0 if self._path else self.cache_size * 2**20  # A search shares its own matrices.
-        return ClassParts(self.multiclass_, self.classes_, class_of, sample, row_weights, cache_bytes)
+        decides_by_sign = present.sum() == 2 and not (self.multiclass == "coupling" and self._is_calibrated)
+        self.multiclass_ = "binary" if decides_by_sign else self.multiclass
+        self.class_weight_ = class_weights[present]
+        return (
+            classes[present],
+            np.where(row_weights > 0, (np.cumsum(present) - 1)[class_of], -1),
+            row_weights,
+        )
 
-    def _keep(self, X: Matrix, parts: Sequence[Part], machines: Sequence[Machine]) -> None:
-        assert isinstance(parts, ClassParts)
-        self._keep_machines(X, machines, parts.class_of)
-        pairs = self._sigmoids(X, parts, machines) if self._wants_probabilities() else []
-        self.probA_, self.probB_ = np.array(pairs).reshape(-1, 2).T.copy()
-        self.follows_probabilities_ = self.multiclass == "coupling" and self._is_calibrated
+    def _can_continue(self, before: Self, whole: SeveralClasses) -> bool:
+        return self.multiclass_ == before.multiclass_ and np.array_equal(whole.parts.classes, before.classes_)
+
+    def _model_of(self, whole: SeveralClasses, functions: Sequence[DecisionFunction]) -> Classifier:
+        model = whole.model(functions)
+        if not self._wants_probabilities():
+            return model
+        pairs = self._sigmoids(whole, functions) if self._is_calibrated else [(-1.0, 0.0)] * len(functions)
+        return replace(model, sigmoids=np.array(pairs).T.copy())
 
     def _wants_probabilities(self) -> bool:
         # "deprecated" is scikit-learn's default, and arrives with its `get_params()`.
         return self.probability not in (False, "deprecated") or self.multiclass == "coupling"
 
     def _sigmoids(
-        self, X: Matrix, parts: Sequence[Part], machines: Sequence[Machine]
+        self, whole: SeveralClasses, functions: Sequence[DecisionFunction]
     ) -> list[tuple[float, float]]:
-        """Return each function's A and B: its positive side has the probability 1 / (1 + exp(A·f + B))."""
+        """Return each function's A and B."""
         options = self._solve_options()
-        keys = row_keys(X, options["seed"])
+        keys = row_keys(whole.X, options["seed"])
 
         def calibrate(index: int, check: Callable[[], None]) -> list[tuple[float, float]]:
-            def refit(fold: Part) -> Machine:
-                problem = self._problem(fold)
-                start = start_from_machine(machines[index], None, fold, problem)
-                return self._machine(fold, solve(problem, start=start, progress=lambda _: check(), **options))
+            def refit(fold: Part) -> DecisionFunction:
+                problem = whole.formulate(fold)
+                start = start_from(functions[index], None, fold, problem)
+                return whole.function(
+                    fold, solve(problem, start=start, progress=lambda _: check(), **options).model
+                )
 
-            return sigmoids(parts[index], machines[index], keys, refit)
+            return sigmoids(whole.parts[index], functions[index], keys, refit)
 
-        found = side_by_side(calibrate, len(parts), self._is_worth_threads(parts))
+        found = side_by_side(calibrate, len(functions), self._is_worth_threads(whole.parts))
         return [pair for pairs in found for pair in pairs]
 
     def predict(self, X: Any) -> Labels:
         """Return the class with the largest decision value."""
-        winners = self._piecewise(X, lambda values: _winners(self._scores(values)))
-        return np.asarray(self.classes_[winners])
+        return self._piecewise(X, self._model.labels)
 
     def decision_function(self, X: Any) -> FloatArray:
         """Return one value for two classes, positive for the second; otherwise one for each class or pair."""
-        self._check_fitted()
-        if self.decision_function_shape == "ovo" and is_in_pairs(self):
-            return self._piecewise(X, lambda values: values)
-        return self._piecewise(X, self._scores)
+        by_pair = self._model.in_pairs and self.decision_function_shape == "ovo"
+        return self._piecewise(X, np.asarray if by_pair else self.model_.scores)
 
     @available_if(_has_probabilities)
     def predict_proba(self, X: Any) -> FloatArray:
-        """Return each class's probability. The likeliest is sure to be `predict`'s only with "coupling"."""
-        self._check_fitted()
-        if len(self.probA_) == 0:
+        """Return each class's probability. The likeliest is sure to be `predict`'s only with coupling."""
+        if self._model.sigmoids is None:
             raise InputError(
                 "this model was fitted without probabilities: fit it again with probability=True"
             )
-        return self._piecewise(X, self._probabilities)
+        return self._piecewise(X, self.model_.probabilities)
 
     @available_if(_has_probabilities)
     def predict_log_proba(self, X: Any) -> FloatArray:
@@ -142,32 +169,9 @@ class KernelClassifier(ClassifierMixin, KernelEstimator):
         return float(np.average(is_right, weights=check_weights(sample_weight, len(predicted))))
 
     def _piecewise(self, X: Any, convert: Callable[[FloatArray], Labels]) -> Labels:
-        """Convert the functions' values a few rows at a time, since there may be thousands to a row."""
         X = self._new_rows(X)
-        step = max(1, _VALUES_AT_ONCE // len(self.classes_) ** 2)
-        if X.shape[0] <= step:
-            return convert(self._values(X))
-        return np.concatenate([convert(self._values(X[i : i + step])) for i in range(0, X.shape[0], step)])
-
-    def _scores(self, values: FloatArray) -> FloatArray:
-        if self.multiclass_ == "ovo":
-            return np.asarray(votes(np.ascontiguousarray(values), len(self.classes_)))
-        if self.multiclass_ == "coupling":
-            return np.asarray(np.log(self._probabilities(values)))
-        if getattr(self, "follows_probabilities_", False):  # Two classes: the log-odds of the second.
-            return np.asarray(-(self.probA_ * values + self.probB_)[:, 0])
-        return values[:, 0] if self.multiclass_ == "binary" else values
-
-    def _probabilities(self, values: FloatArray) -> FloatArray:
-        z = self.probA_ * values + self.probB_
-        if is_in_pairs(self):
-            return coupled(expit(-z), len(self.classes_))
-        p = np.maximum(expit(np.hstack([z, -z]) if self.multiclass_ == "binary" else -z), 1e-300)
-        return np.asarray(p / p.sum(axis=1, keepdims=True))
-
-
-def _winners(scores: FloatArray) -> IntArray:
-    return (scores > 0).astype(np.intp) if scores.ndim == 1 else np.asarray(scores.argmax(axis=1))
+        with limit_threads(self.n_jobs):
+            return np.asarray(self.model_.piecewise(X, convert))
 
 
 def _class_weights(class_weight: Any, classes: Labels, totals: FloatArray) -> FloatArray:

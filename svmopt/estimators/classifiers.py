@@ -1,15 +1,14 @@
 """The support vector classifiers."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from svmopt import problems
-from svmopt.estimators.class_parts import ClassParts
 from svmopt.estimators.classification import KernelClassifier
-from svmopt.estimators.parts import Part
+from svmopt.problems.classes import SeveralClasses
+from svmopt.problems.parts import Part, SumOfProblems
 from svmopt.problems.solution import Solution
 from svmopt.problems.validation import check_nu
 from svmopt.solving import solve
@@ -111,16 +110,15 @@ class NuSVC(KernelClassifier):
     ) -> None:
         self._set_parameters(locals())
 
-    def _parts(self, X: Matrix, y: Any, weights: FloatArray) -> Sequence[Part]:
-        parts = super()._parts(X, y, weights)
-        if (
-            isinstance(parts, ClassParts) and len(parts) > 1
-        ):  # Refuse before any work, with the bound on ν that holds for every part.
+    def _whole(self, X: Matrix, y: Any, weights: FloatArray) -> SumOfProblems:
+        whole = super()._whole(X, y, weights)
+        assert isinstance(whole, SeveralClasses)
+        if len(whole.parts) > 1:  # Refuse before any work, with the bound on ν that holds for every part.
             check_nu(self.nu)
-            hardest = parts.most_unequal()
+            hardest = whole.parts.most_unequal()
             with hardest.named_in(InputError):
                 self._problem(hardest)
-        return parts
+        return whole
 
     def _problem(self, part: Part) -> Any:
         nu = getattr(self, "raised_nu_", {}).get(part.name, self.nu)

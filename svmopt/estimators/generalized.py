@@ -8,12 +8,12 @@ import numpy as np
 from scipy import sparse
 
 from svmopt import problems
-from svmopt.estimators.class_parts import ClassParts
 from svmopt.estimators.classification import KernelClassifier
 from svmopt.estimators.inputs import Labels
-from svmopt.estimators.parts import Machine, Part
+from svmopt.estimators.layout import published
 from svmopt.problems.gsvm import is_label_matrix, signs_of
-from svmopt.problems.solution import Solution
+from svmopt.problems.models import Classifier, DecisionFunction
+from svmopt.problems.parts import Part, SumOfProblems
 from svmopt.problems.validation import check_weights
 from svmopt_solvers.arrays import FloatArray, IntArray, Matrix, dense
 from svmopt_solvers.errors import InputError
@@ -21,13 +21,10 @@ from svmopt_solvers.errors import InputError
 
 @dataclass(frozen=True, kw_only=True)
 class _Part(Part):
+    classes: Labels
     class_of: IntArray
     """For each of the caller's rows, to group the support vectors."""
-
-
-@dataclass(frozen=True, kw_only=True)
-class _Machines(Machine):
-    components: list[Machine]
+    code: FloatArray | None = None
 
 
 class GeneralizedSVC(KernelClassifier):
@@ -77,24 +74,22 @@ class GeneralizedSVC(KernelClassifier):
 
     @property
     def B_(self) -> FloatArray:
-        self._check_fitted()
         return np.repeat(self.intercept_, self.n_features_in_ if self._repeats else 1)
 
     @property
     def _repeats(self) -> bool:
-        return self.multiclass_ == "binary" and self._coef is not None
+        return self._model.scheme == "binary" and self._model.w is not None
 
-    def predict(self, X: Any) -> Labels:
-        """Return the class of each row, or after a label matrix its row of labels."""
-        self._check_fitted()
-        if self.multiclass_ == "multilabel":
-            return self.classes_[(self.decision_function(X) > 0).astype(np.intp)]
-        return super().predict(X)
+    @property
+    def code_(self) -> FloatArray:
+        if self._model.scheme not in ("code", "ovr"):
+            raise AttributeError("code_ is only available with a code, or with more than two classes")
+        code = self._model.code
+        return np.asarray(published(2 * np.eye(len(self.classes_)) - 1 if code is None else code))
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Return the accuracy. After a label matrix, a row counts only if all its labels are right."""
-        self._check_fitted()
-        if self.multiclass_ != "multilabel":
+        if self._model.scheme != "multilabel":
             return super().score(X, y, sample_weight)
         values = self.decision_function(X)
         _, signs = signs_of(y, len(values), "y")
@@ -112,60 +107,40 @@ class GeneralizedSVC(KernelClassifier):
             for column in problem.y.reshape(len(rows), -1).T:
                 yield problems.CSVC(first.sample, column, self.C, sample_weight=first.weights), rows
 
-    def _parts(self, X: Matrix, y: Any, weights: FloatArray) -> Sequence[Part]:
+    def _whole(self, X: Matrix, y: Any, weights: FloatArray) -> SumOfProblems:
         y = y if y is None or sparse.issparse(y) or isinstance(y, list) else np.asarray(y)
-        if is_label_matrix(y):
-            return [self._multilabel_part(X, y, weights)]
-        by_class = super()._parts(X, y, weights)
-        assert isinstance(by_class, ClassParts)
-        first, k = by_class[0], len(self.classes_)
-        labels = first.y
-        if self.code is not None or k > 2:
-            self.code_ = 2 * np.eye(k) - 1 if self.code is None else self._checked_code()
-            self.multiclass_ = "ovr" if self.code is None else "code"
-            labels = self.code_[by_class.class_of[first.rows]]
-        return [_Part(first.rows, first.sample, labels, first.weights, class_of=by_class.class_of)]
+        make_part = self._multilabel_part if is_label_matrix(y) else self._coded_part
+        return SumOfProblems(self._problem, X, [make_part(X, y, weights)])
+
+    def _coded_part(self, X: Matrix, y: Any, weights: FloatArray) -> Part:
+        classes, class_of, row_weights = self._classes(y, weights)
+        k, rows, code = len(classes), np.flatnonzero(class_of >= 0), None
+        if self.code is not None:
+            code, self.multiclass_ = signs_of(self.code, k, "code")[1], "code"
+            if len(np.unique(code, axis=0)) < k:
+                raise InputError("two rows of code are equal, so their classes could not be told apart")
+        by_default = 2 * np.eye(k) - 1 if k > 2 else np.array([-1.0, 1.0])
+        labels = (by_default if code is None else code)[class_of[rows]]
+        sample = self._sample(X, weights).take(rows).recentred()
+        return _Part(rows, sample, labels, row_weights[rows], classes=classes, class_of=class_of, code=code)
 
     def _multilabel_part(self, X: Matrix, y: Any, weights: FloatArray) -> Part:
         if self.class_weight is not None or self.code is not None:
             raise InputError("class_weight and code are about classes, but y is a matrix of labels")
         labels, signs = signs_of(y, X.shape[0], "y")
-        is_typed = hasattr(y, "dtype") and y.dtype != object
-        self.classes_, self.multiclass_ = labels.astype(y.dtype) if is_typed else labels, "multilabel"
+        classes = labels.astype(y.dtype) if hasattr(y, "dtype") and y.dtype != object else labels
+        self.multiclass_ = "multilabel"
         rows, one_group = np.flatnonzero(weights), np.zeros(X.shape[0], dtype=np.intp)
-        return _Part(
-            rows, self._sample(X, weights).take(rows), signs[rows], weights[rows], class_of=one_group
-        )
-
-    def _checked_code(self) -> FloatArray:
-        _, code = signs_of(self.code, len(self.classes_), "code")
-        if len(np.unique(code, axis=0)) < len(code):
-            raise InputError("two rows of code are equal, so their classes could not be told apart")
-        return code
+        sample = self._sample(X, weights).take(rows)
+        return _Part(rows, sample, signs[rows], weights[rows], classes=classes, class_of=one_group)
 
     def _problem(self, part: Part) -> Any:
         return problems.GSVM(part.sample, part.y, self.C, sample_weight=part.weights)
 
-    def _machine(self, part: Part, solution: Solution) -> Machine:
-        model, components = solution.model, []
-        as_stored = sparse.csr_array if sparse.issparse(part.sample.matrix.X) else np.asarray
-        for j in range(1 if model.one_label else len(model.signs)):
-            function = model.component(j)
-            w = None if function.w is None else as_stored(function.w[None])
-            components.append(Machine(part.rows[function.support], function.coefficients, function.b, w))
-        return _Machines(**vars(components[0]), components=components)
-
-    def _keep(self, X: Matrix, parts: Sequence[Part], machines: Sequence[Machine]) -> None:
-        assert isinstance(parts[0], _Part) and isinstance(machines[0], _Machines)
-        self._keep_machines(X, machines[0].components, parts[0].class_of)
-        self.probA_ = self.probB_ = np.empty(0)
-
-    def _scores(self, values: FloatArray) -> FloatArray:
-        if self.multiclass_ != "code":
-            return super()._scores(values)
-        positive = (self.code_ > 0).T
-        scores = -(np.maximum(1 - values, 0) @ positive + np.maximum(1 + values, 0) @ ~positive)
-        return np.asarray(scores[:, 1] - scores[:, 0] if len(self.classes_) == 2 else scores)
+    def _model_of(self, whole: Any, functions: Sequence[DecisionFunction]) -> Classifier:
+        part = whole.parts[0]
+        rule = {"classes": part.classes, "scheme": self.multiclass_, "code": part.code}
+        return Classifier.grouped(functions[0], whole.X, part.class_of, **rule)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

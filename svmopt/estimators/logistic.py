@@ -1,12 +1,10 @@
 """Kernel logistic regression."""
 
-from collections.abc import Sequence
 from typing import Any
 
 from svmopt import problems
 from svmopt.estimators.classification import KernelClassifier
-from svmopt.estimators.parts import Machine, Part
-from svmopt_solvers.arrays import Matrix
+from svmopt.problems.parts import Part
 
 
 class KernelLogisticRegression(KernelClassifier):
@@ -48,8 +46,3 @@ class KernelLogisticRegression(KernelClassifier):
 
     def _wants_probabilities(self) -> bool:
         return True
-
-    def _sigmoids(
-        self, X: Matrix, parts: Sequence[Part], machines: Sequence[Machine]
-    ) -> list[tuple[float, float]]:
-        return [(-1.0, 0.0)] * len(machines)

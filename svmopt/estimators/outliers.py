@@ -1,6 +1,6 @@
 """The one-class estimators. At most the share `nu` of the training rows falls outside."""
 
-from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,14 +9,15 @@ from sklearn.base import OutlierMixin
 from svmopt import problems
 from svmopt.estimators.base import KernelEstimator
 from svmopt.estimators.inputs import take_rows
-from svmopt.estimators.parts import Part
-from svmopt.problems.models import own_products, squared_distances
+from svmopt.estimators.layout import published
+from svmopt.problems.models import Sphere
+from svmopt.problems.parts import Part, SumOfProblems
 from svmopt_solvers.arrays import FloatArray, IntArray, Matrix, dense
+from svmopt_solvers.runtime.machine import limit_threads
 
 
 class KernelOutlierDetector(OutlierMixin, KernelEstimator):
     nu: float
-    offset_: FloatArray
 
     def __init__(
         self,
@@ -38,8 +39,20 @@ class KernelOutlierDetector(OutlierMixin, KernelEstimator):
     ) -> None:
         self._set_parameters(locals())
 
-    def _parts(self, X: Matrix, y: Any, weights: FloatArray) -> Sequence[Part]:
-        return super()._parts(X, None, weights)
+    def _whole(self, X: Matrix, y: Any, weights: FloatArray) -> SumOfProblems:
+        return super()._whole(X, None, weights)
+
+    @property
+    def offset_(self) -> FloatArray:
+        """What `score_samples` gives on the boundary: ρ, or −R²."""
+        return np.asarray(published(np.array([-getattr(self._model, "squared_radius", self._model.b)])))
+
+    @offset_.setter
+    def offset_(self, value: Any) -> None:
+        model, change = self._model, float((self.offset_ - value).item())
+        if isinstance(model, Sphere):  # R² = 2b + ‖w‖²
+            model, change = replace(model, squared_radius=model.squared_radius + change), change / 2
+        self.model_ = replace(model, b=model.b + change)
 
 
 class OneClassSVM(KernelOutlierDetector):
@@ -50,12 +63,9 @@ class OneClassSVM(KernelOutlierDetector):
     def _problem(self, part: Part) -> Any:
         return problems.OneClass(part.sample, self.nu, sample_weight=part.weights)
 
-    def _learn_from(self, model: Any) -> None:
-        self.offset_ = np.array([model.rho])
-
     def decision_function(self, X: Any) -> FloatArray:
         """Return ⟨w, φ(x)⟩ − ρ, which is negative outside."""
-        return self._values(self._new_rows(X))[:, 0]
+        return self._values(X)
 
     def score_samples(self, X: Any) -> FloatArray:
         return self.decision_function(X) + self.offset_
@@ -75,20 +85,23 @@ class SVDD(KernelOutlierDetector):
     def _problem(self, part: Part) -> Any:
         return problems.SVDD(part.sample, self.nu, sample_weight=part.weights)
 
-    def _learn_from(self, model: Any) -> None:
-        self.radius_, self.offset_ = model.radius, np.array([-model.squared_radius])
-        self.constant_diagonal_ = model.constant_diagonal
+    @property
+    def radius_(self) -> float:
+        return float(self._model.radius)
+
+    @property
+    def constant_diagonal_(self) -> float | None:
+        diagonal: float | None = self._model.constant_diagonal
+        return diagonal
 
     def decision_function(self, X: Any, diagonal: Any = None) -> FloatArray:
         """Return R² − ‖φ(x) − centre‖², which is negative outside."""
         rows = self._new_rows(X)
-        if self._coef is not None:
-            return -self.offset_ - squared_distances(rows, dense(self._coef)[0])
         if diagonal is None and self._objects is not None:
             singles = (take_rows(X, np.array([row])) for row in range(rows.shape[0]))
             diagonal = [dense(self.kernel(x, x))[0, 0] for x in singles]
-        diagonal = own_products(self.kernel_, rows, diagonal, self.constant_diagonal_)
-        return np.asarray(2 * self._values(rows)[:, 0] - diagonal)
+        with limit_threads(self.n_jobs):
+            return np.asarray(self.model_.room(rows, diagonal))
 
     def score_samples(self, X: Any, diagonal: Any = None) -> FloatArray:
         """Return minus the squared distance from the centre."""

@@ -63,7 +63,7 @@ class Path:
         """Return the fold's sample. A pipeline's earlier steps may hand over different rows each time."""
         if self._rows is None:
             matrix = self._shared.checked(kernel) if self._shared else None
-            return matrix and Sample(matrix, np.arange(matrix.size))
+            return Sample(matrix, np.arange(matrix.size)) if matrix else None
         if self._shared and not isinstance(kernel, Linear):
             self._sample = Sample(self._shared.matrix(kernel, cache_bytes), self._rows)
         elif self._sample is None or self._sample.matrix.kernel != kernel or not _are_equal(X, self._X):

@@ -1,6 +1,5 @@
 """The support vector regressors."""
 
-from collections.abc import Sequence
 from typing import Any, Self
 
 from sklearn.base import RegressorMixin
@@ -8,7 +7,7 @@ from sklearn.base import RegressorMixin
 from svmopt import problems
 from svmopt.estimators.base import KernelEstimator
 from svmopt.estimators.inputs import checked_targets
-from svmopt.estimators.parts import Part
+from svmopt.problems.parts import Part, SumOfProblems
 from svmopt.problems.validation import check_vector
 from svmopt_solvers.arrays import FloatArray, Matrix
 
@@ -20,14 +19,15 @@ class KernelRegressor(RegressorMixin, KernelEstimator):
         """Solve, and certify. A row of weight w counts as w equal rows."""
         return super().fit(X, y, sample_weight)
 
-    def _parts(self, X: Matrix, y: Any, weights: FloatArray) -> Sequence[Part]:
-        return super()._parts(X, check_vector(checked_targets(y), X.shape[0], "y"), weights)
+    def _whole(self, X: Matrix, y: Any, weights: FloatArray) -> SumOfProblems:
+        return super()._whole(X, check_vector(checked_targets(y), X.shape[0], "y"), weights)
 
-    def _learn_from(self, model: Any) -> None:
-        self.epsilon_ = model.epsilon
+    @property
+    def epsilon_(self) -> float:
+        return float(self._model.epsilon)
 
     def predict(self, X: Any) -> FloatArray:
-        return self._values(self._new_rows(X))[:, 0]
+        return self._values(X)
 
 
 class SVR(KernelRegressor):

@@ -15,12 +15,12 @@ from sklearn.utils.metaestimators import available_if
 
 from svmopt.estimators.base import KernelEstimator
 from svmopt.estimators.inputs import compares_objects
-from svmopt.estimators.parts import side_by_side
 from svmopt.estimators.path import Path, SharedKernels
 from svmopt.estimators.search_results import cv_results
 from svmopt.estimators.trials import Fold, Trial, Trials
 from svmopt_solvers.errors import InputError
 from svmopt_solvers.runtime.machine import limit_threads
+from svmopt_solvers.runtime.tasks import side_by_side
 
 _PATH_PARAMETERS = ("epsilon", "nu", "C")
 """These leave the kernel matrix and the variables as they are."""

@@ -48,7 +48,8 @@ def _parameter_column(cells: list[dict[str, Any]], name: str) -> Any:
     """Return each cell's value of a parameter, masked where it has none."""
     values = {number: cell[name] for number, cell in enumerate(cells) if name in cell}
     are_numbers = all(isinstance(value, int | float | np.number | np.bool_) for value in values.values())
-    column = np.ma.masked_all(len(cells), np.array(list(values.values())).dtype if are_numbers else object)
+    dtype = np.array(list(values.values())).dtype if are_numbers else object
+    column: Any = np.ma.MaskedArray(np.empty(len(cells), dtype), mask=True)
     for number, value in values.items():
         column[number] = value
     return column

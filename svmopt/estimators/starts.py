@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from svmopt.estimators.parts import Machine, Part
 from svmopt.problems.base import StandardProblem
+from svmopt.problems.models import DecisionFunction
+from svmopt.problems.parts import Part
 from svmopt.problems.solution import Solution
 from svmopt_solvers.arrays import dot
 from svmopt_solvers.forms.solver import WarmStart
@@ -14,14 +15,14 @@ from svmopt_solvers.forms.solver import WarmStart
 _NEARLY = 0.6
 
 
-def start_from_machine(
-    machine: Machine, old_C: float | None, part: Part, problem: StandardProblem
+def start_from(
+    function: DecisionFunction, old_C: float | None, part: Part, problem: StandardProblem
 ) -> WarmStart:
     """Start each row at the coefficient that the row of the same number had."""
     coefficients = np.zeros(
-        (max(part.rows.max(), machine.support.max(initial=0)) + 1, *machine.coefficients.shape[1:])
+        (max(part.rows.max(), function.support.max(initial=0)) + 1, *function.coefficients.shape[1:])
     )
-    coefficients[machine.support] = machine.coefficients
+    coefficients[function.support] = function.coefficients
     return WarmStart(problem.beta_of(coefficients[part.rows] * _ratio(old_C, problem)))
 
 

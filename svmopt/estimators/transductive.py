@@ -1,35 +1,21 @@
 """The transductive SVM, with scikit-learn's semi-supervised convention."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from svmopt import problems
-from svmopt.estimators.class_parts import ClassParts
 from svmopt.estimators.classification import KernelClassifier
 from svmopt.estimators.inputs import Labels, checked_targets
-from svmopt.estimators.parts import Machine, Part
+from svmopt.problems.classes import ClassParts, SeveralClasses
 from svmopt.problems.composite import for_many_solves
-from svmopt.problems.solution import Solution
+from svmopt.problems.models import Classifier
+from svmopt.problems.parts import Part, SumOfProblems
 from svmopt.problems.validation import check_vector, one_per_row
 from svmopt_solvers.arrays import BoolArray, FloatArray, IntArray, Matrix
 from svmopt_solvers.errors import InputError
-
-
-@dataclass(frozen=True, kw_only=True)
-class _Part(Part):
-    """Its rows are the labelled ones, which have `y`, followed by the unlabelled ones."""
-
-    positive_fraction: float
-    class_of: IntArray
-    """For each of the caller's rows; −1 if it is unlabelled or has no weight."""
-
-
-@dataclass(frozen=True, kw_only=True)
-class _Machine(Machine):
-    labelling: FloatArray
 
 
 class TransductiveSVC(KernelClassifier):
@@ -89,7 +75,7 @@ class TransductiveSVC(KernelClassifier):
         self, X: Any, y: Any = None, sample_weight: Any = None
     ) -> Iterator[tuple[Any, IntArray]]:
         """Yield the convex problems at the fitted labels, which are what the certificates cover."""
-        self._check_fitted()
+        _ = self._model
         given = super().training_problems(X, y, sample_weight)
         for (problem, rows), labelling in zip(given, self.labellings_, strict=True):
             if len(labelling) != problem.X_unlabeled.shape[0]:
@@ -119,7 +105,7 @@ class TransductiveSVC(KernelClassifier):
             labels = np.array(labels.tolist())
         return labels, is_unlabelled
 
-    def _parts(self, X: Matrix, y: Any, weights: FloatArray) -> Sequence[Part]:
+    def _whole(self, X: Matrix, y: Any, weights: FloatArray) -> SumOfProblems:
         labels, is_unlabelled = self._labels(y, X.shape[0])
         if self.unlabeled == -1 and is_unlabelled.any() and set(labels.tolist()) == {1}:
             raise InputError(
@@ -128,23 +114,18 @@ class TransductiveSVC(KernelClassifier):
             )
         if not weights[~is_unlabelled].any():
             raise InputError("every labelled row has a sample_weight of zero")
-        labelled_parts = super()._parts(X, labels, weights * ~is_unlabelled)
-        assert isinstance(labelled_parts, ClassParts)
-        class_of, unlabelled = labelled_parts.class_of, np.flatnonzero(is_unlabelled)
-        sample = self._sample(X, weights)  # Again, so that gamma="scale" sees every row.
-        if len(labelled_parts) > 1 and len(unlabelled) and self.max_unlabeled is None:
+        classes, class_of, row_weights = self._classes(labels, weights * ~is_unlabelled)
+        sample, unlabelled = self._sample(X, weights), np.flatnonzero(is_unlabelled)
+        if len(classes) > 2 and len(unlabelled) and self.max_unlabeled is None:
             sample = for_many_solves(sample)
-        shares = self._shares(np.bincount(class_of[class_of >= 0], weights[class_of >= 0]).astype(float))
-        parts = []
-        for part, share in zip(labelled_parts, shares[-len(labelled_parts) :], strict=True):
-            rows = np.concatenate([part.rows, unlabelled])
-            own = (rows, sample.take(rows), part.y, np.concatenate([part.weights, weights[unlabelled]]))
-            parts.append(_Part(*own, part.name, positive_fraction=float(share), class_of=class_of))
-        return parts
+        row_weights[unlabelled] = weights[unlabelled]
+        parts = ClassParts(self.multiclass_, classes, class_of, sample, row_weights, unlabelled=unlabelled)
+        totals = np.bincount(class_of[class_of >= 0], weights[class_of >= 0]).astype(float)
+        return SeveralClasses(partial(self._transductive, self._shares(classes.tolist(), totals)), X, parts)
 
-    def _shares(self, totals: FloatArray) -> FloatArray:
+    def _shares(self, classes: list[Any], totals: FloatArray) -> FloatArray:
         """Return each class's share of the unlabelled rows, given its weight among the labelled ones."""
-        given, classes = self.positive_fraction, self.classes_.tolist()
+        given = self.positive_fraction
         if given is None:
             return np.asarray(totals / totals.sum())
         if isinstance(given, Mapping):
@@ -161,8 +142,7 @@ class TransductiveSVC(KernelClassifier):
             f"that add up to 1, not {self.positive_fraction!r}"
         )
 
-    def _problem(self, part: Part) -> Any:
-        assert isinstance(part, _Part)
+    def _transductive(self, shares: FloatArray, part: Part) -> Any:
         labelled, unlabelled = np.split(np.arange(len(part.rows)), [len(part.y)])
         return problems.Transductive(
             part.sample.take(labelled),
@@ -170,28 +150,21 @@ class TransductiveSVC(KernelClassifier):
             part.sample.take(unlabelled),
             self.C,
             self.C_unlabeled,
-            part.positive_fraction,
+            float(shares[part.positive]),
             method=self.method,
             starts=self.starts,
             max_unlabeled=self.max_unlabeled,
             sample_weight=part.weights,
         )
 
-    def _machine(self, part: Part, solution: Solution) -> Machine:
-        return _Machine(**vars(super()._machine(part, solution)), labelling=solution.model.labelling)
-
-    def _keep(self, X: Matrix, parts: Sequence[Part], machines: Sequence[Machine]) -> None:
-        part = parts[0]
-        assert isinstance(part, _Part)
-        self.labellings_ = np.array([each.labelling for each in machines if isinstance(each, _Machine)])
-        self.probA_ = self.probB_ = np.empty(0)
-        class_of = part.class_of.copy()
-        if self.multiclass_ == "binary":
-            found = self.labellings_[0]
+    def _model_of(self, whole: SeveralClasses, functions: Sequence[Any]) -> Classifier:
+        self.labellings_ = np.array([function.labelling for function in functions])
+        parts, class_of = whole.parts, whole.parts.class_of.copy()
+        if parts.scheme == "binary":
+            found, part = self.labellings_[0], parts[0]
             class_of[part.rows[len(part.y) :]] = np.where(np.isnan(found), -1, found >= 0.5)
-        self._keep_machines(X, machines, class_of.clip(0))
         if len(rest := np.flatnonzero(class_of < 0)):
-            values = self._values(X[rest])
-            class_of[rest] = values[:, 0] > 0 if self.multiclass_ == "binary" else values.argmax(axis=1)
-            self._keep_machines(X, machines, class_of)  # The support vectors are grouped by class.
-        self.transduction_ = self.classes_[class_of]
+            values = whole.model(functions).values(whole.X[rest])
+            class_of[rest] = values > 0 if parts.scheme == "binary" else values.argmax(axis=1)
+        self.transduction_ = parts.classes[class_of]
+        return whole.model(functions, class_of)

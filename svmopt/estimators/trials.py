@@ -23,7 +23,7 @@ class Fold:
         self, X: Any, y: Any, for_fit: dict[str, Any], for_score: dict[str, Any], train: Any, test: Any
     ) -> None:
         self._X, self._y, self.for_fit, self.for_score = X, y, for_fit, for_score
-        numbers = np.arange(row_count(X))  # A splitter may give a mask, or count from the end.
+        numbers = np.arange(row_count(X) or 0)  # A splitter may give a mask, or count from the end.
         self.train, self.test = numbers[np.asarray(train)], numbers[np.asarray(test)]
 
     def data(self, rows: IntArray, is_kernel: bool) -> tuple[Any, Any]:
@@ -31,7 +31,7 @@ class Fold:
         X, y = self._X, None if self._y is None else take_rows(self._y, rows)
         if not is_kernel:
             return take_rows(X, rows), y
-        if len(shape := getattr(X, "shape", ())) != 2 or shape[0] != shape[1]:
+        if getattr(X, "shape", None) != (row_count(X),) * 2:
             raise InputError("a precomputed kernel must be a square array or sparse matrix")
         return X.iloc[rows, self.train] if hasattr(X, "iloc") else X[np.ix_(rows, self.train)], y
 

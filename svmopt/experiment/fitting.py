@@ -9,15 +9,17 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from svmopt.experiment.classes import Committee, binary_parts, sum_bounds, sum_traces
+from svmopt.experiment.classes import several_classes
 from svmopt.experiment.job import Contender, Job
 from svmopt.experiment.records import Bounds, Point, Result
+from svmopt.problems.parts import model_and_summary
+from svmopt.problems.solution import Solution
 from svmopt.solving import solve
-from svmopt_solvers.errors import NoModelError, UnsupportedError
+from svmopt_solvers.certificate.sums import Summary
+from svmopt_solvers.errors import UnsupportedError
 
 Progress = Callable[[float, Point | None], None]
 
-_WORST_FIRST = ("infeasible", "time_limit", "iteration_limit", "stalled", "not_convex", "locally_optimal")
 _LEAST_TIME = 1e-6
 
 
@@ -35,18 +37,16 @@ def _solve_parts(job: Job, threads: int, progress: Progress) -> Fit:
     """Solve the problem, or each of its two-class parts within one time limit."""
     contender, scheme = job.contender, job.formulation.multiclass
     solver = contender.plugin.load() if contender.plugin else contender.name
-    results: list[Result] = []
-    models: list[Any] = []
-    support: list[int] = []
     spent = 0.0
 
     def report(state: Any) -> None:
         whole = state.trace_point is not None and scheme is None
         progress(spent + state.seconds, _point(state.trace_point) if whole else None)
 
-    for part in binary_parts(job.split, scheme):
+    def solve_one(problem: Any) -> Solution:
+        nonlocal spent
         solution = solve(
-            job.formulation.build(part),
+            problem,
             solver,
             tol=contender.budget.tol,
             max_iter=contender.budget.max_iter,
@@ -58,19 +58,19 @@ def _solve_parts(job: Job, threads: int, progress: Progress) -> Fit:
             **contender.options,
         )
         spent += solution.seconds
-        results.append(_result(solution))
-        try:
-            models.append(solution.model)
-        except NoModelError as error:
-            results[-1].message = str(error)
-        else:
-            support += [len(solution.model.support)] if hasattr(solution.model, "support") else []
+        return solution
 
-    result = _sum_results(results)
-    if len(models) < len(results):
-        return Fit(result, None)
-    result.support_vectors = sum(support) if support else None
-    return Fit(result, models[0] if scheme is None else Committee(models, len(job.split.classes), scheme))
+    if scheme is None:
+        model, summary = model_and_summary(solve_one(job.formulation.build(job.split)))
+        functions = [model]
+    else:
+        whole = several_classes(job.formulation, job.split)
+        functions, summaries = whole.solve(lambda _index, _part, problem, _check: solve_one(problem))
+        model, summary = whole.model(functions) if all(functions) else None, Summary.total(summaries)
+    result = _result(summary)
+    if all(hasattr(function, "support") for function in functions):
+        result.support_vectors = sum(len(function.support) for function in functions)
+    return Fit(result, model)
 
 
 def _bounds(certificate: Any) -> Bounds:
@@ -81,7 +81,7 @@ def _point(traced: Any) -> Point:
     return Point(seconds=traced.seconds, iterations=traced.iterations, bounds=_bounds(traced.certificate))
 
 
-def _result(solution: Any) -> Result:
+def _result(solution: Summary) -> Result:
     return Result(
         status=str(solution.status),
         message=solution.message,
@@ -90,19 +90,6 @@ def _result(solution: Any) -> Result:
         bounds=_bounds(solution.certificate),
         claimed=solution.claimed,
         trace=[_point(traced) for traced in solution.trace or ()],
-    )
-
-
-def _sum_results(parts: list[Result]) -> Result:
-    worst = next((part for status in _WORST_FIRST for part in parts if part.status == status), parts[0])
-    return Result(
-        status=worst.status,
-        message=worst.message,
-        times=[sum(part.times[0] for part in parts)],
-        iterations=sum(part.iterations or 0 for part in parts),
-        bounds=sum_bounds([part.bounds for part in parts if part.bounds]),
-        claimed=all(part.claimed for part in parts),
-        trace=sum_traces([part.trace for part in parts]),
     )
 
 

@@ -6,7 +6,7 @@ from collections.abc import Container, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from svmopt.experiment.classes import binary_parts
+from svmopt.experiment.classes import several_classes
 from svmopt.experiment.config import Config, Sampling, located
 from svmopt.experiment.environment import versions
 from svmopt.experiment.formulation import Formulation
@@ -120,9 +120,10 @@ class Plan:
     ) -> None:
         split, data_hash = self._split(draw)
         formulation = point.formulation.fitted_to(split)
-        parts = binary_parts(split, formulation.multiclass)
-        for part in parts:
-            formulation.build(part)
+        if formulation.multiclass:
+            parts = sum(1 for _ in several_classes(formulation, split))
+        else:
+            parts, _ = 1, formulation.build(split)
         contenders = [(contender, formulation) for contender in point.contenders]
         if any(contender.kind == "baseline" for contender in point.contenders) and (
             split.X_test is None and split.X_hidden is None
@@ -147,7 +148,7 @@ class Plan:
                 task=formulation.task,
                 rows=split.rows,
                 features=split.X.shape[1],
-                parts=len(parts),
+                parts=parts,
                 data_hash=data_hash,
                 tol=point.budget.tol,
                 convex=not formulation.transductive,

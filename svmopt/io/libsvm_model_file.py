@@ -8,11 +8,13 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from svmopt.estimators.layout import from_layout, packed
 from svmopt.io.libsvm_model import CLASSIFIERS, SVM_TYPES, LibsvmModel
 from svmopt.io.libsvm_text import MAX_INDEX, parse_libsvm
 from svmopt.io.text import read_utf8
 from svmopt.io.writing import write_atomically
 from svmopt.kernels import RBF, Linear, Polynomial, Precomputed, Sigmoid
+from svmopt.problems.models import NO_VECTORS, Classifier
 from svmopt_solvers.arrays import FloatArray
 from svmopt_solvers.errors import InputError
 
@@ -77,19 +79,28 @@ def read_libsvm_model(path: str | Path) -> LibsvmModel:
     shape = (total, max(vectors.shape[1] - first_index, 1))
     vectors = sparse.csr_matrix((vectors.data, vectors.indices - first_index, vectors.indptr), shape=shape)
 
-    if kernel_class is Precomputed and total:
-        serial = vectors[:, 0].toarray()
-        if first_index or (serial % 1).any() or not 1 <= serial.min() <= serial.max() <= MAX_INDEX:
+    support = np.arange(total)
+    if kernel_class is Precomputed:
+        serial = vectors[:, 0].toarray().ravel()
+        if total and (
+            first_index or (serial % 1).any() or not 1 <= serial.min() <= serial.max() <= MAX_INDEX
+        ):
             raise InputError(f"{path} is damaged: each support vector should be 0:i, with a whole i from 1")
+        support, vectors = serial - 1, NO_VECTORS
 
-    labels = sizes = sigmoids = None
-    if svm_type in CLASSIFIERS:
-        labels, sizes = header.integers("label", n_classes, -(2**31)), header.integers("nr_sv", n_classes, 0)
-        if sizes.sum() != total or len(set(labels)) < n_classes:
-            raise InputError(f"{path} is damaged: label and nr_sv do not fit its {total} support vectors")
-        if "probA" in header.entries:
-            sigmoids = header.numbers("probA", n_pairs), header.numbers("probB", n_pairs)
-    return LibsvmModel(svm_type, kernel, vectors, coefficients, rho, labels, sizes, sigmoids, first_index)
+    layout = (kernel, support, vectors, coefficients.T, -rho, shape[1])
+    if svm_type not in CLASSIFIERS:
+        if n_classes != 2:
+            raise InputError(f"{path} is damaged: nr_class should be 2 for {svm_type}")
+        return LibsvmModel(svm_type, from_layout(*layout), first_index)
+    labels, sizes = header.integers("label", n_classes, -(2**31)), header.integers("nr_sv", n_classes, 0)
+    if sizes.sum() != total or len(set(labels)) < n_classes:
+        raise InputError(f"{path} is damaged: label and nr_sv do not fit its {total} support vectors")
+    sigmoids = None
+    if "probA" in header.entries:
+        sigmoids = np.array([header.numbers("probA", n_pairs), header.numbers("probB", n_pairs)])
+    rule = {"classes": labels, "scheme": "ovo", "class_sizes": sizes, "sigmoids": sigmoids}
+    return LibsvmModel(svm_type, Classifier(**vars(from_layout(*layout, sizes)), **rule), first_index)
 
 
 def _read_vectors(lines: list[bytes], start: int, n_columns: int, path: Path) -> tuple[FloatArray, Any]:
@@ -114,29 +125,34 @@ def write_libsvm_model(model: LibsvmModel, path: str | Path) -> None:
     write_atomically(path, "".join(line + "\n" for line in _lines(model)))
 
 
-def _lines(model: LibsvmModel) -> Iterator[str]:
+def _lines(file: LibsvmModel) -> Iterator[str]:
     def entry(key: str, values: Any) -> str:
         return " ".join([key, *map(repr, np.atleast_1d(values).tolist())])
 
-    kernel: Any = model.kernel
+    model = file.model
+    kernel, by_vector = model.kernel, packed(model).T
     name = next((name for name, kind in _KERNELS.items() if type(kernel) is kind), None)
     if name is None:
         raise InputError(f"a LIBSVM model file can hold only these kernels: {', '.join(_KERNELS)}")
-    yield f"svm_type {model.svm_type}"
+    yield f"svm_type {file.svm_type}"
     yield f"kernel_type {name}"
     for key, value in asdict(kernel).items():
         yield entry(key, int(value) if key == "degree" else float(value))
-    yield entry("nr_class", model.coefficients.shape[1] + 1)
-    yield entry("total_sv", len(model.coefficients))
-    yield entry("rho", model.rho)
-    if model.labels is not None:
-        yield entry("label", model.labels)
+    yield entry("nr_class", by_vector.shape[1] + 1)
+    yield entry("total_sv", len(by_vector))
+    yield entry("rho", -model.b)
+    if isinstance(model, Classifier):
+        yield entry("label", model.classes)
         if model.sigmoids is not None:
             yield from map(entry, ("probA", "probB"), model.sigmoids)
         yield entry("nr_sv", model.class_sizes)
     yield "SV"
-    vectors = model.vectors.sorted_indices()
-    for coefficients, start, end in zip(model.coefficients, vectors.indptr, vectors.indptr[1:], strict=False):
-        indices, values = vectors.indices[start:end] + model.first_index, vectors.data[start:end]
+    # A precomputed kernel's support vector is its serial number, at the index 0.
+    rows, first_index = (
+        (model.support_vectors, file.first_index) if file.serial is None else (file.serial[:, None] + 1, 0)
+    )
+    vectors = sparse.csr_array(rows).sorted_indices()
+    for coefficients, start, end in zip(by_vector, vectors.indptr, vectors.indptr[1:], strict=False):
+        indices, values = vectors.indices[start:end] + first_index, vectors.data[start:end]
         pairs = (f"{index}:{value!r}" for index, value in zip(indices.tolist(), values.tolist(), strict=True))
         yield " ".join([*map(repr, coefficients.tolist()), *pairs])

@@ -17,13 +17,12 @@ from svmopt.problems.sample import Sample
 from svmopt.problems.solution import Solution
 from svmopt.problems.validation import check_matrix, check_vector, check_weights
 from svmopt_solvers.arrays import FloatArray, IntArray, dense
+from svmopt_solvers.certificate.sums import summed_certificate
 from svmopt_solvers.driver.settings import Settings
 from svmopt_solvers.errors import InputError
-from svmopt_solvers.forms.results import Certificate, Point, Run, Status, TracePoint
+from svmopt_solvers.forms.results import Point, Run, Status, TracePoint
 from svmopt_solvers.forms.solver import Iterate, Solver
 from svmopt_solvers.gram.kernels import KernelLike, Linear
-
-_RESIDUALS = ("stationarity", "primal_feasibility", "dual_feasibility", "complementarity")
 
 
 @dataclass(frozen=True)
@@ -89,10 +88,11 @@ class GSVM(Problem):
         if point.verdict:
             return point.verdict
         short = [k for k, solution in enumerate(solutions) if solution.status != Status.OPTIMAL]
-        convex = solutions[0].status != Status.NOT_CONVEX
-        if convex and point.error <= run.settings.tol:
+        for k in (k for k in short if solutions[k].status in (Status.NOT_CONVEX, Status.ERROR)):
+            return solutions[k].status, self._located(k, solutions[k].message)
+        if point.error <= run.settings.tol:
             return Status.OPTIMAL, f"certified to {point.error:.1e}, within tol {run.settings.tol:g}"
-        if convex and (spent := run.spent):
+        if spent := run.spent:
             return spent[0], f"{spent[1]} at a gap of {point.error:.1e}, above tol {run.settings.tol:g}"
         k = short[0] if short else len(solutions) - 1
         return solutions[k].status, self._located(k, solutions[k].message)
@@ -104,10 +104,10 @@ class GSVM(Problem):
     def _whole_step(self, points: list[Point], k: int, step: TracePoint) -> TracePoint:
         certificates = [step.certificate if j == k else point.certificate for j, point in enumerate(points)]
         point = step.point and self._joined([*points[:k], step.point, *points[k + 1 :]])
-        return replace(step, certificate=self._summed(certificates), point=point)
+        return replace(step, certificate=summed_certificate(certificates, self._copies), point=point)
 
     def _joined(self, points: list[Point]) -> _JointPoint:
-        certificate = self._summed([point.certificate for point in points])
+        certificate = summed_certificate([point.certificate for point in points], self._copies)
         weights = [point.w for point in points if point.w is not None]
         verdicts = [(p.verdict[0], self._located(k, p.verdict[1])) for k, p in enumerate(points) if p.verdict]
         return _JointPoint(
@@ -120,20 +120,6 @@ class GSVM(Problem):
             norm=sqrt(sum(n * point.norm**2 for n, point in zip(self._copies, points, strict=True))),
             verdict=verdicts[0] if verdicts else None,
             parts=tuple(points),
-        )
-
-    def _summed(self, certificates: list[Certificate]) -> Certificate:
-        """Bounds and gaps add up over the rows of W. Each residual is that of the worst row."""
-        counted = list(zip(self._copies, certificates, strict=True))
-        sizes = [n * max(abs(part.primal), abs(part.dual)) for n, part in counted]
-        gap = sum(size * part.relative_gap for size, part in zip(sizes, certificates, strict=True))
-        worst_gap = max(part.relative_gap for part in certificates)
-        return Certificate(
-            primal=sum(n * part.primal for n, part in counted),
-            dual=sum(n * part.dual for n, part in counted),
-            relative_gap=min(gap / sum(sizes), worst_gap) if 0 < sum(sizes) < inf else worst_gap,
-            allowance=sum(n * part.allowance for n, part in counted),
-            **{name: max(getattr(part, name) for part in certificates) for name in _RESIDUALS},
         )
 
 

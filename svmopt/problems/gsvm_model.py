@@ -1,11 +1,11 @@
 """The model of the generalised support vector machine."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from svmopt.problems.models import Classifier
+from svmopt.problems.models import Classifier, DecisionFunction, stacked
 from svmopt_solvers.arrays import FloatArray, IntArray
 from svmopt_solvers.gram.expansion import Expansion
 
@@ -51,23 +51,23 @@ class ControlFunction:
         """The training rows that support any component."""
         return np.unique(np.concatenate([function.support for function in self.functions]))
 
+    @property
+    def function(self) -> DecisionFunction:
+        """What `decision_function` evaluates. Several components come as columns, with no support vectors."""
+        return (
+            self.functions[0]
+            if self.one_label
+            else stacked(list(map(self.component, range(len(self.signs)))))
+        )
+
     def component(self, j: int) -> Classifier:
         """Return F_j as a classifier of its own."""
-        function, sign = self.functions[self.source[j]], float(self.signs[j])
-        expansion, w, b, norm = function.expansion, function.w, function.b, function.norm
-        terms = slice(None)
+        function = self.functions[int(self.source[j])]
         if self.source[j] < 0:
-            terms, w, b, norm = slice(0), None if w is None else 0 * w, 1.0, 0.0
-        expansion = Expansion(
-            expansion.kernel,
-            expansion.support[terms],
-            expansion.vectors[terms],
-            sign * expansion.coefficients[terms],
-        )
-        w = None if w is None else sign * w
-        return Classifier(
-            expansion, function.support[terms], w, sign * b, norm, function.n_features, self.labels
-        )
+            none = function.support[:0]
+            expansion = Expansion(function.kernel, none, function.support_vectors[:0], np.zeros(0))
+            function = replace(function.times(0.0), expansion=expansion, support=none, b=1.0)
+        return replace(function.times(float(self.signs[j])), classes=self.labels)
 
     def control(self, X: Any) -> FloatArray:
         """Return F(x) for each row, with a column per component."""

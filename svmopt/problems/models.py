@@ -1,31 +1,44 @@
-"""The models that formulations give back."""
+"""The one type of fitted model, and the rules that turn its values into predictions."""
 
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import KW_ONLY, dataclass, replace
 from math import inf
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
+from scipy import sparse
+from scipy.special import expit
 
 from svmopt.problems.validation import check_matrix, check_vector, finite_values, one_per_row
-from svmopt_solvers.arrays import FloatArray, IntArray, Matrix, squared_norms
+from svmopt.problems.voting import coupled, votes
+from svmopt_solvers.arrays import FloatArray, IntArray, Matrix, dense, squared_norms
 from svmopt_solvers.errors import InputError
 from svmopt_solvers.gram.expansion import Expansion
-from svmopt_solvers.gram.kernels import Kernel, Precomputed
+from svmopt_solvers.gram.kernels import Kernel, Linear, Precomputed
 from svmopt_solvers.gram.shift import shifted
+
+NO_VECTORS = np.empty((0, 0))
+"""The support vectors of a precomputed kernel, and of a function that has let go of its rows."""
+
+_VALUES_AT_ONCE = 2**22
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class DecisionFunction:
-    """f(x) = ⟨w, φ(x)⟩ + b, where w = Σ coefficients · φ(support vectors)."""
+    """f(x) = ⟨w, φ(x)⟩ + b, where w = Σ coefficients · φ(support vectors).
+
+    Several functions share their support vectors, and so one pass over the kernel. Then `coefficients`
+    and `w` have a column for each, and may be sparse, and `b` and `norm` have an entry for each.
+    """
 
     expansion: Expansion
     support: IntArray
     """The support vectors' numbers among the training rows."""
-    w: FloatArray | None
-    """The weights, where the kernel is linear."""
-    b: float
-    norm: float
-    """‖w‖."""
+    w: Any
+    """The weights where the kernel is linear, and otherwise None. They alone decide the values."""
+    b: Any
+    norm: Any
+    """‖w‖, or NaN if the model's source does not record it."""
     n_features: int
 
     @property
@@ -37,14 +50,18 @@ class DecisionFunction:
         return self.expansion.vectors
 
     @property
-    def coefficients(self) -> FloatArray:
+    def coefficients(self) -> Matrix:
         return self.expansion.coefficients
 
     def decision_function(self, X: Any) -> FloatArray:
-        return finite_values(self._products, self._checked(X)) + self.b
+        return self.values(self._checked(X))
+
+    def values(self, X: Matrix) -> FloatArray:
+        """Return f(x) for rows that have been checked."""
+        return np.asarray(finite_values(self._products, X) + self.b)
 
     def _products(self, X: Matrix) -> FloatArray:
-        return self.expansion(X) if self.w is None else np.asarray(X @ self.w)
+        return self.expansion(X) if self.w is None else dense(X @ self.w)
 
     def _checked(self, X: Any) -> Matrix:
         X = check_matrix(X)
@@ -52,17 +69,165 @@ class DecisionFunction:
             raise InputError(f"X has {X.shape[1]} columns, but the model was trained on {self.n_features}")
         return X
 
+    def on_rows(self, support: IntArray, X: Matrix | None) -> Self:
+        """Return the same function with X[support] as its support vectors, or with none if X is None."""
+        vectors = NO_VECTORS if X is None or isinstance(self.kernel, Precomputed) else X[support]
+        expansion = Expansion(self.kernel, support, vectors, self.coefficients)
+        return replace(
+            self,
+            expansion=expansion,
+            support=support,
+            n_features=self.n_features if X is None else X.shape[1],
+        )
+
+    def with_terms(self, vectors: Matrix, coefficients: Matrix) -> Self:
+        return replace(self, expansion=Expansion(self.kernel, self.expansion.support, vectors, coefficients))
+
+    def with_summed_weights(self) -> Self:
+        """Return the function with w = Σ coefficients · support vectors, where the kernel is linear."""
+        return (
+            replace(self, w=self.support_vectors.T @ self.coefficients)
+            if isinstance(self.kernel, Linear)
+            else self
+        )
+
+    def times(self, factor: float) -> Self:
+        """Return factor · f."""
+        scaled = self.with_terms(self.support_vectors, factor * self.coefficients)
+        w = None if self.w is None else factor * self.w
+        return replace(scaled, w=w, b=factor * self.b, norm=abs(factor) * self.norm)
+
+    def functions(self) -> Iterator["DecisionFunction"]:
+        """Yield the function of each problem that this model solves, with its own support vectors alone."""
+        if self.coefficients.ndim == 1:
+            yield self
+            return
+        columns, vectors = sparse.csc_array(self.coefficients), self.support_vectors
+        weights = self.w.tocsc() if sparse.issparse(self.w) else self.w
+        for j, (b, norm) in enumerate(np.broadcast(self.b, self.norm)):
+            span = slice(*columns.indptr[j : j + 2])
+            own = columns.indices[span]
+            rows = vectors[own] if vectors.shape[0] else vectors
+            expansion = Expansion(self.kernel, self.expansion.support[own], rows, columns.data[span].copy())
+            w = None if weights is None else dense(weights[:, [j]])[:, 0]
+            yield DecisionFunction(expansion, self.support[own], w, float(b), float(norm), self.n_features)
+
     def __repr__(self) -> str:
-        return f"{type(self).__name__}({self.kernel}, {len(self.support)} support vectors, b={self.b:.6g})"
+        rest = f"b={self.b:.6g}" if self.coefficients.ndim == 1 else f"{self.coefficients.shape[1]} functions"
+        return f"{type(self).__name__}({self.kernel}, {len(self.support)} support vectors, {rest})"
+
+
+def stacked(functions: Sequence[DecisionFunction], as_sparse: bool = False) -> DecisionFunction:
+    """Return the functions as the columns of one, with no support vectors yet: `on_rows` gives it those."""
+    first, terms = functions[0], np.concatenate([function.support for function in functions])
+    support, places = np.unique(terms, return_inverse=True)
+    sizes = [len(function.support) for function in functions]
+    values, shape = (
+        np.concatenate([function.coefficients for function in functions]),
+        (len(support), len(sizes)),
+    )
+    if as_sparse:
+        coefficients = sparse.csc_array((values, places, np.cumsum([0, *sizes])), shape=shape)
+    else:
+        coefficients = np.zeros(shape)
+        coefficients[places, np.repeat(np.arange(len(sizes)), sizes)] = values
+    w = None
+    if first.w is not None:
+        weights = [function.w for function in functions]
+        w = sparse.hstack(weights).tocsr() if sparse.issparse(first.w) else np.column_stack(weights)
+    b, norm = np.array([(function.b, function.norm) for function in functions]).T.copy()
+    expansion = Expansion(first.kernel, support, NO_VECTORS, coefficients)
+    return DecisionFunction(expansion, support, w, b, norm, first.n_features)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Classifier(DecisionFunction):
+    """A model of classes. `scheme` says what its functions stand for, and how they decide.
+
+    binary:     one function, which is positive for the second class
+    ovo:        one for each pair i < j, positive for i; the most votes win
+    coupling:   as "ovo", or as "binary" for two classes; the most probable class wins
+    ovr, joint: one for each class, from a problem of its own or all from one; the largest wins
+    code:       one for each column of `code`; the class whose row has the least hinge loss wins
+    multilabel: one for each label, which is the second of `classes` where the function is positive
+    """
+
     classes: np.ndarray[Any, Any]
-    """The negative label, then the positive one."""
+    _: KW_ONLY
+    scheme: str = "binary"
+    class_sizes: IntArray | None = None
+    """How many support vectors each class has, if they are grouped by class."""
+    sigmoids: FloatArray | None = None
+    """The rows A and B: each function's positive side has the probability 1 / (1 + exp(A·f + B))."""
+    code: FloatArray | None = None
+
+    @classmethod
+    def grouped(cls, function: DecisionFunction, X: Matrix, class_of: IntArray, **rule: Any) -> Self:
+        """Take a function's support vectors from the rows X, class by class, as LIBSVM lists them."""
+        own = class_of[function.support]
+        order, coefficients = np.argsort(own, kind="stable"), function.coefficients
+        if sparse.issparse(coefficients):  # SciPy's own indexing would take longer than a small solve.
+            rows = np.argsort(order)[coefficients.indices]
+            coefficients = sparse.csc_array(
+                (coefficients.data, rows, coefficients.indptr), coefficients.shape, copy=True
+            )
+            coefficients.sort_indices()
+        else:
+            coefficients = coefficients[order]
+        function = function.with_terms(NO_VECTORS, coefficients).on_rows(function.support[order], X)
+        shared = {name: getattr(function, name) for name in DecisionFunction.__dataclass_fields__}
+        return cls(**shared, class_sizes=np.bincount(own, minlength=class_of.max() + 1), **rule)
+
+    @property
+    def in_pairs(self) -> bool:
+        return self.scheme in ("ovo", "coupling") and self.coefficients.ndim == 2
+
+    @property
+    def W(self) -> Any:
+        """The weights with a row for each function, where the kernel is linear."""
+        return None if self.w is None else self.w.T
+
+    def functions(self) -> Iterator[DecisionFunction]:
+        return iter([self]) if self.scheme == "joint" else super().functions()
 
     def predict(self, X: Any) -> np.ndarray[Any, Any]:
-        return self.classes[(self.decision_function(X) > 0).astype(np.intp)]
+        return self.piecewise(self._checked(X), self.labels)
+
+    def piecewise(self, X: Matrix, convert: Callable[[FloatArray], Any]) -> np.ndarray[Any, Any]:
+        """Convert the values of checked rows a few rows at a time, since there may be thousands to a row."""
+        step = max(1, _VALUES_AT_ONCE // len(self.classes) ** 2)
+        if X.shape[0] <= step:
+            return np.asarray(convert(self.values(X)))
+        return np.concatenate([convert(self.values(X[i : i + step])) for i in range(0, X.shape[0], step)])
+
+    def labels(self, values: FloatArray) -> np.ndarray[Any, Any]:
+        scores = self.scores(values)
+        by_sign = scores.ndim == 1 or self.scheme == "multilabel"
+        return np.asarray(self.classes[(scores > 0).astype(np.intp) if by_sign else scores.argmax(axis=1)])
+
+    def scores(self, values: FloatArray) -> FloatArray:
+        """Return a score for each class, or for two classes the lead of the second."""
+        if self.scheme == "ovo":
+            return np.asarray(votes(np.ascontiguousarray(values), len(self.classes)))
+        if self.scheme == "coupling":
+            return np.asarray(np.log(self.probabilities(values)) if self.in_pairs else self._log_odds(values))
+        if self.code is None:
+            return values
+        values, positive = values.reshape(len(values), -1), (self.code > 0).T
+        scores = -(np.maximum(1 - values, 0) @ positive + np.maximum(1 + values, 0) @ ~positive)
+        return np.asarray(scores[:, 1] - scores[:, 0] if len(self.classes) == 2 else scores)
+
+    def probabilities(self, values: FloatArray) -> FloatArray:
+        """Return a column for each class. Pairs are coupled, and other sigmoids are normalised."""
+        z = self._log_odds(values)
+        if self.in_pairs:
+            return coupled(expit(z), len(self.classes))
+        p = np.maximum(expit(np.outer(z, [-1, 1]) if z.ndim == 1 else z), 1e-300)
+        return np.asarray(p / p.sum(axis=1, keepdims=True))
+
+    def _log_odds(self, values: FloatArray) -> FloatArray:
+        assert self.sigmoids is not None
+        return np.asarray(-(self.sigmoids[0] * values + self.sigmoids[1]))
 
     def functional_margins(self, X: Any, y: Any) -> FloatArray:
         """Return y·f(x) for each row: 1 on the margin, and negative for an error."""
@@ -79,7 +244,7 @@ class Classifier(DecisionFunction):
     @property
     def geometric_margin(self) -> float:
         """The distance 1/‖w‖ from the boundary to either side of the margin."""
-        return 1 / self.norm if self.norm else inf
+        return float(1 / self.norm) if self.norm else inf
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -97,7 +262,7 @@ class Boundary(DecisionFunction):
 
     @property
     def rho(self) -> float:
-        return -self.b
+        return float(-self.b)
 
     def predict(self, X: Any) -> IntArray:
         return np.where(self.decision_function(X) >= 0, 1, -1)
@@ -117,11 +282,13 @@ class Sphere(Boundary):
 
     def decision_function(self, X: Any, diagonal: Any = None) -> FloatArray:
         """`diagonal` gives K(x, x) for each row, which a precomputed kernel needs unless it is constant."""
-        X = self._checked(X)
+        return self.room(self._checked(X), diagonal)
+
+    def room(self, X: Matrix, diagonal: Any) -> FloatArray:
+        """Return the decision value for rows that have been checked."""
         if self.w is not None:
             return self.squared_radius - squared_distances(X, self.w)
-        diagonal = own_products(self.kernel, X, diagonal, self.constant_diagonal)
-        return np.asarray(2 * (finite_values(self.expansion, X) + self.b) - diagonal)
+        return 2 * self.values(X) - own_products(self.kernel, X, diagonal, self.constant_diagonal)
 
     def predict(self, X: Any, diagonal: Any = None) -> IntArray:
         return np.where(self.decision_function(X, diagonal) >= 0, 1, -1)

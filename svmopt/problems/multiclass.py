@@ -1,13 +1,12 @@
 """All classes in one problem."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from svmopt.problems.audit import RowFunction, primal_at
 from svmopt.problems.base import StandardProblem
-from svmopt.problems.models import DecisionFunction
+from svmopt.problems.models import Classifier
 from svmopt.problems.validation import check_labels, check_positive
 from svmopt_solvers.arrays import FloatArray
 from svmopt_solvers.errors import InputError
@@ -18,21 +17,6 @@ from svmopt_solvers.gram.contrast import ContrastGram
 from svmopt_solvers.gram.expansion import Expansion
 from svmopt_solvers.gram.kernels import KernelLike, Precomputed
 from svmopt_solvers.gram.linear import LinearMatrix
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class JointClassifier(DecisionFunction):
-    """One score per class, f_j(x) = ⟨w_j, φ(x)⟩. `coefficients` and `w` have a column per class."""
-
-    classes: np.ndarray[Any, Any]
-
-    @property
-    def W(self) -> FloatArray | None:
-        """The weights with a row per class, where the kernel is linear."""
-        return None if self.w is None else self.w.T
-
-    def predict(self, X: Any) -> np.ndarray[Any, Any]:
-        return np.asarray(self.classes[self.decision_function(X).argmax(axis=1)])
 
 
 class MulticlassHinge(StandardProblem):
@@ -76,7 +60,7 @@ class MulticlassHinge(StandardProblem):
             sums=np.zeros(0),
         )
 
-    def model(self, point: Point) -> JointClassifier:
+    def model(self, point: Point) -> Classifier:
         matrix, k = self.sample.matrix, len(self.classes)
         alpha = point.scale * point.beta.reshape(-1, k - 1)
         used = np.flatnonzero(alpha.any(axis=1))
@@ -90,8 +74,8 @@ class MulticlassHinge(StandardProblem):
         if isinstance(matrix, LinearMatrix):
             w = vectors.T @ coefficients if point.w is None else point.w.reshape(k, -1).T.copy()
         expansion = Expansion(self.kernel, rows, vectors, coefficients)
-        return JointClassifier(
-            expansion, self.kept[used], w, 0.0, point.norm, matrix.X.shape[1], self.classes
+        return Classifier(
+            expansion, self.kept[used], w, 0.0, point.norm, matrix.X.shape[1], self.classes, scheme="joint"
         )
 
     def beta_of(self, coefficients: FloatArray) -> FloatArray:

@@ -1,23 +1,26 @@
-"""A fitted model of any origin, as the functions that it has and the problems that they claim to solve."""
+"""A fitted model of any origin, as a model of our type and the problems that it claims to solve."""
 
+import warnings
 from copy import copy
 from dataclasses import dataclass, replace
 from itertools import combinations
-from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
+from scipy import optimize, sparse
 from sklearn import svm
 
 import svmopt
 from svmopt.estimators.base import KernelEstimator
 from svmopt.estimators.kernel_choice import chosen_kernel
-from svmopt.estimators.layout import unpacked
-from svmopt.estimators.parts import Machine
+from svmopt.estimators.layout import from_layout
 from svmopt.io.libsvm_model import LibsvmModel
 from svmopt.problems.catalog import LIBSVM_ESTIMATORS, libsvm_parameters
-from svmopt_solvers.arrays import IntArray, dense, largest
+from svmopt.problems.models import DecisionFunction
+from svmopt.problems.validation import check_matrix
+from svmopt_solvers.arrays import IntArray, Matrix, dense, largest
 from svmopt_solvers.errors import InputError
+from svmopt_solvers.gram.kernels import Kernel
 
 FOREIGN_TOL = 1e-3
 """LIBSVM stops on another measure than the gap. With its defaults the gap is seldom above this."""
@@ -29,50 +32,46 @@ _SCIKIT_LEARN = {getattr(svm, name): svm_type for svm_type, name in LIBSVM_ESTIM
 class Claim:
     estimator: Any
     """States the problems. Its kernel is a fixed one, so that γ does not depend on the data."""
-    machines: list[Machine]
-    """One for each problem. Their `support` counts among `vectors`."""
-    vectors: Any
+    model: DecisionFunction
+    """Has a function for each problem."""
+    X: Matrix
+    """The data, in the model's columns."""
     rows: IntArray | None
-    """Where the model says that its vectors stood in the training data."""
+    """Where the model says that its support vectors stood in the training data."""
     classes: Any
-    tol: float
+    tol: float = FOREIGN_TOL
 
 
-def claim_of(fitted: Any, given: dict[str, Any]) -> Claim:
+def claim_of(fitted: Any, X: Any, given: dict[str, Any]) -> Claim:
     """`given` holds the problem's parameters. A LIBSVM model needs them; they override any other's."""
     if isinstance(fitted, LibsvmModel):
-        claim = _of_libsvm(fitted, given)
+        claim = _of_libsvm(fitted, X, given)
     elif isinstance(fitted, (KernelEstimator, *_SCIKIT_LEARN)):
         if not hasattr(fitted, "support_"):
             raise InputError(f"this {type(fitted).__name__} is not fitted yet")
-        claim = _of_ours(fitted) if isinstance(fitted, KernelEstimator) else _of_sklearn(fitted)
+        X = _with_its_features(X, fitted)
+        claim = _of_ours(fitted, X) if isinstance(fitted, KernelEstimator) else _of_sklearn(fitted, X)
     else:
         raise InputError(
             f"verify takes a kernel SVM of svmopt, scikit-learn or LIBSVM, not a {type(fitted).__name__}"
         )
     if spare := [name for name in given if name not in claim.estimator.get_params()]:
         raise InputError(f"this model's problem, that of {type(claim.estimator).__name__}, has no {spare[0]}")
-    claim.estimator.set_params(**given)
+    claim.estimator.set_params(kernel=claim.model.kernel, **given)
     return claim
 
 
-def _of_ours(fitted: Any) -> Claim:
-    estimator = copy(fitted).set_params(kernel=fitted.kernel_)
-    machines = by_position(fitted.machines(), fitted.support_)
+def _with_its_features(X: Any, fitted: Any) -> Matrix:
+    X = check_matrix(X)
+    if X.shape[1] != fitted.n_features_in_:
+        raise InputError(f"the data has {X.shape[1]} features, and the model has {fitted.n_features_in_}")
+    return X
+
+
+def _of_ours(fitted: Any, X: Matrix) -> Claim:
     return Claim(
-        estimator,
-        machines,
-        fitted.support_vectors_,
-        fitted.support_,
-        getattr(fitted, "classes_", None),
-        fitted.tol,
+        copy(fitted), fitted.model_, X, fitted.support_, getattr(fitted, "classes_", None), fitted.tol
     )
-
-
-def by_position(machines: list[Machine], support: IntArray) -> list[Machine]:
-    """Count each machine's support among the estimator's support vectors, in place of its training rows."""
-    order = np.argsort(support)
-    return [replace(m, support=order[np.searchsorted(support, m.support, sorter=order)]) for m in machines]
 
 
 def _estimator_of(svm_type: str) -> tuple[Any, list[str]]:
@@ -80,7 +79,7 @@ def _estimator_of(svm_type: str) -> tuple[Any, list[str]]:
     return getattr(svmopt, LIBSVM_ESTIMATORS[svm_type]), libsvm_parameters(svm_type)
 
 
-def _of_sklearn(fitted: Any) -> Claim:
+def _of_sklearn(fitted: Any, X: Matrix) -> Claim:
     if callable(fitted.kernel):
         raise InputError(
             "scikit-learn keeps no support vectors for a kernel function: fit it with kernel='precomputed'"
@@ -88,43 +87,74 @@ def _of_sklearn(fitted: Any) -> Claim:
     ours, names = _estimator_of(
         next(name for kind, name in _SCIKIT_LEARN.items() if isinstance(fitted, kind))
     )
-    kernel = chosen_kernel(fitted.kernel, fitted.degree, float(fitted._gamma), fitted.coef0, None, np.ones(0))
-    estimator = ours(kernel=kernel, **{name: getattr(fitted, name) for name in names})
+    estimator = ours(**{name: getattr(fitted, name) for name in names})
     classes = getattr(fitted, "classes_", None)
     if classes is not None:
         estimator.class_weight = dict(zip(classes.tolist(), fitted.class_weight_, strict=True))
-    layout = SimpleNamespace(
-        support_=np.arange(len(fitted.support_)),
-        dual_coef_=dense(fitted.dual_coef_),
-        intercept_=fitted.intercept_,
-        n_support_=fitted.n_support_,
-        multiclass_="ovo" if classes is not None and len(classes) > 2 else None,
-    )
-    return Claim(estimator, unpacked(layout), fitted.support_vectors_, fitted.support_, classes, FOREIGN_TOL)
+    vectors = check_matrix(fitted.support_vectors_) if fitted.support_vectors_.shape[0] else X[:0]
+    sizes = fitted.n_support_ if classes is not None and len(classes) > 2 else None
 
-
-def _of_libsvm(model: LibsvmModel, given: dict[str, Any]) -> Claim:
-    ours, names = _estimator_of(model.svm_type)
-    if absent := [name for name in names if name not in given]:
-        hint = f" Its largest coefficient is {largest(model.coefficients):.10g}, so C was at least that." * (
-            "C" in absent
+    def with_kernel(kernel: Kernel) -> DecisionFunction:
+        return from_layout(
+            kernel, fitted.support_, vectors, fitted.dual_coef_, fitted.intercept_, X.shape[1], sizes
         )
+
+    kernel: Any = chosen_kernel(
+        fitted.kernel, fitted.degree, fitted.gamma, fitted.coef0, X, np.ones(X.shape[0])
+    )
+    if fitted.gamma == "scale" and hasattr(kernel, "gamma"):
+        kernel = _as_it_predicts(fitted, dense(X[:8]), with_kernel, kernel)
+    return Claim(estimator, with_kernel(kernel).with_summed_weights(), X, fitted.support_, classes)
+
+
+def _as_it_predicts(fitted: Any, rows: Matrix, with_kernel: Any, guess: Any) -> Any:
+    """Return the kernel that gives a scikit-learn model's own values, since its γ for "scale" is private.
+
+    The guess is right if it was measured on exactly the training rows.
+    """
+    by_pair = (
+        copy(fitted).set_params(decision_function_shape="ovo") if hasattr(fitted, "classes_") else fitted
+    )
+    with warnings.catch_warnings(action="ignore"):  # The rows have lost their column names.
+        theirs = getattr(by_pair, "decision_function", by_pair.predict)(rows)
+
+    def kernel(log_ratio: Any) -> Any:
+        return replace(guess, gamma=guess.gamma * float(np.exp(log_ratio[0])))
+
+    def errors(log_ratio: Any) -> Any:
+        return np.ravel(with_kernel(kernel(log_ratio)).values(rows) - theirs) / (largest(theirs) or 1.0)
+
+    if largest(errors([0.0])) <= 1e-9:
+        return guess
+    found = optimize.least_squares(errors, [0.0], bounds=(-30, 30), xtol=1e-14, ftol=1e-14, gtol=None)
+    if largest(found.fun) > 1e-6:
+        raise InputError(
+            "this is not the model's training data, or it was changed: gamma='scale' does not fit it"
+        )
+    return kernel(found.x)
+
+
+def _of_libsvm(fitted: LibsvmModel, X: Any, given: dict[str, Any]) -> Claim:
+    (ours, names), (X, model) = _estimator_of(fitted.svm_type), fitted.aligned(X)
+    if absent := [name for name in names if name not in given]:
+        size = largest(sparse.coo_array(model.coefficients).data)
+        hint = f" Its largest coefficient is {size:.10g}, so C was at least that." * ("C" in absent)
         raise InputError(
             f"a LIBSVM model does not store its parameters: give --{' and --'.join(absent)}.{hint}"
         )
-    if model.labels is None:
-        machines = [Machine(np.arange(len(model.coefficients)), model.coefficients[:, 0], -model.rho[0])]
-        return Claim(ours(kernel=model.kernel), machines, model.vectors, model.serial, None, FOREIGN_TOL)
+    if fitted.classes_ is None:
+        return Claim(ours(), model, X, fitted.serial, None)
 
     # LIBSVM has its classes in the order in which it met them, and our problems have them sorted.
-    order, rho = np.argsort(model.labels).tolist(), dict(zip(model.pairs, model.rho, strict=True))
-    machines = []
-    for positive, negative in combinations(order if len(order) > 2 else order[::-1], 2):
-        i, j = sorted((positive, negative))
-        sign, first, second = 1 if positive == i else -1, model.members(i), model.members(j)
-        coefficients = sign * np.r_[model.coefficients[first, j - 1], model.coefficients[second, i]]
-        used = coefficients != 0
-        machines.append(Machine(np.r_[first, second][used], coefficients[used], -sign * rho[i, j]))
-    return Claim(
-        ours(kernel=model.kernel), machines, model.vectors, model.serial, model.labels[order], FOREIGN_TOL
+    order = np.argsort(fitted.classes_).tolist()
+    numbers = {pair: number for number, pair in enumerate(combinations(range(len(order)), 2))}
+    pairs = list(combinations(order if len(order) > 2 else order[::-1], 2))
+    signs, theirs = (
+        [1.0 if i < j else -1.0 for i, j in pairs],
+        [numbers[min(pair), max(pair)] for pair in pairs],
     )
+    to_ours = sparse.csc_array((signs, (theirs, range(len(pairs)))))
+    model = replace(
+        model.with_terms(model.support_vectors, model.coefficients @ to_ours), b=model.b @ to_ours
+    )
+    return Claim(ours(), model.with_summed_weights(), X, fitted.serial, fitted.classes_[order])

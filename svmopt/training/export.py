@@ -8,28 +8,18 @@ import numpy as np
 from scipy import sparse
 
 from svmopt.estimators.base import KernelEstimator
-from svmopt.estimators.classifiers import NuSVC
-from svmopt.estimators.outliers import SVDD, OneClassSVM
-from svmopt.estimators.regressors import SVR, NuSVR
 from svmopt.io.kernel_file import KernelColumns
-from svmopt.io.libsvm_model import LibsvmModel, serial_vectors
+from svmopt.io.libsvm_model import LibsvmModel
 from svmopt.io.libsvm_model_file import write_libsvm_model
 from svmopt.io.preparation import Preparation
 from svmopt.io.table import listed
 from svmopt.io.writing import write_atomically
-from svmopt.kernels import RBF, Precomputed
-from svmopt.training.claims import by_position
+from svmopt.kernels import RBF
+from svmopt.problems.catalog import BY_ESTIMATOR, DEFAULTS
+from svmopt.problems.models import Classifier, DecisionFunction, Sphere
 from svmopt.training.model import Model
-from svmopt_solvers.arrays import dense, largest
+from svmopt_solvers.arrays import IntArray, dense
 from svmopt_solvers.errors import InputError
-
-_SVM_TYPES = {
-    NuSVC: "nu_svc",
-    SVR: "epsilon_svr",
-    NuSVR: "nu_svr",
-    OneClassSVM: "one_class",
-    SVDD: "one_class",
-}
 
 
 def export_libsvm(model: Any, path: str | Path, range_path: str | Path | None = None) -> dict[Any, int]:
@@ -43,7 +33,7 @@ def export_libsvm(model: Any, path: str | Path, range_path: str | Path | None = 
     ranges = None
     preparation = model.preparation if isinstance(model, Model) else None
     if isinstance(preparation, KernelColumns):
-        exported = replace(exported, vectors=serial_vectors(preparation.columns[exported.serial]))
+        exported = exported.with_serial(preparation.columns[exported.serial])
     elif preparation:
         exported, ranges = _in_the_files_indices(exported, preparation, model.schema.first_index)
     if ranges and range_path is None:
@@ -53,10 +43,12 @@ def export_libsvm(model: Any, path: str | Path, range_path: str | Path | None = 
         )
     if range_path is not None and not ranges:
         raise InputError("the model does not scale its features, so there is no range file to write")
-    labels = [] if exported.labels is None else exported.labels.tolist()
+    labels = [] if exported.classes_ is None else exported.classes_.tolist()
     numbers = _class_numbers(labels)
     if labels:
-        exported = replace(exported, labels=np.array([numbers[label] for label in labels]))
+        exported = replace(
+            exported, model=replace(exported.model, classes=np.array([numbers[label] for label in labels]))
+        )
     if ranges and range_path is not None:
         write_atomically(range_path, ranges)
     write_libsvm_model(exported, path)
@@ -75,52 +67,51 @@ def _as_libsvm(estimator: Any) -> LibsvmModel:
         raise InputError(
             f"only a fitted svmopt estimator can be exported, not this {type(estimator).__name__}"
         )
-    scheme, kernel = getattr(estimator, "multiclass_", None), estimator.kernel_
-    scheme = "coupling" if getattr(estimator, "follows_probabilities_", False) else scheme
+    model, name = estimator.model_, type(estimator).__name__
+    declared = (
+        BY_ESTIMATOR[kind.__name__] for kind in type(estimator).__mro__ if kind.__name__ in BY_ESTIMATOR
+    )
+    by_task = DEFAULTS[Model.of(estimator).schema.task]
+    svm_type = next(kind.libsvm_type for kind in (*declared, by_task) if kind.libsvm_type)
+    scheme = getattr(model, "scheme", None)
     if scheme not in (None, "binary", "ovo"):
         raise InputError(f"LIBSVM decides by votes among pairs of classes, and this model by {scheme!r}")
-    if isinstance(estimator, SVDD) and not isinstance(kernel, RBF):
-        raise InputError(
-            f"a LIBSVM model file cannot hold a {type(estimator).__name__} with the kernel {kernel}"
-        )
-    svm_type = _SVM_TYPES.get(type(estimator), "c_svc")
-    vectors, coefficients = sparse.csr_matrix(estimator.support_vectors_), dense(estimator.dual_coef_).T
-    rho, first_index = -estimator.intercept_, 1
-    if isinstance(kernel, Precomputed):
-        vectors, first_index = serial_vectors(estimator.support_), 0
-    if isinstance(estimator, SVDD):  # its decision value is 2·(Σβ·K + b) − 1
-        return LibsvmModel(svm_type, kernel, vectors, 2 * coefficients, 2 * rho + 1)
+    if isinstance(model, Sphere):  # Its decision value is 2·f(x) − K(x, x).
+        if not isinstance(model.kernel, RBF):
+            raise InputError(f"a LIBSVM model file cannot hold a {name} with the kernel {model.kernel}")
+        model = replace(model.times(2.0), b=2 * model.b - 1)
+    if scheme is None:
+        model, _ = _with_all_of_w(model)
+        return LibsvmModel(svm_type, model.with_terms(model.support_vectors, dense(model.coefficients)[:, 0]))
 
     # LIBSVM lists the class of positive values first.
-    order = [1, 0] if scheme == "binary" else list(range(len(estimator.n_support_)))
-    class_of = np.repeat(order, estimator.n_support_)
-    for i, column, rest in _rest_of_the_weights(estimator):
-        vectors, class_of = sparse.vstack([vectors, rest], format="csr"), np.append(class_of, i)
-        coefficients = np.vstack([coefficients, np.eye(coefficients.shape[1])[column]])
-    rows = np.argsort(class_of, kind="stable")
-    model = LibsvmModel(svm_type, kernel, vectors[rows], coefficients[rows], rho, first_index=first_index)
-    if scheme is None:
-        return model
-    sigmoids = (estimator.probA_, estimator.probB_) if len(getattr(estimator, "probA_", ())) else None
-    sizes = np.bincount(class_of, minlength=len(order))
-    return replace(model, labels=estimator.classes_[order], class_sizes=sizes, sigmoids=sigmoids)
+    order = np.array([1, 0]) if scheme == "binary" else np.arange(len(model.classes))
+    pairs, extended = _with_all_of_w(model)
+    class_of = np.append(np.repeat(order, model.class_sizes), np.triu_indices(len(order), 1)[0][extended])
+    rule = {"classes": model.classes[order], "scheme": "ovo", "sigmoids": model.sigmoids}
+    by_class = Classifier.grouped(
+        pairs.on_rows(np.arange(len(class_of)), None), pairs.support_vectors, class_of, **rule
+    )
+    exported = LibsvmModel(svm_type, by_class)
+    return exported if exported.serial is None else exported.with_serial(model.support[by_class.support])
 
 
-def _rest_of_the_weights(estimator: Any) -> list[tuple[int, int, Any]]:
+def _with_all_of_w(model: DecisionFunction) -> tuple[DecisionFunction, IntArray]:
     """A linear model keeps its solver's own w. What Σβx lacks of it becomes one more support vector.
 
-    Each comes with the class and the column of coefficients that put it into its own pair's function.
+    Return the model with sparse vectors and columns of coefficients, and the functions that gained a vector.
     """
-    machines = by_position(estimator.machines(), estimator.support_)
-    first, second = np.triu_indices(max(len(estimator.n_support_), 2), 1)
-    found = []
-    for i, j, machine in zip(first, second, machines, strict=True):
-        if machine.w is not None:
-            w = dense(machine.w)[0]
-            rest = w - estimator.support_vectors_[machine.support].T @ machine.coefficients
-            if largest(rest) > 1e-12 * largest(w):
-                found.append((int(i), int(j) - 1, sparse.csr_matrix(rest)))
-    return found
+    vectors, extended = sparse.csr_array(model.support_vectors), np.zeros(0, dtype=np.intp)
+    columns = sparse.csc_array(
+        model.coefficients[:, None] if model.coefficients.ndim == 1 else model.coefficients
+    )
+    if model.w is not None:
+        W = sparse.csr_array(model.w[None] if model.w.ndim == 1 else model.w.T)
+        rest = sparse.csr_array(W - columns.T @ vectors)
+        extended = np.flatnonzero(dense(abs(rest).max(axis=1)) > 1e-12 * dense(abs(W).max(axis=1)))
+        vectors = sparse.vstack([vectors, rest[extended]], format="csr")
+        columns = sparse.vstack([columns, sparse.eye_array(W.shape[0], format="csr")[extended]], format="csc")
+    return model.with_terms(vectors, columns), extended
 
 
 def _in_the_files_indices(
@@ -130,7 +121,7 @@ def _in_the_files_indices(
     if preparation.categories_:
         names = listed(list(preparation.categories_))
         raise InputError(f"a LIBSVM model takes only numbers, and these columns hold text: {names}")
-    scaling, vectors = preparation.scaling_, exported.vectors
+    scaling, vectors = preparation.scaling_, exported.model.support_vectors
     if not scaling.is_affine:
         raise InputError(
             "the model sets wild values aside or compresses heavy tails, and svm-scale cannot. "
@@ -139,7 +130,9 @@ def _in_the_files_indices(
     used = np.arange(vectors.shape[1]) if preparation.used_ is None else preparation.used_
     shape = (vectors.shape[0], used[-1] + 1)
     vectors = sparse.csr_matrix((vectors.data, used[vectors.indices], vectors.indptr), shape=shape)
-    exported = replace(exported, vectors=vectors, first_index=first_index)
+    exported = LibsvmModel(
+        exported.svm_type, exported.model.with_terms(vectors, exported.model.coefficients), first_index
+    )
     if not scaling.offset.any() and (scaling.divisor == 1).all():
         return exported, None
     # svm-scale sends each feature's two numbers to 0 and 1, along a line that goes on beyond them.

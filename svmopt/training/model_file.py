@@ -15,11 +15,13 @@ from svmopt.estimators.base import KernelEstimator
 from svmopt.io.archives import opening_archive
 from svmopt.io.libsvm_model_file import read_libsvm_model
 from svmopt.io.writing import write_atomically
+from svmopt.training.file_schema import built_from, document_of
 from svmopt.training.model import Model
-from svmopt.training.state import Arrays, decode, encode
+from svmopt.training.state import Arrays, decode_each, encode_each
+from svmopt.training.version_1 import migrated
 from svmopt_solvers.errors import InputError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _MANIFEST = "svmopt-model.json"
 _SEAL_LENGTH = 64  # the zip's comment: SHA-256, in hexadecimal, of every byte before it
 
@@ -31,13 +33,13 @@ def save(model: Any, path: str | Path) -> None:
         raise InputError(
             f"save takes a Model from svmopt.train, or an svmopt estimator, not a {type(model).__name__}"
         )
-    if isinstance(model, KernelEstimator) and not hasattr(model, "certificate_"):
+    if isinstance(model, KernelEstimator) and not hasattr(model, "model_"):
         raise InputError(f"this {type(model).__name__} is not fitted yet, so there is nothing to save")
     arrays: Arrays = {}
     manifest = {
         "format_version": FORMAT_VERSION,
         "written_by": svmopt.__version__,
-        "model": encode(model, arrays),
+        "sections": {name: part and encode_each(part, arrays) for name, part in document_of(model).items()},
     }
     buffer = BytesIO()
     with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
@@ -73,7 +75,11 @@ def load(path: str | Path) -> Any:
             raise InputError(f"{path} is damaged or was altered: its checksum does not match")
         names = [name for name in archive.namelist() if name != _MANIFEST]
         arrays = {name: np.lib.format.read_array(archive.open(name), allow_pickle=False) for name in names}
-        return decode(manifest["model"], arrays)
+        if manifest["format_version"] == 1:
+            return built_from(migrated(manifest, arrays))
+        return built_from(
+            {name: part and decode_each(part, arrays) for name, part in manifest["sections"].items()}
+        )
 
 
 def model_format(path: Path) -> str | None:

@@ -8,23 +8,23 @@ import numpy as np
 import pandas as pd
 from sklearn.pipeline import Pipeline
 
-from svmopt.estimators.parts import Machine, combined_certificate
 from svmopt.io.examples import ONE_CLASS, Examples
 from svmopt.io.kernel_file import positions
-from svmopt.io.libsvm_model import LibsvmModel, serial_vectors
+from svmopt.io.libsvm_model import LibsvmModel
 from svmopt.io.table import ReadOptions, listed
-from svmopt.kernels import Linear, Precomputed
+from svmopt.kernels import Precomputed
 from svmopt.problems.audit import RowFunction, audit
-from svmopt.problems.validation import check_matrix, check_positive, check_weights
+from svmopt.problems.models import DecisionFunction
+from svmopt.problems.validation import check_positive, check_weights
 from svmopt.training.claims import Claim, claim_of
 from svmopt.training.fitting import rows_to_fit, targets_to_fit
 from svmopt.training.matching import assign, identities, spread
 from svmopt.training.model import Model
 from svmopt.training.model_file import load
-from svmopt_solvers.arrays import FloatArray, IntArray, Matrix, dense
+from svmopt_solvers.arrays import FloatArray, IntArray, Matrix
+from svmopt_solvers.certificate.sums import summed_certificate
 from svmopt_solvers.errors import InputError
 from svmopt_solvers.forms.results import Certificate, html_table, text_table
-from svmopt_solvers.gram.expansion import Expansion
 
 
 @dataclass(frozen=True, repr=False)
@@ -74,24 +74,24 @@ def verify(
         parameters: C, nu, epsilon or class_weight. A LIBSVM model file does not store them.
     """
     fitted, X, y = _training_data(model, data, y, target, options)
-    claim = claim_of(fitted, {name: value for name, value in parameters.items() if value is not None})
+    claim = claim_of(fitted, X, {name: value for name, value in parameters.items() if value is not None})
     tol = claim.tol if tol is None else check_positive("tol", tol)
-    X, claim = _in_the_same_columns(check_matrix(X), claim, fitted)
-    weights = check_weights(sample_weight, X.shape[0])
+    X, weights = claim.X, check_weights(sample_weight, claim.X.shape[0])
     _check_classes(claim, y, weights)
     if isinstance(claim.estimator.kernel, Precomputed):
         row_ids, vector_ids = np.arange(X.shape[0]), np.asarray(claim.rows)
     else:
-        row_ids, vector_ids = identities(X, claim.vectors)
+        row_ids, vector_ids = identities(X, claim.model.support_vectors)
     if claim.rows is not None and not np.array_equal(row_ids.take(claim.rows, mode="clip"), vector_ids):
         claim = replace(claim, rows=None)
 
     certificates, objection = [], None
     problems = claim.estimator.training_problems(X, y, weights)
-    for (problem, rows), machine in zip(problems, claim.machines, strict=True):
-        places = _places(claim, machine, problem, rows, row_ids, vector_ids, weights)
-        coefficients = spread(problem.form, rows, places, machine.coefficients)
-        certificate, failure = audit(problem, _function(claim, machine, X, rows, coefficients), tol)
+    by_position = replace(claim.model, support=np.arange(len(vector_ids)))
+    for (problem, rows), function in zip(problems, by_position.functions(), strict=True):
+        places = _places(claim, function, problem, rows, row_ids, vector_ids, weights)
+        coefficients = spread(problem.form, rows, places, function.coefficients)
+        certificate, failure = audit(problem, _on_rows(function, X, rows, coefficients), tol)
         certificates.append(certificate)
         objection = objection or failure
     return _verdict(certificates, tol, objection, vector_ids)
@@ -140,19 +140,10 @@ def _with_rows(model: Model, examples: Examples, y: Any) -> tuple[Any, Any, Any]
             f"number {wanted[rows < 0][0] + 1}"
         )
     if isinstance(fitted, LibsvmModel):
-        fitted, rows = replace(fitted, vectors=serial_vectors(rows)), np.arange(len(serial))
+        fitted, rows = fitted.with_serial(rows), np.arange(len(serial))
     elif len(rows) < len(serial):
         raise InputError(f"the data has {len(serial)} rows, and the model was trained on {len(rows)}")
     return fitted, examples.features[np.ix_(rows, serial[rows])], None if y is None else np.asarray(y)[rows]
-
-
-def _in_the_same_columns(X: Matrix, claim: Claim, fitted: Any) -> tuple[Matrix, Claim]:
-    if not isinstance(fitted, LibsvmModel):
-        if X.shape[1] != fitted.n_features_in_:
-            raise InputError(f"the data has {X.shape[1]} features, and the model has {fitted.n_features_in_}")
-        return X, claim
-    X, vectors = fitted.aligned(X)
-    return X, replace(claim, vectors=vectors)
 
 
 def _check_classes(claim: Claim, y: Any, weights: FloatArray) -> None:
@@ -169,20 +160,20 @@ def _check_classes(claim: Claim, y: Any, weights: FloatArray) -> None:
 
 def _places(
     claim: Claim,
-    machine: Machine,
+    function: DecisionFunction,
     problem: Any,
     rows: IntArray,
     row_ids: IntArray,
     vector_ids: IntArray,
     weights: FloatArray,
 ) -> IntArray:
-    """Each of the machine's support vectors as a row of its problem, or −1."""
+    """Each of the function's support vectors as a row of its problem, or −1."""
     if claim.rows is not None:
         place_of = np.full(max(len(row_ids), claim.rows.max(initial=0) + 1), -1)
         place_of[rows] = np.arange(len(rows))
-        if (places := place_of[claim.rows[machine.support]]).min(initial=0) >= 0:
+        if (places := place_of[claim.rows[function.support]]).min(initial=0) >= 0:
             return np.asarray(places)
-    ids, own_ids, signed = row_ids[rows], vector_ids[machine.support], machine.coefficients
+    ids, own_ids, signed = row_ids[rows], vector_ids[function.support], function.coefficients
     y = getattr(problem, "y", np.zeros(len(rows)))
     if signed.ndim == 2:  # a joint model's vector has its one positive coefficient under its own class
         k = signed.shape[1]
@@ -190,33 +181,21 @@ def _places(
     return assign(ids, y, weights[rows], own_ids, signed)
 
 
-def _function(
-    claim: Claim, machine: Machine, X: Matrix, rows: IntArray, coefficients: FloatArray
-) -> RowFunction:
-    """Evaluate a machine from its own support vectors, whether or not they were found among the rows."""
-    kernel, own = claim.estimator.kernel, machine.coefficients
-    if isinstance(kernel, Precomputed):
-        support = np.asarray(claim.rows)[machine.support]
-        vectors = X[support]
+def _on_rows(f: DecisionFunction, X: Matrix, rows: IntArray, coefficients: FloatArray) -> RowFunction:
+    """Evaluate a function from its own support vectors, whether or not they were found among the rows."""
+    if f.w is not None:
+        squared_norm = np.vdot(f.w, f.w)
     else:
-        support, vectors = machine.support, claim.vectors[machine.support]
-        vectors = check_matrix(vectors) if len(support) else vectors
-    if isinstance(kernel, Linear):
-        w = vectors.T @ own if machine.w is None else dense(machine.w).T.reshape(-1, *own.shape[1:])
-        values, squared_norm = X[rows] @ w, np.vdot(w, w)
-    else:
-        expansion = Expansion(kernel, support, vectors, own)
-        w, values, squared_norm = None, expansion(X[rows]), np.vdot(own, expansion(vectors))
-    squared_radius = -claim.estimator.offset_[0] if hasattr(claim.estimator, "radius_") else None
-    return RowFunction(
-        coefficients, values + machine.b, float(machine.b), float(squared_norm), w, squared_radius
-    )
+        vectors = X[f.expansion.support] if isinstance(f.kernel, Precomputed) else f.support_vectors
+        squared_norm = np.vdot(f.coefficients, f.expansion(vectors))
+    b, squared_radius = float(np.ravel(f.b)[0]), getattr(f, "squared_radius", None)
+    return RowFunction(coefficients, f.values(X[rows]), b, float(squared_norm), f.w, squared_radius)
 
 
 def _verdict(
     certificates: list[Certificate], tol: float, objection: str | None, vector_ids: IntArray
 ) -> Verification:
-    whole = combined_certificate(certificates)
+    whole = summed_certificate(certificates)
     are_within = [
         c.relative_gap <= tol or abs(c.primal - c.dual) <= c.allowance < tol * abs(c.dual)
         for c in certificates

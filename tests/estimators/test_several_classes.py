@@ -6,10 +6,11 @@ from sklearn.metrics import log_loss
 from sklearn.multiclass import OneVsRestClassifier
 
 from svmopt import SVC, InputError, Model, NuSVC, ReadOptions, kernels, problems, solve
-from svmopt.estimators.parts import side_by_side
-from svmopt.estimators.probability import coupled, fit_sigmoid
+from svmopt.estimators.calibration import fit_sigmoid
+from svmopt.problems.voting import coupled
 from svmopt.training.prediction import write_predictions
 from svmopt_solvers.gram.stored import StoredMatrix
+from svmopt_solvers.runtime.tasks import side_by_side
 
 X, y = make_blobs(120, centers=5, cluster_std=3, random_state=0)
 GRID = np.random.default_rng(0).uniform(-15, 15, (2000, 2))

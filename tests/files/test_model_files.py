@@ -70,7 +70,7 @@ def test_any_cut_or_changed_byte_is_refused(tmp_path):
 @pytest.mark.parametrize(
     ("old", "new", "resealed", "message"),
     [
-        (b'"format_version": 1', b'"format_version": 2', False, "format version 2.*Upgrade"),
+        (b'"format_version": 2', b'"format_version": 3', False, "format version 3.*Upgrade"),
         (b'"C": 5', b'"C": 6', False, "altered"),
         (b'"type": "SVR"', b'"type": "load"', True, "unknown type 'load'"),
     ],

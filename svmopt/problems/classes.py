@@ -1,4 +1,4 @@
-"""Splitting several classes into problems."""
+"""A two-class formulation on several classes: a problem for each pair, or each class against the rest."""
 
 from collections.abc import Sequence
 from itertools import combinations
@@ -6,41 +6,46 @@ from typing import Any
 
 import numpy as np
 
-from svmopt.estimators.inputs import Labels
-from svmopt.estimators.parts import Part
+from svmopt.problems.models import Classifier, DecisionFunction, stacked
+from svmopt.problems.parts import Part, SumOfProblems
 from svmopt.problems.sample import Sample
 from svmopt_solvers.arrays import FloatArray, IntArray
 from svmopt_solvers.gram.stored import StoredMatrix
+from svmopt_solvers.runtime.costs import WORTH_STORING_ENTRY
 from svmopt_solvers.runtime.machine import thread_count
-
-_COSTLY_ENTRY = 4e-9
-"""Kernel entries that take more seconds than this are quicker to remember than to compute again."""
 
 
 class ClassParts(Sequence[Part]):
-    """The problems of one scheme. Each is cut from the shared sample only when it is asked for."""
+    """The parts of one of `Classifier`'s schemes. Each is cut from the sample only when it is asked for.
+
+    Args:
+        class_of: Each row's number among the classes, or −1 if it has no label or no weight.
+        cache_bytes: The room for kernel values that several parts need.
+        unlabelled: Rows that every part gets after its own. Class pairs cannot take any.
+    """
 
     def __init__(
         self,
         scheme: str,
-        classes: Labels,
+        classes: np.ndarray[Any, Any],
         class_of: IntArray,
         sample: Sample,
         weights: FloatArray,
-        cache_bytes: float,
+        cache_bytes: float = 0,
+        unlabelled: IntArray | None = None,
     ) -> None:
-        self.class_of = class_of
-        """Each row's number among the classes, or −1 if it has no weight."""
-        self._scheme, self._labels, self._sample, self._weights = scheme, classes.tolist(), sample, weights
-        self._rows = np.flatnonzero(class_of >= 0)
-        self.typical_size = len(self._rows)
+        self.scheme, self.classes, self.class_of = scheme, classes, class_of
+        self._labels, self._sample, self._weights = classes.tolist(), sample, weights
+        self._rows, self._unlabelled = np.flatnonzero(class_of >= 0), unlabelled
+        self.in_pairs = scheme in ("ovo", "coupling") and len(classes) > 2
+        self.typical_size = len(self._rows) + (0 if unlabelled is None else len(unlabelled))
         self._pair_kernels: PairKernels | None = None
         self._sides: list[tuple[int, ...]] = [(1,)]
         if scheme == "ovr":
             self._sides = [(i,) for i in range(len(classes))]
-            if sample.matrix.entry_seconds > _COSTLY_ENTRY and 8 * len(sample) ** 2 <= cache_bytes:
+            if sample.matrix.entry_seconds > WORTH_STORING_ENTRY and 8 * len(sample) ** 2 <= cache_bytes:
                 self._sample = sample.stored()
-        elif scheme in ("ovo", "coupling"):
+        elif self.in_pairs:
             self._sides = list(combinations(range(len(classes)), 2))
             self._members = [np.flatnonzero(class_of == i) for i in range(len(classes))]
             self.typical_size = 2 * len(self._rows) // len(classes)
@@ -68,11 +73,27 @@ class ClassParts(Sequence[Part]):
             sample = self._pair_kernels and Sample(self._pair_kernels.matrix(positive, negative[0]), order)
         y = (
             self.class_of[rows]
-            if self._scheme == "joint"
+            if self.scheme == "joint"
             else np.where(self.class_of[rows] == positive, 1.0, -1.0)
         )
+        rows = rows if self._unlabelled is None else np.concatenate([rows, self._unlabelled])
         name = f"class {self._labels[positive]!r} against {other}" if len(self) > 1 else ""
-        return Part(rows, sample or self._sample.take(rows).recentred(), y, self._weights[rows], name)
+        return Part(
+            rows, sample or self._sample.take(rows).recentred(), y, self._weights[rows], name, positive
+        )
+
+
+class SeveralClasses(SumOfProblems):
+    """The sum of a scheme's problems, whose model is one `Classifier` with a function for each."""
+
+    parts: ClassParts
+
+    def model(self, functions: Sequence[DecisionFunction], class_of: IntArray | None = None) -> Classifier:
+        """`class_of` also gives the class of unlabelled rows, which otherwise stand with the first class."""
+        parts = self.parts
+        function = stacked(functions, as_sparse=parts.in_pairs) if len(parts) > 1 else functions[0]
+        class_of = np.maximum(parts.class_of if class_of is None else class_of, 0)
+        return Classifier.grouped(function, self.X, class_of, classes=parts.classes, scheme=parts.scheme)
 
 
 class PairKernels:
@@ -90,7 +111,9 @@ class PairKernels:
     def pay(sample: Sample, members: Sequence[IntArray], cache_bytes: float) -> bool:
         sizes = sorted(map(len, members))
         needed = 8 * (sum(size**2 for size in sizes) + thread_count() * sum(sizes[-2:]) ** 2)
-        is_costly = sample.matrix.entry_seconds > _COSTLY_ENTRY and sample.matrix.kernel.known_semidefinite
+        is_costly = (
+            sample.matrix.entry_seconds > WORTH_STORING_ENTRY and sample.matrix.kernel.known_semidefinite
+        )
         return is_costly and needed <= cache_bytes
 
     def matrix(self, i: int, j: int) -> StoredMatrix:
