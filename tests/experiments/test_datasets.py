@@ -11,20 +11,25 @@ import pytest
 from svmopt import InputError
 from svmopt.io import datasets
 
-ROWS = b"1 1:1 2:1\n-1 1:-1\n1 2:3\n"
+ROWS = b"1 1:1 2:1.25\n-1 1:-1\n1 2:3.25\n"
+HEART = ROWS * 90
 
 
 @pytest.fixture
 def requests(tmp_path, monkeypatch):
-    """The paths that the mirror was asked for. It has only ijcnn1."""
+    """The paths that the mirror was asked for. It has only leu, and gives no length for heart."""
     asked = []
 
     class Handler(SimpleHTTPRequestHandler):
         def log_request(self, *_):
             asked.append(self.path)
 
+        def send_header(self, keyword, value):
+            if keyword != "Content-Length" or "heart" not in self.path:
+                super().send_header(keyword, value)
+
     (tmp_path / "site/binary").mkdir(parents=True)
-    (tmp_path / "site/binary/ijcnn1.bz2").write_bytes(bz2.compress(ROWS))
+    (tmp_path / "site/binary/leu.bz2").write_bytes(bz2.compress(ROWS[:21] * 19))
     with HTTPServer(("127.0.0.1", 0), partial(Handler, directory=tmp_path / "site")) as server:
         Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
         monkeypatch.setenv("SVMOPT_MIRROR", f"http://127.0.0.1:{server.server_port}")
@@ -36,16 +41,16 @@ def requests(tmp_path, monkeypatch):
 
 
 def test_a_set_of_the_collection_is_downloaded_once(lab, requests):
-    lab.write('solvers = ["smo"]\n[[cases]]\ndata = "ijcnn1"\nproblem = "CSVC"')
+    lab.write('solvers = ["smo"]\n[[cases]]\ndata = "leu"\nproblem = "CSVC"')
     assert [(case.rows, case.features) for _ in range(2) for case in lab.plan().manifest.cases] == [
-        (3, 2)
+        (38, 2)
     ] * 2
-    assert requests == ["/binary/ijcnn1.bz2"]
+    assert requests == ["/binary/leu.bz2"]
 
 
 def test_the_data_folder_comes_before_any_download(tmp_path, requests, monkeypatch):
     monkeypatch.setenv("SVMOPT_DATA", str(tmp_path / "site/binary"))
-    assert datasets.locate("ijcnn1", tmp_path) == tmp_path / "site/binary/ijcnn1.bz2"
+    assert datasets.locate("leu", tmp_path) == tmp_path / "site/binary/leu.bz2"
     assert requests == []
 
 
@@ -53,6 +58,41 @@ def test_a_failed_download_says_what_to_do_and_leaves_no_file(tmp_path, requests
     with pytest.raises(InputError, match=r"could not download a9a.*404.*SVMOPT_DATA"):
         datasets.locate("a9a", tmp_path)
     assert not [path for path in (tmp_path / "cache").rglob("*") if path.is_file()]
+
+
+@pytest.mark.parametrize(
+    ("name", "answer", "message"),
+    [
+        ("heart", b"\n<!DOCTYPE html><p>Sign in to use the network</p>", "a web page"),
+        ("leu", b"<html>Moved</html>", "a web page"),
+        ("heart", b"Access denied\n", "not the data"),
+        ("heart", b"", "not the data"),
+        ("heart", ROWS * 50, "150 rows and 2 features, and the set has 270 and 13"),
+        ("heart", HEART.replace(b"2:", b"14:"), "270 rows and 14 features"),
+        ("heart", HEART[:-2], "cut short in its last row"),
+        ("leu", bz2.compress(ROWS[:21] * 19)[:-9], "cut short"),
+    ],
+    ids=range(8),
+)
+def test_an_answer_that_is_not_the_set_is_not_kept(tmp_path, requests, name, answer, message):
+    (tmp_path / "site" / datasets.COLLECTION[name]).write_bytes(answer)
+    with pytest.raises(InputError, match=f"could not download {name}.*{message}.*SVMOPT_DATA"):
+        datasets.locate(name, tmp_path)
+    assert not [path for path in (tmp_path / "cache").rglob("*") if path.is_file()]
+
+
+def test_a_bad_file_in_the_cache_is_replaced_and_a_good_one_is_used(tmp_path, requests):
+    (tmp_path / "site/binary/heart").write_bytes(HEART)
+    (tmp_path / "cache/binary").mkdir(parents=True)
+    for content in (HEART, ROWS):
+        (tmp_path / "cache/binary/heart").write_bytes(content)
+        assert datasets.locate("heart", tmp_path).read_bytes() == HEART
+    assert requests == ["/binary/heart"]
+
+
+@pytest.mark.parametrize("name", ["mnist", "news20", "letter.scale", "dna.scale", "gisette_scale", "a1a"])
+def test_a_sets_test_file_lies_beside_it(name):
+    assert datasets.COLLECTION[f"{name}.t"] == datasets.COLLECTION[name].replace(name, f"{name}.t")
 
 
 @pytest.mark.parametrize("name", datasets.GENERATED)
