@@ -22,6 +22,9 @@ Sheet = Annotated[str | None, typer.Option(help="The workbook's sheet. By defaul
 Missing = Annotated[
     list[str] | None, typer.Option(help="A word or number that means an empty cell. Repeatable.")
 ]
+Spellings = Annotated[
+    str | None, typer.Option(help="apart or merged: categories that are spelled alike, such as Yes and yes.")
+]
 Cost = Annotated[float | None, typer.Option("--C", "-C", "--c", "-c", help="The cost of an error.")]
 Nu = Annotated[float | None, typer.Option(help="ν, a bound on the share of margin errors or outliers.")]
 Epsilon = Annotated[
@@ -32,10 +35,17 @@ ClassWeight = Annotated[
 ]
 
 
-def read_options(header: Header, decimal: Decimal, encoding: Encoding, sheet: Sheet, missing: Missing) -> Any:
+def read_options(
+    header: Header,
+    decimal: Decimal,
+    encoding: Encoding,
+    sheet: Sheet,
+    missing: Missing,
+    spellings: Spellings = None,
+) -> Any:
     from svmopt.io.table import ReadOptions
 
-    return ReadOptions(header, decimal, encoding, sheet, tuple(missing or ()))
+    return ReadOptions(header, decimal, encoding, sheet, tuple(missing or ()), spellings)
 
 
 def literal(text: str) -> Any:

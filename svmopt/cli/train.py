@@ -75,6 +75,7 @@ def train(
     encoding: shared.Encoding = None,
     sheet: shared.Sheet = None,
     missing: shared.Missing = None,
+    spellings: shared.Spellings = None,
 ) -> None:
     """Fit a certified model to a file, and save it."""
     from inspect import signature
@@ -123,7 +124,7 @@ def train(
             scale=scale,
             folds=folds,
             seed=seed,
-            options=shared.read_options(header, decimal, encoding, sheet, missing),
+            options=shared.read_options(header, decimal, encoding, sheet, missing, spellings),
             say=say,
             **given,
         )

@@ -126,6 +126,8 @@ class Library:
 def _from_examples(examples: Any) -> Source:
     from svmopt.io.extremes import extreme_values
 
+    if examples.weights is not None:
+        raise InputError(f"{examples.table.source} gives its rows weights, which only svmopt train can use")
     # The notes go into the report, which should not tell where its author keeps her files.
     path = str(examples.table.source)
     notes = [note.replace(path, Path(path).name) for note in (*examples.notes, *extreme_values(examples))]
@@ -136,11 +138,11 @@ def _from_examples(examples: Any) -> Source:
     return Source(known.features, known.y, unknown.features, [*notes, note], examples)
 
 
-def _inline(table: dict[str, Any]) -> Source:
-    for key in table.keys() - {"X", "y"}:
+def _inline(given: dict[str, Any]) -> Source:
+    for key in given.keys() - {"X", "y"}:
         raise unknown_name("key of inline data", key, ("X", "y"))
     try:
-        X, y = np.array(table.get("X"), dtype=float), np.array(table["y"]) if "y" in table else None
+        X, y = np.array(given.get("X"), dtype=float), np.array(given["y"]) if "y" in given else None
     except (TypeError, ValueError):
         raise InputError("inline data needs X = [[...], ...], with rows of numbers of one length") from None
     if X.ndim != 2 or not X.size or not np.isfinite(X).all():

@@ -11,19 +11,22 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from svmopt.io import spelling
-from svmopt.io.spelling import EMPTY, EMPTY_NUMBER, tidy
+from svmopt.io.spelling import EMPTY_NUMBER, tidy
 from svmopt.io.table import Cells, Table, listed
 from svmopt_solvers.errors import InputError
 
 _SAMPLE = 1000
 _MOST_COMPARED = 20_000
+_FEW_CATEGORIES = 20
+_UNIT_OF_AMOUNT = re.compile(r"(?![A-Za-z]$|st$|nd$|rd$|th$).+|[mgsh]")  # not the seat 12A, nor 21st
 _LARGEST = 1e150  # its square is still finite
 _ID = re.compile(
     r"(.* )?(id|uuid|guid)|id .*"
     r"|(sample|serial|row|record|case|customer|order|account|phone|ticket|patient|roll)"
     r" ?(id|number|no|nr|code)"
 )
-_MAYBE_ID = re.compile(r"|index|idx|no|nr|number|row|key|s no|sl no|unnamed 0|column 1|.*id")
+_ROW_NAME = re.compile(r"idx|s no|sl no|unnamed 0|column 1")
+_MAYBE_ROW_NUMBER = re.compile(r"|index|no|nr|number|row|key")  # or a price index, or nitric oxide
 _COUNTED = re.compile(
     r"(.* )?([txn]|time|second|minute|hour|day|week|month|year|age|step|cycle|period)s?( .*)?"
 )
@@ -35,18 +38,22 @@ class Column:
     is_text: bool = False
     unit: str = ""
     """A sign or word that the numbers carry in their cells, such as % or kg."""
+    literal: tuple[str, ...] = ()
+    """Categories that keep their spelling, although they look like another, or like an empty cell."""
 
 
 def classify(table: Table, name: str, missing: Collection[str]) -> Column:
     """Decide between numbers and categories. A few words among numbers leave it a column of numbers."""
-    if name in table.declared_text:
+    if name in table.categorical or name in table.text or name in table.dates:
         return Column(name, is_text=True)
-    if table.columns[name].dtype.kind != "O":
+    if table.cells(name).dtype.kind != "O":
         return Column(name)
     cells = _sample(table.columns[name], missing)
     split = {cell: spelling.split_unit(cell) for cell in cells}
     units = Counter(split[cell][1] for cell in cells.elements())
     unit = next((unit for unit, count in units.items() if count > 0.9 * cells.total()), "")
+    if not unit:
+        _refuse_mixed_units(table, name, cells, split)
     numbers = Counter(
         {c: n for c, n in cells.items() if split[c][1] in ("", unit) and spelling.is_number(split[c][0])}
     )
@@ -61,6 +68,20 @@ def classify(table: Table, name: str, missing: Collection[str]) -> Column:
     many_codes = len(serials) >= 3 and sum(serials) > 0.1 * cells.total() and not _measures(numbers)
     top_of_a_scale = len(numbers) <= 10 and codes == words and min(codes.values(), default=0) >= 3
     return Column(name, is_text=True) if many_codes or top_of_a_scale else Column(name, unit=unit)
+
+
+def _refuse_mixed_units(
+    table: Table, name: str, cells: Counter[str], split: dict[str, tuple[str, str]]
+) -> None:
+    """Many different amounts in a few units, such as kg and lb, are neither one scale nor categories."""
+    amounts = Counter({cell: n for cell, n in cells.items() if _UNIT_OF_AMOUNT.fullmatch(split[cell][1])})
+    examples = {split[cell][1]: cell for cell in amounts}
+    if len(amounts) > _FEW_CATEGORIES and amounts.total() > 0.9 * cells.total() and 1 < len(examples) <= 5:
+        shown = listed(list(map(repr, examples.values())))
+        raise InputError(
+            f"{table.source}: column {name!r} mixes units, as in {shown}. "
+            "Convert them to one, read the column as codes with --categorical, or leave it out with --drop"
+        )
 
 
 def _measures(numbers: Collection[str]) -> bool:
@@ -91,43 +112,46 @@ def reason_to_leave_out(table: Table, column: Column, missing: Collection[str]) 
     filled = _some_filled(cells, _MOST_COMPARED)
     if not len(filled):
         return "it is empty"
-    if column.name in table.declared_text:
+    if column.name in table.categorical:
         return None
+    if column.name in table.dates:
+        return "it holds dates"
     if re.fullmatch(r"column \d+", column.name) and pd.isna(cells).mean() > 0.5:
         return f"it has no name and few values ({table.places(np.flatnonzero(~pd.isna(cells)))})"
-    if _ID.fullmatch(words) and len(pd.unique(filled)) > len(filled) / 4:
+    if _ID.fullmatch(words) and len(pd.unique(filled)) > len(filled) / 4 and not _has_fractions(filled):
         return "it is an identifier"
     if column.is_text:
         sample = _sample(filled, missing)
         if sum(map(spelling.is_date, sample)) > len(sample) / 2:
             return "it holds dates"
         distinct = len(pd.unique(filled))
-        if distinct == len(filled) > 4 or distinct > max(20, len(filled) / 2):
+        if distinct == len(filled) > 4 or distinct > max(_FEW_CATEGORIES, len(filled) / 2):
             return "most of its values differ, as identifiers and free text do"
     elif len(table.columns) > 2 and _numbers_rows(table, column, words, missing):
         return "it numbers the rows"
     return None
 
 
+def _has_fractions(cells: Cells) -> bool:
+    return bool(cells.dtype.kind == "f" and (cells[np.isfinite(cells)] % 1).any())
+
+
 def _numbers_rows(table: Table, column: Column, words: str, missing: Collection[str]) -> bool:
     top = replace(table, columns={column.name: table.columns[column.name][:_MOST_COMPARED]})
     values = numbers(top, column, missing)
     values = values[~np.isnan(values)]
-    if len(values) < 5:
+    if len(values) < 5 or (values % 1).any() or len(pd.unique(values)) < len(values):
         return False
-    counts_up = values[0] in (0, 1) and values[-1] - values[0] < 1.1 * len(values)
-    if not (_MAYBE_ID.fullmatch(words) or (counts_up and not _COUNTED.fullmatch(words))):
-        return False
-    if (values % 1).any():
-        return False
-    return len(pd.unique(values)) == len(values) and bool(
-        _MAYBE_ID.fullmatch(words) or (np.diff(values) > 0).all()
-    )
+    rises, span = (np.diff(values) > 0).all(), np.ptp(values) / len(values)
+    if _MAYBE_ROW_NUMBER.fullmatch(words):
+        return bool(rises or span < 2)
+    counts_up = rises and values[0] in (0, 1) and span < 1.1 and not _COUNTED.fullmatch(words)
+    return bool(counts_up or _ROW_NAME.fullmatch(words))
 
 
 def numbers(table: Table, column: Column, missing: Collection[str]) -> NDArray[np.float64]:
     """The column as floats, with NaN for an empty cell. Any other word is an error that gives its line."""
-    cells = table.columns[column.name]
+    cells = table.cells(column.name)
     if cells.dtype.kind == "O":
         values = _parse_numbers(table, column, missing)
     else:
@@ -137,7 +161,21 @@ def numbers(table: Table, column: Column, missing: Collection[str]) -> NDArray[n
         ]:
             values = np.where(np.isin(values, codes), np.nan, values)
     check_magnitude(table, values, f"column {column.name!r}")
+    if column.unit in ("%", spelling.SECONDS):
+        _refuse_fractions(table, column, values)
     return values
+
+
+def _refuse_fractions(table: Table, column: Column, values: NDArray[np.float64]) -> None:
+    """A spreadsheet holds 12% as 0.12, and a duration as a fraction of a day."""
+    rows = np.flatnonzero(np.abs(values) > 0)
+    cells = table.columns[column.name][rows[:_SAMPLE]]
+    is_bare = not any(spelling.split_unit(tidy(str(cell)))[1] for cell in cells)
+    if rows.size and is_bare and np.median(np.abs(values[rows])) < 1:
+        raise InputError(
+            f"{table.place(rows[0])}: {values[rows[0]]:g} in column {column.name!r} may be a fraction. In "
+            f"training, the column was written with {column.unit}. Write it so here too, as text or in a CSV"
+        )
 
 
 def check_magnitude(table: Table, values: NDArray[np.float64], what: str, row_of: Any = int) -> None:
@@ -174,28 +212,10 @@ def _parse_numbers(table: Table, column: Column, missing: Collection[str]) -> ND
         others = f" (more: {table.places(rows[1:])})" if len(rows) > 1 else ""
         raise InputError(
             f"{table.place(rows[0])}: {cells[strays[0]][:60]!r} is not a number, and column {column.name!r} "
-            f"holds numbers{others}. Correct it, or name it with --missing if it stands for an empty cell"
+            f"holds numbers{others}. Correct it, or name it with --missing if it stands for an empty cell. "
+            "In training, --categorical reads a column as codes, and --drop leaves it out"
         )
     return np.asarray(np.array([*parsed, np.nan])[codes])
-
-
-def categories(table: Table, column: Column, missing: Collection[str]) -> Any:
-    """The column as a pandas Categorical, each category in its commonest spelling."""
-    codes, distinct = pd.factorize(table.columns[column.name])
-    cells = [tidy(cell) if isinstance(cell, str) else number_text(cell) for cell in distinct]
-    empty = EMPTY.union(missing)
-    if len(others := set(cells) - empty) > 1 and all(map(spelling.TWO_CAPITALS.fullmatch, others)):
-        empty -= {"NA"}.difference(missing)  # among EU and AS, it is North America
-    commonest: dict[str, str] = {}
-    for i in np.argsort(-np.bincount(codes[codes >= 0], minlength=len(cells)), kind="stable"):
-        if cells[i] not in empty:
-            commonest.setdefault(spelling.category_key(cells[i]), cells[i])
-    spelled = [None if cell in empty else commonest[spelling.category_key(cell)] for cell in cells]
-    if merged := [
-        f"{cell!r} as {to!r}" for cell, to in zip(cells, spelled, strict=True) if to not in (None, cell)
-    ]:
-        table.notes.append(f"In column {column.name!r}, read {listed(list(dict.fromkeys(merged)))}.")
-    return pd.Categorical([*spelled, None])[codes]
 
 
 def number_text(value: float) -> str:

@@ -1,18 +1,20 @@
 """Delimited text, and telling its delimiter and decimal mark from the top of it."""
 
 import csv
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from io import BytesIO
-from itertools import islice
+from itertools import islice, zip_longest
 from pathlib import Path
 
-from svmopt.io.spelling import is_ambiguous, is_number, shown_decimal, tidy
+from svmopt.io.spelling import EMPTY, is_ambiguous, is_number, shown_decimal, tidy
 from svmopt_solvers.errors import InputError
 
 Row = list[str]
 
+_HUNDREDS = re.compile(r"-?[1-9]\d\d")
 _SAMPLE_ROWS = 200
 _SAMPLE_BYTES = 2**17
 
@@ -22,8 +24,6 @@ class Text:
     content: bytes
     source: str
     delimiter: str = ","
-    quotechar: str = '"'
-    escapechar: str | None = None
     path: Path | None = None
     """A file that holds exactly ``content``. pandas reads a file with several threads, and bytes with one."""
 
@@ -40,8 +40,6 @@ class Text:
         reader = csv.reader(
             map(bytes.decode, lines),
             delimiter=self.delimiter,
-            quotechar=self.quotechar,
-            escapechar=self.escapechar,
             skipinitialspace=True,
             strict=strict,
         )
@@ -90,10 +88,27 @@ def find_delimiter(text: Text) -> str:
         if width > 1:
             agreeing[delimiter] = count
     if agreeing:
-        return max(agreeing, key=agreeing.__getitem__)
+        best = max(agreeing, key=agreeing.__getitem__)
+        return " " if best == "\t" and _also_has_spaces_between_cells(text, lines, agreeing[best]) else best
     words = [line.decode().split() for line in lines]
     is_aligned = usual_width(words)[0] > 1 and any(is_number(word) for row in words for word in row)
     return " " if is_aligned else ","
+
+
+def _also_has_spaces_between_cells(text: Text, lines: list[bytes], agreeing: int) -> bool:
+    """Whether runs of numbers stand between the tabs, and as many rows agree when spaces part them too."""
+    parts = ([tidy(part) for part in line.decode().split("\t")] for line in lines)
+    with_runs = sum(
+        any(" " in p and not is_number(p) and all(map(_is_amount, p.split())) for p in row) for row in parts
+    )
+    if 2 * with_runs <= agreeing:
+        return False
+    single_spaced = (b" ".join(line.split()) for line in lines)
+    return usual_width(row for _, row in replace(text, delimiter=" ").split(single_spaced))[1] >= agreeing
+
+
+def _is_amount(word: str) -> bool:
+    return is_number(word) or word in EMPTY
 
 
 def find_decimal(sample: list[Row], delimiter: str) -> str | None:
@@ -102,6 +117,11 @@ def find_decimal(sample: list[Row], delimiter: str) -> str | None:
     if shown := shown_decimal(cells):
         return shown
     unclear = [cell for cell in cells if is_ambiguous(cell)]
-    if delimiter == "," or (delimiter != ";" and unclear and not any("," in cell for cell in unclear)):
+    if delimiter == ",":
         return "."
-    return None
+    if delimiter == ";" or not unclear or any("," in cell for cell in unclear):
+        return None
+    # Three decimals in every cell are a number format. Beside 735, 1.250 may well be thousands.
+    columns = zip_longest(*sample, fillvalue="")
+    may_be_grouped = any(any(map(is_ambiguous, c)) and any(map(_HUNDREDS.fullmatch, c)) for c in columns)
+    return None if may_be_grouped else "."

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import zip_longest
 from typing import Any
 
 import numpy as np
@@ -11,15 +12,18 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from svmopt.io import columns
+from svmopt.io.categories import categories, with_literal_spellings
 from svmopt.io.columns import Column
 from svmopt.io.kernel_file import KernelColumns, is_kernel_file, kernel_values
 from svmopt.io.preparation import Preparation
 from svmopt.io.reader import read_table
+from svmopt.io.spelling import SECONDS, SIXTIETHS
 from svmopt.io.table import ReadOptions, Table, listed
 from svmopt_solvers.arrays import IntArray
 from svmopt_solvers.errors import InputError, unknown_name
 
 CLASSIFICATION, REGRESSION, ONE_CLASS = TASKS = ("classification", "regression", "one-class")
+_TIME_UNITS = {SECONDS: "seconds", SIXTIETHS: "a count of its smaller unit, so that 1:30 is 90"}
 
 
 @dataclass(frozen=True)
@@ -37,6 +41,7 @@ class Schema:
     missing: tuple[str, ...] = ()
     precomputed: bool = False
     """Whether the features are kernel values against the ``width`` rows of a training set."""
+    matrix_names: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -53,6 +58,8 @@ class Examples:
     """For training rows of a precomputed kernel, each one's own column among the features."""
     queries: IntArray | None = None
     """The query that each row belongs to, numbered from 0, where the file gives ``qid``."""
+    weights: NDArray[np.float64] | None = None
+    """Where the file gives them. A row of weight w counts as w equal rows."""
 
     @property
     def task(self) -> str:
@@ -72,9 +79,11 @@ class Examples:
     def take(self, rows: Any) -> "Examples":
         """The examples at these positions, or where this mask is true."""
         features = self.features.iloc[rows] if self.schema.columns else self.features[rows]
-        y, serial, queries = (None if v is None else v[rows] for v in (self.y, self.serial, self.queries))
+        y, *others = (
+            None if v is None else v[rows] for v in (self.y, self.serial, self.queries, self.weights)
+        )
         table = replace(self.table, lines=self.table.lines[rows])
-        return Examples(features, y, self.labelled[rows], self.schema, table, serial, queries)
+        return Examples(features, y, self.labelled[rows], self.schema, table, *others)
 
     def preparation(self, scale: str, linear: bool = False) -> Preparation | KernelColumns:
         """The preparation that is fitted to these rows, for a model that may be linear."""
@@ -105,27 +114,32 @@ def read_examples(
     options = options or ReadOptions()
     missing = tuple(options.missing)
     table = read_table(data, options, [] if target is None else [str(target)])
-    table.declared_text |= set(table.each_column(categorical))
+    table.categorical |= set(table.each_column(categorical))
     target_column, task = _choose_target(table, target, task, missing)
+    if table.is_libsvm and task != ONE_CLASS and (is_bare := np.isnan(table.columns["label"])).any():
+        raise InputError(f"{table.place(is_bare.argmax())}: the label is missing, and training needs one")
     schema = Schema(task, target_column, all_names=tuple(table.columns), named=table.named, missing=missing)
     if table.queries is not None:
         table.notes.append(
             f"The rows carry query ids (qid), {table.queries.max() + 1:,} in all. The model does not "
             f"use them, and does not rank: it learns each row on its own, as {task}."
         )
+    if table.weights is not None:
+        table.notes.append("The rows have weights. In the fit, a row of weight w counts as w equal rows.")
     precomputed = precomputed or is_kernel_file(table.matrix)
     if drop and (precomputed or table.matrix is not None):
         raise InputError(f"{table.source} has no named columns to drop")
     if precomputed:
-        return _kernel_examples(table, schema)
+        return _kernel_examples(table, _with_spellings(schema, table, options))
     if table.matrix is None:
-        return _examples(table, _with_columns(schema, table, drop, keep))
+        return _examples(table, _with_spellings(_with_columns(schema, table, drop, keep), table, options))
 
     first_index = int(not (sparse.issparse(table.matrix) and (table.matrix.indices == 0).any()))
     width = table.matrix.shape[1] - first_index * sparse.issparse(table.matrix)
     if not width:
         raise InputError(f"{table.source} has no features")
-    return _examples(table, replace(schema, width=width, first_index=first_index))
+    schema = replace(schema, width=width, first_index=first_index, matrix_names=table.matrix_names)
+    return _examples(table, _with_spellings(schema, table, options))
 
 
 def _kernel_examples(table: Table, schema: Schema) -> Examples:
@@ -193,6 +207,8 @@ def _choose_target(
     if task != REGRESSION and cells.dtype.kind == "O":
         is_spelled = column.unit or any(re.match(r"\s*(0\d|\d{16})", str(cell)) for cell in pd.unique(cells))
         column = Column(name, is_text=bool(is_spelled))
+    if column.unit in _TIME_UNITS:
+        table.notes.append(f"Read {name!r} as {_TIME_UNITS[column.unit]}.")
     return column, task
 
 
@@ -226,9 +242,23 @@ def _with_columns(schema: Schema, table: Table, drop: Sequence[str], keep: Seque
             table.notes.append(f"Left out {name!r}: {reason}.")
         else:
             used.append(column)
+            if column.unit in _TIME_UNITS:
+                table.notes.append(f"Read {name!r} as {_TIME_UNITS[column.unit]}.")
     if not used:
         raise InputError(f"{table.source} has no column left to learn from. {' '.join(table.notes)}".strip())
     return replace(schema, columns=tuple(used))
+
+
+def _with_spellings(schema: Schema, table: Table, options: ReadOptions) -> Schema:
+    used = [*filter(None, [schema.target]), *schema.columns]
+
+    def settled(column: Column) -> Column:
+        is_target = column is schema.target
+        return with_literal_spellings(table, column, is_target, used, schema.missing, options.spellings)
+
+    return replace(
+        schema, target=schema.target and settled(schema.target), columns=tuple(map(settled, schema.columns))
+    )
 
 
 def _match_columns(table: Table, schema: Schema) -> None:
@@ -265,11 +295,18 @@ def _match_columns(table: Table, schema: Schema) -> None:
 
 def _match_matrix(table: Table, schema: Schema) -> None:
     """Take the table's features by position, for a model that was trained on a matrix."""
-    target = table.default_target or (table.find(schema.target.name) if schema.target else None)
+    target = (table.find(schema.target.name) if schema.target else None) or table.default_target
     if table.matrix is None:
         if len(table.columns) == schema.width:
             target = None
         table.matrix = _side_by_side(table, target, schema)
+        table.matrix_names = tuple(name for name in table.columns if name != target and table.named)
+    for given, wanted in zip_longest(table.matrix_names, schema.matrix_names):
+        if table.matrix_names and schema.matrix_names and given != wanted:
+            raise InputError(
+                f"{table.source} has to have the training file's attributes, in their order. "
+                f"It has {given!r} in place of {wanted!r}"
+            )
     if not (sparse.issparse(table.matrix) or schema.precomputed) and table.matrix.shape[1] != schema.width:
         raise InputError(
             f"{table.source} has {table.matrix.shape[1]} features, and the model takes {schema.width}"
@@ -284,7 +321,7 @@ def _side_by_side(table: Table, target: str | None, schema: Schema) -> NDArray[n
 
 def _examples(table: Table, schema: Schema) -> Examples:
     def values(column: Column) -> Any:
-        return (columns.categories if column.is_text else columns.numbers)(table, column, schema.missing)
+        return (categories if column.is_text else columns.numbers)(table, column, schema.missing)
 
     serial = None
     if schema.columns:
@@ -299,8 +336,8 @@ def _examples(table: Table, schema: Schema) -> Examples:
         labelled = ~pd.isna(y)
         if schema.task != REGRESSION:
             y = _labels(y, labelled)
-    origin = replace(table, columns={}, matrix=None, queries=None)
-    return Examples(features, y, labelled, schema, origin, serial, table.queries)
+    origin = replace(table, columns={}, matrix=None, queries=None, weights=None)
+    return Examples(features, y, labelled, schema, origin, serial, table.queries, table.weights)
 
 
 def _labels(y: Any, labelled: NDArray[np.bool_]) -> NDArray[Any]:

@@ -4,10 +4,13 @@ import re
 from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass
+from itertools import chain, zip_longest
 from statistics import median
 
+import numpy as np
+
 from svmopt.io.dialect import Row
-from svmopt.io.spelling import EMPTY_NUMBER, is_number
+from svmopt.io.spelling import EMPTY_NUMBER, is_number, shown_decimal, to_number
 from svmopt.io.table import name_key
 
 _SEARCHED_ROWS = 100
@@ -107,12 +110,30 @@ class _Top:
         numbers = [cell for cell in self.rows[i] if is_number(cell)]
         if len(numbers) >= 3 and numbers == [str(j) for j in range(len(numbers))]:
             return True  # how pandas names the columns of an array
-        return not numbers and not any(self.recurs(i))
+        return (not numbers or self.is_an_axis(i)) and not any(self.recurs(i))
+
+    def is_an_axis(self, i: int) -> bool:
+        """Whether row i is like wavelengths or years: in order, and far from the rest or evenly spaced."""
+        used = [j for j, cell in enumerate(self.rows[i]) if is_number(cell)]
+        rows = [row for row in self.rows[i:] if len(row) == len(self.rows[i]) and any(row)]
+        if len(used) < 3 or len(rows) < 5:
+            return False
+        mark = shown_decimal(chain(*rows)) or "."
+        values = np.array([[to_number(row[j], mark) for j in used] for row in rows], dtype=float)
+        first, steps = values[0], np.diff(values)
+        low, high = np.fmin.reduce(values[1:]), np.fmax.reduce(values[1:])
+        is_even = np.asarray(np.isclose(steps, steps[:, :1], rtol=1e-3, atol=0).all(axis=1))
+        is_far = np.maximum(low - first, first - high) > high - low
+        is_in_order = (steps[0] > 0).all() or (steps[0] < 0).all()
+        return bool(
+            is_in_order and (is_far.mean() > 0.9 or (len(used) >= 6 and is_even[0] and is_even.sum() == 1))
+        )
 
     def holds_units(self, i: int) -> bool:
         if i + 1 >= len(self.rows) or any(map(is_number, self.rows[i])) or any(self.recurs(i)):
             return False
-        filled = [cell for cell in self.rows[i] if cell]
+        # A name that is merged down over the row of units stands in both.
+        filled = [cell for cell, name in zip_longest(self.rows[i], self.rows[i - 1]) if cell and cell != name]
         # One word among numbers may be a stray value, which has to be reported rather than skipped.
         words = set(filter(_is_word, self.in_numeric_columns(self.rows[i])))
         return len(words) > 1 or (bool(filled) and all(map(_UNIT.fullmatch, filled)))

@@ -27,6 +27,11 @@ def read_libsvm(
     """
     content, _ = read_utf8(Path(path))
     by_index, labels = parse_libsvm(content, str(path))
+    if np.isnan(labels).any():
+        line = line_numbers(content)[np.isnan(labels).argmax()]
+        raise InputError(
+            f"{path}, line {line}: the label is missing. Start the line with one; 0 will do if it is unknown"
+        )
     lowest, highest = 1, n_features or MAX_INDEX
     outside = np.flatnonzero((by_index.indices < lowest) | (by_index.indices > highest))
     if outside.size:
@@ -40,7 +45,7 @@ def read_libsvm(
 def parse_libsvm(
     content: bytes, source: str, first_line: int = 1
 ) -> tuple[sparse.csr_matrix, NDArray[np.float64]]:
-    """Parse LIBSVM text into labels and a matrix whose column j holds index j, from 0."""
+    """Parse LIBSVM text into labels and a matrix whose column j holds index j, from 0. No label is NaN."""
     if b"\r" in content:  # to scikit-learn, a lone CR ends neither a line nor a comment
         content = b"\n".join(content.splitlines())
     try:
@@ -82,10 +87,8 @@ def _tidy(words: list[bytes], place: str) -> bytes:
     """Check one row, and give it back with its indices in order."""
     label, *pairs = words
     if b":" in label:
-        raise InputError(
-            f"{place}: the label is missing. Start the line with one; 0 will do if it is unknown"
-        )
-    if not _is_finite(label):
+        label, pairs = b"nan", words
+    elif not _is_finite(label):
         raise InputError(f"{place}: the label {_shown(label)} is not a finite number")
     by_index: dict[int, bytes] = {}
     for pair in pairs:

@@ -1,6 +1,5 @@
 """From features as they were read to the matrix that a model sees: filled, scaled and encoded."""
 
-from collections import Counter
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -13,7 +12,7 @@ from sklearn.impute import SimpleImputer
 from sklearn.preprocessing import MaxAbsScaler, MinMaxScaler, OneHotEncoder, StandardScaler
 
 from svmopt.io.robust import tail_compression, wild_limits
-from svmopt.io.spelling import category_key
+from svmopt.io.spelling import category_key, matches
 from svmopt.io.table import listed
 from svmopt_solvers.errors import InputError, unknown_name
 
@@ -219,13 +218,8 @@ class Preparation(TransformerMixin, BaseEstimator):
 
     def _codes(self, features: Any, name: str) -> NDArray[np.int64]:
         """Each row's position among the training categories, or −1."""
-        known = {category_key(category): i for i, category in enumerate(self.categories_[name])}
         codes, values = _factorize(features[name])
-        # A code such as "m" may stand for "M", unless training had both.
-        folded = Counter(map(str.casefold, known))
-        alike = {key.casefold(): i for key, i in known.items() if folded[key.casefold()] == 1}
-        found = [known.get(key, alike.get(key.casefold(), -1)) for key in map(category_key, values)]
-        return np.array(found, dtype=np.int64)[codes]
+        return np.array(matches(values, self.categories_[name]), dtype=np.int64)[codes]
 
 
 def select_columns(matrix: Any, wanted: NDArray[np.int64]) -> Any:

@@ -86,8 +86,6 @@ def _parse(text: Text, first_line: int, sample: list[Row], width: int, decimal: 
                 skipinitialspace=True,
                 decimal=decimal or ".",
                 delimiter=text.delimiter,
-                quotechar=text.quotechar,
-                escapechar=text.escapechar,
             )
 
     frame = read(as_text := _text_columns(sample, width, decimal))
@@ -118,7 +116,7 @@ def _count(text: Text, character: str, first_line: int) -> int:
 
 
 def _row_lines(text: Text, first_line: int, n_rows: int) -> NDArray[np.int64]:
-    has_quotes = text.quotechar.encode() in text.content
+    has_quotes = b'"' in text.content
     if has_quotes and _count(text, "\n", first_line) + (not text.content.endswith(b"\n")) != n_rows:
         lines = list(text.lines())
         starts = np.array([*(line for line, _ in text.rows(first_line)), len(lines) + 1])
@@ -165,7 +163,7 @@ def _all_rows_are_full(text: Text, first_line: int, columns: list[Cells]) -> boo
     """A quick proof that no row is short: the text has as many delimiters as the table needs."""
     needed = len(columns[0]) * (len(columns) - 1)
     for cells in columns:
-        if cells.dtype.kind == "O" and text.quotechar.encode() in text.content:
+        if cells.dtype.kind == "O" and b'"' in text.content:
             needed += "".join(map(str, cells.tolist())).count(text.delimiter)
     return text.delimiter != " " and _count(text, text.delimiter, first_line) == needed
 

@@ -2,7 +2,8 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from functools import reduce
 
 EMPTY = frozenset({"", "?", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null"})
 # In a column of text these can be real values.
@@ -21,6 +22,10 @@ _NUMBER = {".": _number(".", ","), ",": _number(",", ".")}
 _WITH_UNIT = re.compile(
     r"([+-]?)([$€£¥₹]?) ?([+-]?[\d.,](?:[\d.,' ]{0,40}\d)?) ?([^\d\s.,:/+-][^\d\s]{0,11}[23]?)?"
 )
+_TIME = re.compile(
+    r"(?:(-?\d{1,6}) days?,? )?([+-]?)(\d{1,6}):([0-5]\d)(?::([0-5]\d))?(?:[.,](\d{1,9}))?", re.ASCII
+)
+SECONDS, SIXTIETHS = "h:mm:ss", "m:ss"
 _INVISIBLE = re.compile(r"[\x00-\x08\x0e-\x1f\x7f-\x9f\u200b\ufeff]")
 _DAY = (
     r"\d{4}([-/.])\d\d?\1\d\d?|\d\d?([-/.])\d\d?\2\d\d(\d\d)?"  # 2024-01-31, 31.01.2024
@@ -70,7 +75,15 @@ def shown_decimal(cells: Iterable[str]) -> str | None:
 
 
 def split_unit(cell: str) -> tuple[str, str]:
-    """Split "$5", "12 %" or "3.5 kg" into number and unit. Any other cell has no unit."""
+    """Split "$5", "12 %" or "3.5 kg" into number and unit. Any other cell has no unit.
+
+    A duration or a time of day becomes seconds. 12:30 may be hours or minutes, so it has a unit of its own.
+    """
+    if ":" in cell and (time := _TIME.fullmatch(cell)):
+        days, sign, *parts, fraction = time.groups()
+        whole = reduce(lambda total, part: 60 * total + int(part), filter(None, parts), 0)
+        seconds = 86400 * int(days or 0) + float(f"{sign}{whole}.{fraction or 0}")
+        return f"{round(seconds * 1e9)}e-9", SECONDS if parts[2] else SIXTIETHS
     match = None if is_number(cell) else _WITH_UNIT.fullmatch(cell)
     if match and is_number(number := match[1] + match[3]):
         return number, match[2] + (match[4] or "")
@@ -91,3 +104,17 @@ def category_key(cell: str) -> str:
     key = unicodedata.normalize("NFKC", cell)
     key = key.removesuffix(".") or key
     return key.casefold() if len(key) > 2 or key.casefold() in ("no", "ok") else key
+
+
+def matches(values: Sequence[str], known: Sequence[str]) -> list[int]:
+    """Each value's position among the known ones, or −1. A looser spelling counts if it fits only one."""
+    found = [-1] * len(values)
+    for key in (str, lambda cell: category_key(tidy(cell)), lambda cell: category_key(tidy(cell)).casefold()):
+        if -1 in found:
+            position: dict[str, int] = {}
+            for i, spelled in enumerate(map(key, known)):
+                position[spelled] = -1 if spelled in position else i
+            found = [
+                i if i >= 0 else position.get(key(value), -1) for i, value in zip(found, values, strict=True)
+            ]
+    return found

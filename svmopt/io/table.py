@@ -9,11 +9,14 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import sparse
 
 from svmopt_solvers.errors import InputError, unknown_name
 
 Cells = Any
 """One column: an array of numbers, or the cells' own text as objects. NaN is empty."""
+
+UNSAVED = "=formula with no saved value"
 
 
 @dataclass(frozen=True)
@@ -25,10 +28,14 @@ class ReadOptions:
     encoding: str | None = None
     sheet: str | None = None
     missing: Sequence[str] = ()
+    spellings: str | None = None
+    """In training: whether categories that are spelled alike, such as Yes and yes, are apart or merged."""
 
     def __post_init__(self) -> None:
         if self.decimal not in (None, ".", ","):
             raise InputError(f"the decimal mark is '.' or ',', not {self.decimal!r}")
+        if self.spellings not in (None, "apart", "merged"):
+            raise InputError(f"spellings are 'apart' or 'merged', not {self.spellings!r}")
 
 
 @dataclass
@@ -41,13 +48,37 @@ class Table:
     default_target: str | None = None
     decimal: str | None = "."
     """How to take 1,234 and 1.234. None when nothing in the file tells."""
-    declared_text: frozenset[str] = frozenset()
+    categorical: frozenset[str] = frozenset()
+    """The columns that the source, or the user, declares as categories. `text` and `dates` are alike."""
+    text: frozenset[str] = frozenset()
+    dates: frozenset[str] = frozenset()
+    is_exact: bool = False
+    """Whether the values are declared or a program's own, so that no two spellings are one value."""
+    is_libsvm: bool = False
+    has_unsaved: bool = False
+    """Whether any cell may be `UNSAVED`."""
     matrix: Any = None
     """The features of a format with no columns to name: an array, or CSR whose column j holds index j."""
+    matrix_names: tuple[str, ...] = ()
+    """The names of the matrix's features, where a sparse file has them."""
     queries: NDArray[np.intp] | None = None
     """Each row's query, numbered from 0, in LIBSVM text with ``qid``."""
+    weights: NDArray[np.float64] | None = None
     line_word: str = "line"
     notes: list[str] = field(default_factory=list)
+
+    def cells(self, name: str) -> Cells:
+        """The cells of a column that is going to be used."""
+        cells = self.columns[name]
+        if self.has_unsaved and cells.dtype.kind == "O" and (is_unsaved := cells == UNSAVED).any():
+            raise self.unsaved_error(f"{self.place(is_unsaved.argmax())}: the cell of {name!r}")
+        return cells
+
+    def unsaved_error(self, what: str) -> InputError:
+        return InputError(
+            f"{what} is a formula with no saved value. The program that wrote the workbook did not calculate "
+            "it. Recalculate and save it in Excel or LibreOffice, or leave the column out with --drop"
+        )
 
     def place(self, row: int | np.intp) -> str:
         return f"{self.source}, {self.line_word} {self.lines[row]}"
@@ -94,6 +125,13 @@ class Table:
             for name in names
             for part in ([name] if self.find(name) else name.split(","))
         ]
+
+
+def by_index(matrix: Any) -> Any:
+    """A sparse matrix as a table holds it. Column j is LIBSVM's index j, and those start at 1."""
+    matrix = sparse.hstack([sparse.csr_matrix((matrix.shape[0], 1)), matrix], format="csr", dtype=float)
+    matrix.sum_duplicates()
+    return matrix
 
 
 def name_key(name: str) -> str:

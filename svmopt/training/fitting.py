@@ -146,7 +146,8 @@ def targets_to_fit(examples: Examples) -> Any:
 
 
 def _fit(estimator: Any, preparation: Any, examples: Examples) -> Model:
-    fitted = clone(estimator).fit(preparation.transform(examples.features), targets_to_fit(examples))
+    X, y = preparation.transform(examples.features), targets_to_fit(examples)
+    fitted = clone(estimator).fit(X, y, sample_weight=examples.weights)
     return Model(examples.schema, preparation, fitted)
 
 

@@ -13,7 +13,7 @@ from svmopt.io.examples import CLASSIFICATION, ONE_CLASS, REGRESSION, Examples, 
 from svmopt.io.kernel_file import KernelColumns
 from svmopt.io.libsvm_model import CLASSIFIERS, LibsvmModel
 from svmopt.io.preparation import Preparation, select_columns
-from svmopt.io.spelling import category_key
+from svmopt.io.spelling import matches
 from svmopt.io.table import ReadOptions
 from svmopt.io.unlabelled import zero_as_unlabelled
 from svmopt.training.scores import Score, score
@@ -62,9 +62,10 @@ class Model:
             return examples
         if hasattr(self.estimator, "transduction_") and self.classes.tolist() == [-1, 1]:
             examples = zero_as_unlabelled(examples)
-        known = {_label_key(label): label for label in self.classes.tolist()}
         distinct, codes = np.unique(examples.y, return_inverse=True)
-        labels = [known.get(_label_key(label), label) for label in distinct.tolist()]
+        given, known = distinct.tolist(), self.classes.tolist()
+        found = matches(list(map(_label_text, given)), list(map(_label_text, known)))
+        labels = [known[i] if i >= 0 else label for i, label in zip(found, given, strict=True)]
         return replace(examples, y=np.array(labels, dtype=object)[codes])
 
     def prepare(self, data: Any) -> Any:
@@ -104,8 +105,8 @@ class Model:
         return f"Model({self.schema.task}{target}, {self.estimator!r})"
 
 
-def _label_key(label: Any) -> str:
-    return category_key(number_text(label) if isinstance(label, float) else str(label))
+def _label_text(label: Any) -> str:
+    return number_text(label) if isinstance(label, float) else str(label)
 
 
 def _plain_schema(fitted: Any) -> Schema:

@@ -17,6 +17,7 @@ from svmopt_solvers.errors import InputError
 
 ONE_FOLD_ABOVE = 20_000
 """With more rows, one held-out fold gives a score as steady as all folds of a smaller file."""
+_LEAST_QUERIES = 5  # fewer do not go round the folds
 
 
 @dataclass(frozen=True)
@@ -53,6 +54,17 @@ def strata(examples: Examples) -> IntArray:
     return np.asarray(pd.factorize(examples.y)[0]) if is_classification else np.zeros(len(examples), np.intp)
 
 
+def fold_groups(examples: Examples) -> IntArray:
+    """Number the groups of rows that must share a fold: the queries, or else the copies of a row."""
+    if _has_queries(examples):
+        return np.asarray(pd.factorize(examples.queries)[0])
+    return copy_groups(examples.features)
+
+
+def _has_queries(examples: Examples) -> bool:
+    return examples.queries is not None and len(np.unique(examples.queries)) >= _LEAST_QUERIES
+
+
 def deal_folds(groups: IntArray, classes: IntArray, folds: int, seed: int) -> IntArray:
     """Give each row a random fold. A group stays together, and the folds keep the classes' shares.
 
@@ -80,13 +92,15 @@ def cross_validate(
     has_truth = examples.task in (CLASSIFICATION, REGRESSION)
     scored = np.flatnonzero(examples.labelled) if has_truth else np.arange(len(examples))
     candidates = examples.take(scored)
-    groups = copy_groups(candidates.features)
+    groups = fold_groups(candidates)
     fold_of = deal_folds(groups, strata(candidates), folds, seed)
     sizes = np.bincount(fold_of)
     used = 1 if len(scored) > ONE_FOLD_ABOVE else np.searchsorted(sizes.cumsum(), enough or len(scored)) + 1
     held_out = [scored[fold_of == fold] for fold in range(min(used, len(sizes)))]
     how = f"{len(held_out)} of " * (len(held_out) < len(sizes)) + f"{len(sizes)} shuffled folds"
-    if copies := len(groups) - 1 - groups.max():
+    if _has_queries(candidates):
+        how += ", with each query's rows in one fold"
+    elif copies := len(groups) - 1 - groups.max():
         how += f", with {copies:,} repeated rows in the fold of their first"
     everything = np.arange(len(examples))
     predicted = [

@@ -11,10 +11,9 @@ from sklearn.model_selection import ParameterGrid
 
 from svmopt.estimators.kernel_choice import scaled_gamma
 from svmopt.estimators.search import PathSearchCV
-from svmopt.io.duplicates import copy_groups
 from svmopt.io.examples import CLASSIFICATION, Examples
 from svmopt.io.kernel_file import is_precomputed
-from svmopt.training.scores import deal_folds, strata
+from svmopt.training.scores import deal_folds, fold_groups, strata
 from svmopt_solvers.arrays import IntArray
 from svmopt_solvers.errors import InputError
 
@@ -35,11 +34,12 @@ class Search:
     def __init__(
         self, estimator: Any, examples: Examples, prepare: Callable[[Examples], Any], folds: int, seed: int
     ):
-        groups, self.sampled = copy_groups(examples.features), len(examples) > MOST_ROWS
+        groups, self.sampled = fold_groups(examples), len(examples) > MOST_ROWS
         if self.sampled:
             rows = _sample(strata(examples), folds, seed)
             examples, groups = examples.take(rows), np.unique(groups[rows], return_inverse=True)[1]
         self.X, self.y = prepare(examples).transform(examples.features), examples.y
+        self._weights = {} if examples.weights is None else {"sample_weight": examples.weights}
         self.folds = _folds(groups, strata(examples), folds, seed)
         self._estimator = clone(estimator).set_params(tol=max(estimator.tol, _ROUGH_TOL))
         # A squared error would be ruled by the wildest targets, and choose the model that chases them.
@@ -51,7 +51,7 @@ class Search:
         search = PathSearchCV(self._estimator, grid, cv=self.folds, scoring=self._scoring, refit=False)
         try:
             with warnings.catch_warnings(action="ignore"):
-                search.fit(self.X, self.y)
+                search.fit(self.X, self.y, **self._weights)
         except ValueError as error:
             cause = str(error).strip().splitlines()[-1].partition("Error: ")[2] or str(error)
             raise InputError(f"no candidate of the search could be fitted: {cause}") from None
@@ -95,13 +95,15 @@ def cost_for_the_tails(estimator: Any, search: Search) -> float:
     return float(costs[np.argmax(errors <= errors.min() * _CLEARLY_WORSE)])
 
 
-def _kappa(estimator: Any, X: Any, y: Any) -> float:
+def _kappa(estimator: Any, X: Any, y: Any, sample_weight: Any = None) -> float:
     """Cohen's κ, with rows weighted by their class: how far the accuracy exceeds that of guessing.
 
     A constant model scores 0. With balanced weights, κ ranks models as the balanced accuracy does.
     """
     classes, weights = estimator.classes_, estimator.class_weight_
     is_class, is_predicted = y[:, None] == classes, estimator.predict(X)[:, None] == classes
+    if sample_weight is not None:
+        weights = np.outer(sample_weight, weights)
     confusion = (is_class * weights).T @ is_predicted
     total = confusion.sum()
     by_chance = confusion.sum(axis=0) @ confusion.sum(axis=1)

@@ -73,10 +73,11 @@ def verify(
             and scikit-learn's.
         parameters: C, nu, epsilon or class_weight. A LIBSVM model file does not store them.
     """
-    fitted, X, y = _training_data(model, data, y, target, options)
+    fitted, X, y, saved_weights = _training_data(model, data, y, target, options)
     claim = claim_of(fitted, X, {name: value for name, value in parameters.items() if value is not None})
     tol = claim.tol if tol is None else check_positive("tol", tol)
-    X, weights = claim.X, check_weights(sample_weight, claim.X.shape[0])
+    X = claim.X
+    weights = check_weights(saved_weights if sample_weight is None else sample_weight, X.shape[0])
     _check_classes(claim, y, weights)
     if isinstance(claim.estimator.kernel, Precomputed):
         row_ids, vector_ids = np.arange(X.shape[0]), np.asarray(claim.rows)
@@ -99,15 +100,15 @@ def verify(
 
 def _training_data(
     model: Any, data: Any, y: Any, target: str | None, options: ReadOptions | None
-) -> tuple[Any, Any, Any]:
-    """Return the bare estimator, with the X and y that it was fitted to."""
+) -> tuple[Any, Any, Any, Any]:
+    """Return the bare estimator, with the X and y that it was fitted to, and any weights that a file has."""
     model = load(model) if isinstance(model, str | Path) else getattr(model, "best_estimator_", model)
     if isinstance(model, Pipeline):
         return _training_data(
             model[-1], model[:-1].transform(data) if len(model) > 1 else data, y, target, options
         )
     if not isinstance(model, Model) and not isinstance(data, str | Path | Examples) and target is None:
-        return model, data, y
+        return model, data, y, None
     model = Model.of(model, target)
     examples = model.read(data, options)
     if y is not None:
@@ -120,11 +121,11 @@ def _training_data(
     return _with_rows(model, examples, targets_to_fit(examples))
 
 
-def _with_rows(model: Model, examples: Examples, y: Any) -> tuple[Any, Any, Any]:
+def _with_rows(model: Model, examples: Examples, y: Any) -> tuple[Any, Any, Any, Any]:
     """A precomputed kernel's rows are put in the model's order, by their serial numbers."""
     fitted, serial = model.estimator, examples.serial
     if not model.schema.precomputed:
-        return fitted, model.prepare(examples), y
+        return fitted, model.prepare(examples), y, examples.weights
     if serial is None:
         raise InputError(
             f"{examples.table.source} is not the model's training data: it is no symmetric kernel matrix"
@@ -143,7 +144,8 @@ def _with_rows(model: Model, examples: Examples, y: Any) -> tuple[Any, Any, Any]
         fitted, rows = fitted.with_serial(rows), np.arange(len(serial))
     elif len(rows) < len(serial):
         raise InputError(f"the data has {len(serial)} rows, and the model was trained on {len(rows)}")
-    return fitted, examples.features[np.ix_(rows, serial[rows])], None if y is None else np.asarray(y)[rows]
+    y, weights = (None if values is None else np.asarray(values)[rows] for values in (y, examples.weights))
+    return fitted, examples.features[np.ix_(rows, serial[rows])], y, weights
 
 
 def _check_classes(claim: Claim, y: Any, weights: FloatArray) -> None:

@@ -55,3 +55,8 @@ def data_for(name, rows=60):
 def fitted(name, rows=60):
     kind, parameters, _ = ESTIMATORS[name]
     return getattr(svmopt, kind)(**parameters).fit(*data_for(name, rows))
+
+
+def cells(examples):
+    """A table's features as lists, with −1 for an empty cell."""
+    return examples.features.astype(object).fillna(-1).to_numpy().tolist()

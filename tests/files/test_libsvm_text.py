@@ -122,3 +122,24 @@ def test_query_ids_are_kept_and_reported(tmp_path):
     assert read_examples(tmp_path / "data").take([0, 3, 4, 23]).queries.tolist() == [0, 0, 1, 5]
     notes = " ".join(svmopt.train(tmp_path / "data", folds=0).notes)
     assert "query ids (qid), 6 in all" in notes and "does not rank" in notes and "as classification" in notes
+
+
+def test_rows_with_no_label_are_predicted(saved):
+    model = svmopt.train(saved("1 1:1 2:1\n1 1:2 2:1\n-1 1:-1 2:-1\n-1 1:-2 2:-2\n", "train"), folds=0)
+    for text in ["1:2 2:1\n1:-2 2:-1\n", " 2:3\n\n 1:-3\n", "1 1:2 2:1\nqid:4 1:-2 2:-1\n"]:
+        assert model.predict(saved(text, "new")).tolist() == [1, -1]
+    assert model.read(saved("2:3\n\n1:-3\n", "new")).notes[0].startswith("Skipped as empty: line 2")
+    assert model.score(saved("1 1:2 2:1\n1:-2 2:-1\n", "new")) == 1
+
+
+def test_a_querys_rows_share_a_fold(saved):
+    """The labels are coin flips, one for each query, whose rows lie close together."""
+    random = np.random.default_rng(0)
+    centres, labels = random.normal(size=(60, 6)), random.integers(2, size=60)
+    lines = (
+        f"{labels[q]} qid:{q} "
+        + " ".join(f"{j}:{x}" for j, x in enumerate(random.normal(centres[q], 0.01), 1))
+        for q in np.repeat(np.arange(60), 4)
+    )
+    score = svmopt.train(saved("\n".join(lines), "data"), C=100).cross_validation
+    assert score.value < 0.7 and "each query's rows in one fold" in score.detail

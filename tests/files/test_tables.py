@@ -5,7 +5,9 @@ import numpy as np
 import openpyxl
 import pandas as pd
 import pytest
+from scipy import sparse
 
+from files.samples import cells
 from svmopt.io.examples import read_examples, read_examples_like
 from svmopt.io.extremes import extreme_values
 from svmopt.io.preparation import Preparation
@@ -32,19 +34,6 @@ FEATURES = [
     [710.5, "Ost", 3.5],
 ]
 LOADS = [16.76, 12.73, 14.48, 15.55, 11.33, 6.36]
-
-
-@pytest.fixture
-def saved(tmp_path):
-    def save(content, name="data.csv"):
-        (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
-        return tmp_path / name
-
-    return save
-
-
-def cells(examples):
-    return examples.features.astype(object).fillna(-1).to_numpy().tolist()
 
 
 FORMS = {
@@ -78,6 +67,12 @@ FORMS = {
     "separator line": "sep=;\n" + EUROPEAN,
     "trailing separator": CLEAN.replace("\n", ",\n"),
     "other words for empty": CLEAN.replace(",,", ",n/a,"),
+    "row names, as R writes them": '"area" "région" "height" "load"\n'
+    + "".join(
+        f'"{i}" {row}\n' for i, row in enumerate(ROWS.replace(",,", ",NA,").replace(",", " ").splitlines(), 1)
+    ),
+    "no name for the row numbers": HEADER
+    + "".join(f"{i},{row}\n" for i, row in enumerate(ROWS.splitlines(), 1)),
     "index column": "," + HEADER + "".join(f"{i},{row}\n" for i, row in enumerate(ROWS.splitlines())),
 }
 
@@ -142,9 +137,17 @@ def test_npz(tmp_path):
         (CLEAN + ROWS * 60 + "x,Ost,3,4\n", "line 368: 'x' is not a number"),
         (CLEAN.replace("514.5", '"514.5'), "line 5: a quote is opened"),
         (CLEAN.replace("Süd", '"Süd'), "line 2: .*quote left open"),
+        ("kind,load\na,1,5\nb,2,25\n", "line 2: the row has 3 cells"),
+        ("area,load\n80,5,3\n12,25,4\n", "line 2: the row has 3 cells"),
+        (CLEAN.replace("514.5", "V58"), "line 5: 'V58'.*--missing.*--categorical.*--drop"),
+        (
+            "mass,load\n" + "".join(f"{50 + i} {['kg', 'lb'][i % 2]},{i}.5\n" for i in range(30)),
+            "'mass' mixes units.*--categorical.*--drop",
+        ),
         (CLEAN.replace("height", "area"), "2 columns are called 'area'"),
         (CLEAN.replace("load", "loads"), "Did you mean 'loads'"),
         ("area;load\n1,250;3\n2,500;4\n", "line 2: '1,250'.*--decimal"),
+        ("area\tload\n1.250\t3\n735\t4\n", "line 2: '1.250'.*--decimal"),
         (HEADER, "no rows"),
         (HEADER + ",,,\n", "no rows"),
         ("", "is empty"),
@@ -284,3 +287,82 @@ def test_postcodes_are_categories_and_one_offs_get_no_column(saved):
         saved("zip,y\n" + "".join(f"{code},{i % 2}\n" for i, code in enumerate(codes))), "y"
     )
     assert Preparation().fit(examples.features).categories_ == {"zip": ["02139", "94110"]}
+
+
+@pytest.mark.parametrize(
+    ("name", "is_kept"),
+    [
+        *((name, True) for name in ["amount_paid", "Bid", "lipid", "GRID", "amountPaid", "NO", "index", "$"]),
+        *(
+            (name, False)
+            for name in ["id", "user_id", "userId", "UserID", "ID card", "customerid", "Unnamed: 0"]
+        ),
+    ],
+)
+def test_only_id_as_a_word_of_its_own_marks_an_identifier(name, is_kept):
+    random = np.random.default_rng(0)
+    frame = pd.DataFrame(
+        {name: random.choice(9000, 50, replace=False), "x": random.random(50), "y": [0, 1] * 25}
+    )
+    assert (name in read_examples(frame, "y").features) == is_kept
+
+
+def test_a_measurement_is_no_identifier_and_shuffled_row_numbers_are():
+    random = np.random.default_rng(0)
+    frame = pd.DataFrame({"pipe ID": random.random(50), "No": random.permutation(50), "y": [0, 1] * 25})
+    assert list(read_examples(frame, "y").features) == ["pipe ID"]
+
+
+def test_spaces_and_then_a_tab(saved):
+    path = saved('18.0   8   307.0\t"fast, red"\n15.5   4   ?   \t"slow car"\n16.0   6   90.50\t"slow car"\n')
+    examples = read_examples(path, 1)
+    assert examples.y.tolist() == [18, 15.5, 16]
+    assert cells(examples) == [[8, 307, "fast, red"], [4, -1, "slow car"], [6, 90.5, "slow car"]]
+    grouped = saved("area\tload\n1 250\t3.5\n2 500\t4.5\n3 100\t1.5\n")
+    assert cells(read_examples(grouped, "load")) == [[1250], [2500], [3100]]
+
+
+def test_a_header_with_no_name_for_the_first_column(saved):
+    training = read_examples(saved("A,B\n\nSKY,1.5,2\nPATH,3.5,4\nSKY,0.5,1\n"), 1)
+    assert training.y.tolist() == ["SKY", "PATH", "SKY"]
+    assert training.features.to_dict("list") == {"A": [1.5, 3.5, 0.5], "B": [2, 4, 1]}
+    assert "one name short" in training.notes[0]
+    assert read_examples_like(saved("A,B\nPATH,1.5,2\n"), training).y.tolist() == ["PATH"]
+
+
+def test_a_polars_frame(saved):
+    polars = pytest.importorskip("polars")
+    frame = polars.read_csv(saved(CLEAN))
+    for form in (frame, frame.cast({"région": polars.Categorical})):
+        examples = read_examples(form, "load")
+        assert cells(examples) == FEATURES
+        assert examples.y.tolist() == LOADS
+
+
+@pytest.mark.parametrize("names", [[401.3, 403.9, 406.1], [900, 800, 750, 400], [2, 4, 6, 8, 10, 12]])
+def test_a_header_of_numbers(saved, names):
+    frame = pd.DataFrame(np.random.default_rng(0).uniform(0, 20, (30, len(names))).round(2), columns=names)
+    for table in (frame, frame.assign(kind=["u", "v"] * 15)):
+        examples = read_examples(saved(table.to_csv(index=False)), "last")
+        assert len(examples) == 30 and examples.features.columns[0] == str(names[0])
+        assert "Read line 1 as names" in examples.notes[0]
+        assert len(read_examples(saved(table.to_csv(index=False, header=False)))) == 30
+
+
+def test_a_fraction_is_not_taken_for_a_percentage(saved):
+    training = read_examples(saved("rate,y\n12%,a\n0.5%,b\n"), "y")
+    assert cells(read_examples_like(saved("rate\n0.5%\n0.25%\n"), training)) == [[0.5], [0.25]]
+    assert cells(read_examples_like(saved("rate\n12\n30\n"), training)) == [[12], [30]]
+    with pytest.raises(InputError, match=r"line 2: 0\.12 in column 'rate' may be a fraction"):
+        read_examples_like(saved("rate\n0.12\n0.3\n"), training)
+
+
+def test_a_sparse_npz(tmp_path):
+    X = sparse.csc_array([[0, 1.5, 0], [2, 0, 0]])
+    sparse.save_npz(tmp_path / "a.npz", X)
+    np.savez(tmp_path / "b.npz", **np.load(tmp_path / "a.npz"), y=[3, 4])
+    assert (
+        read_examples(tmp_path / "a.npz", task="one-class").features.toarray().tolist()
+        == X.toarray().tolist()
+    )
+    assert read_examples(tmp_path / "b.npz").y.tolist() == [3, 4]
