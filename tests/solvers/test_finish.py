@@ -6,6 +6,7 @@ import pytest
 from reference import ROWS, reference_problem
 from svmopt import kernels, problems, solve
 from svmopt_solvers.forms.solver import Iterate
+from svmopt_solvers.linalg.active_set import DenseFace, FeatureFace, UpdatedFace, descend
 from svmopt_solvers.polish.free_set import polish
 
 
@@ -71,3 +72,46 @@ def test_it_gives_up_on_a_free_set_that_is_too_large():
 
 def middle_of_the_box(form, hints):
     yield Iterate((form.lower + form.upper) / 2)
+
+
+@pytest.mark.parametrize("size", [0.0, 1e9], ids=["zero", "far too large"])
+def test_a_hard_margin_from_any_start(size):
+    X, y = noisy(40, 60)
+    problem = problems.HardMarginSVC(X, y)
+    start = size * y / np.where(y > 0, np.sum(y > 0), np.sum(y < 0))
+    assert problem.certify(polish(problem.form, start)).error < 1e-12
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_an_optimum_at_which_w_vanishes(seed):
+    problem = problems.NuSVC(*noisy(200, 3, seed), nu=0.2)
+    start = solve(problem, "gsvm", tol=1e-2, max_iter=300, finish=False).beta
+    assert problem.certify(polish(problem.form, start)).error == 0
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_a_start_with_every_variable_on_a_bound(seed):
+    X, _ = noisy(60, 2, seed)
+    problem = problems.EpsilonSVR(X, np.sin(3 * X[:, 0]), C=3e-3)
+    assert problem.certify(polish(problem.form, np.zeros(120))).error < 1e-12
+
+
+@pytest.mark.parametrize("groups", [0, 1, 2])
+@pytest.mark.parametrize("rank", [4, 40], ids=["singular", "regular"])
+@pytest.mark.parametrize("kind", [DenseFace, UpdatedFace, FeatureFace])
+def test_a_descent_ends_at_the_minimum_of_its_last_face(kind, rank, groups):
+    random = np.random.default_rng(0)
+    Z, gradient = random.normal(size=(30, rank)), 10 * random.normal(size=30)
+    group, start = np.arange(30) % max(groups, 1), random.uniform(-0.5, 0.5, 30)
+    face = kind(Z if kind is FeatureFace else Z @ Z.T, group, groups)
+    descent = descend(face, start, gradient, np.full(30, -1.0), np.ones(30), 1e-13, most_factorisations=30)
+    step, is_free = descent.x - start, np.abs(descent.x) < 1
+    assert np.abs(descent.x).max() == 1
+    assert descent.decrease == pytest.approx(-gradient @ step - np.sum((step @ Z) ** 2) / 2)
+    assert descent.decrease > 0
+    assert (descent.factorisations <= 3) == (kind is UpdatedFace)
+    there = gradient + Z @ (step @ Z)
+    for k in range(groups):
+        assert step[group == k].sum() == pytest.approx(0, abs=1e-13)
+        there[group == k] -= there[is_free & (group == k)].mean()
+    np.testing.assert_allclose(there[is_free], 0, atol=1e-11)

@@ -1,28 +1,28 @@
-"""The cuts that the cutting-plane method remembers."""
+"""The bundle of cuts, and the master problem: a small QP over their weights μ.
+
+    minimise  ½ μᵀKμ + bᵀμ    subject to  μ ≥ 0, and Σμ = 1 unless the margin is hard
+
+K holds the inner products of the cuts' normals, and b their offsets.
+"""
 
 import numpy as np
 
-from svmopt_solvers.arrays import FloatArray, dot
+from svmopt_solvers.arrays import EPSILON, FloatArray, dot
 from svmopt_solvers.forms.qp import StandardForm
-from svmopt_solvers.methods.cutting_plane.master import solve_master
-
-_MOST_CUTS = 200
-_FEWEST_CUTS = 16
-_BYTES = 2**28
-_IDLE_ROUNDS = 20
+from svmopt_solvers.linalg.active_set import DenseFace, descend
+from svmopt_solvers.methods.cutting_plane.tuning import TUNING
 
 
 class Bundle:
     """Cut j is a feasible β_j, which says that loss(w) ≥ −⟨w, Zᵀβ_j⟩ − pᵀβ_j.
 
     A cut that has had no weight for a while gives up its place. If every place is in use, the two
-    lightest cuts become their weighted mean, which is a cut too and keeps the master's solution.
+    cuts of least weight become their weighted mean, which is a cut too and keeps the master's solution.
     """
 
     def __init__(self, form: StandardForm) -> None:
-        self._form, self._transposed = form, form.gram.factor.T
-        width = self._transposed.shape[0]
-        places = min(max(_BYTES // (8 * (form.size + width)), _FEWEST_CUTS), _MOST_CUTS)
+        self._form, width, (fewest, most) = form, form.gram.features.shape[1], TUNING.bundle_size
+        places = min(max(TUNING.bundle_bytes // (8 * (form.size + width)), fewest), most)
         self._betas, self._normals = np.empty((places, form.size)), np.empty((places, width))
         self._offsets, self._products = np.zeros(places), np.zeros((places, places))
         self._weights, self._idle = np.zeros(places), np.zeros(places, dtype=np.intp)
@@ -30,14 +30,14 @@ class Bundle:
 
     def add(self, beta: FloatArray) -> None:
         place = self._free_place()
-        self._store(place, beta, self._transposed @ beta)
+        self._store(place, beta, self._form.gram.features.transposed_times(beta))
         if self.size == 1 and not self._form.hard_margin:
             self._weights[place] = 1.0
 
     def minimise(self) -> tuple[FloatArray, FloatArray]:
         """Return the w that minimises ½‖w‖² + the highest cut, and the β of which it is made."""
         held = slice(self.size)
-        weights = self._weights[held] = solve_master(
+        weights = self._weights[held] = _solve_master(
             self._products[held, held], self._offsets[held], self._weights[held], not self._form.hard_margin
         )
         self._idle[held] = np.where(weights > 0, 0, self._idle[held] + 1)
@@ -45,7 +45,7 @@ class Bundle:
 
     def _free_place(self) -> int:
         idlest, is_full = int(self._idle.argmax()), self.size == len(self._weights)
-        if self._idle[idlest] >= (1 if is_full else _IDLE_ROUNDS):
+        if self._idle[idlest] >= (1 if is_full else TUNING.idle_iterations):
             return idlest
         if not is_full:
             self.size += 1
@@ -62,3 +62,23 @@ class Bundle:
         self._offsets[place] = dot(self._form.p, beta)
         held = slice(self.size)
         self._products[place, held] = self._products[held, place] = self._normals[held] @ normal
+
+
+def _solve_master(K: FloatArray, b: FloatArray, weights: FloatArray, sums_to_one: bool) -> FloatArray:
+    """Return the best μ by the active-set method. The last `weights` lack one cut, so few need to enter."""
+    weights, face = weights.copy(), DenseFace(K, np.zeros(len(K), dtype=np.intp), int(sums_to_one))
+    for _ in range(TUNING.master_entries):
+        gradient, is_used = K @ weights + b, weights > 0
+        gradient -= weights @ gradient if sums_to_one else 0.0
+        noise = 4 * EPSILON * (np.abs(K) @ weights + np.abs(b))
+        entering = np.where(is_used, np.inf, gradient + noise).argmin()
+        if is_used[entering] or gradient[entering] + noise[entering] >= 0:
+            break
+        is_used[entering] = True
+        cuts = is_used.nonzero()[0]
+        box = np.zeros(len(cuts)), np.full(len(cuts), np.inf)
+        descent = descend(face.take(cuts), weights[cuts], gradient[cuts], *box, noise[entering], len(cuts))
+        weights[cuts] = descent.x
+        if weights[entering] == 0:  # Only rounding can send it straight back out.
+            break
+    return weights / weights.sum() if sums_to_one else weights

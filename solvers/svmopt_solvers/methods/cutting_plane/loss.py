@@ -1,15 +1,14 @@
-"""What the cutting-plane method asks of the loss: a cut at a point, and the lowest P along a line."""
+"""The loss's cut at a point, and the line search on the primal."""
 
 import numpy as np
 
 from svmopt_solvers.arrays import FloatArray, dot
 from svmopt_solvers.certificate.primal import best_multipliers
 from svmopt_solvers.forms.qp import StandardForm
+from svmopt_solvers.methods.cutting_plane.tuning import TUNING
 
-_MOST_TRIALS = 12
 
-
-def touching_cut(form: StandardForm, gradient: FloatArray) -> FloatArray:
+def tangent_cut(form: StandardForm, gradient: FloatArray) -> FloatArray:
     """Return the feasible β that minimises βᵀgradient. Variables with g = 0 make up their group's sum."""
     if not len(form.sums):
         return np.where(gradient > 0, form.lower, form.upper)
@@ -49,7 +48,7 @@ def line_search(
 
     def value_and_slope(length: float) -> tuple[float, float]:
         there = gradient + length * change
-        beta = touching_cut(form, there)
+        beta = tangent_cut(form, there)
         value = squared_norm / 2 + length * (along + length * curvature / 2) - dot(beta, there)
         return value, along + length * curvature - dot(beta, change)
 
@@ -57,12 +56,12 @@ def line_search(
     if fall >= 0:
         return left, at_left, left
     right, (at_right, rise), at_start = 1.0, value_and_slope(1.0), at_left
-    for _ in range(_MOST_TRIALS):
+    for _ in range(TUNING.line_search_trials):
         if rise <= 0:
             break
         middle = min(max(left + (at_left - at_right + rise * (right - left)) / (rise - fall), left), right)
         lowest = min(at_left, at_right)
-        if lowest - (at_left + fall * (middle - left)) <= (at_start - lowest) / 4:
+        if lowest - (at_left + fall * (middle - left)) <= TUNING.line_search_share * (at_start - lowest):
             break
         value, slope = value_and_slope(middle)
         if slope < 0:

@@ -3,7 +3,6 @@
 from dataclasses import replace
 from math import inf
 from numbers import Integral, Real
-from typing import Any
 
 import numpy as np
 
@@ -13,13 +12,13 @@ from svmopt_solvers.forms.projection import add_in_order
 from svmopt_solvers.forms.qp import StandardForm
 from svmopt_solvers.forms.solver import Hints, Iterate, Iterates, WarmStart, solver
 from svmopt_solvers.gram.cached import CachedGram
-from svmopt_solvers.methods.smo.newton import descend_on_face
+from svmopt_solvers.linalg.active_set import UpdatedFace, descend
 from svmopt_solvers.methods.smo.rules import Rule
 from svmopt_solvers.methods.smo.shrinking import ShrunkProblem
 from svmopt_solvers.methods.smo.tuning import TUNING
 from svmopt_solvers.methods.smo.working_set import Subproblem, WorkingSets
 from svmopt_solvers.runtime import costs
-from svmopt_solvers.runtime.costs import block_step_seconds, face_descent_seconds
+from svmopt_solvers.runtime.machine import serial_blas
 
 
 @solver(
@@ -62,7 +61,7 @@ def smo(
     has_moved, seconds_since_newton = True, 0.0
 
     def iterate(beta: FloatArray, steps: int, estimate: float | None) -> Iterate:
-        info: dict[str, Any] = {"pair": subproblem.pair, "active": problem.variables}
+        info = {"pair": subproblem.pair, "active": problem.variables}
         return Iterate(beta, estimate=estimate, iterations=steps, info=info if hints.every_step else {})
 
     while True:
@@ -109,7 +108,7 @@ def smo(
             return
 
         # 7. If the pair steps zigzag, minimise over all free variables at once.
-        seconds_since_newton += (subproblem.steps - before) * block_step_seconds(len(places))
+        seconds_since_newton += (subproblem.steps - before) * costs.block_step_seconds(len(places))
         if newton and subproblem.steps - before == most_steps and seconds_since_newton >= _patience(problem):
             _take_newton_step(problem)
             seconds_since_newton = 0.0
@@ -133,27 +132,28 @@ def _round_length(
     if TUNING.estimate_factor * gap > tol:  # Aim just past `tol`. A caller that pulls on wants far more.
         reduction = min(max(TUNING.least_reduction * tol / gap, reduction), TUNING.least_reduction)
     seconds = min(_patience(problem) if newton else inf, TUNING.round_seconds)
-    return reduction, min(
-        TUNING.steps_per_place * (size + 10), int(seconds / block_step_seconds(size)) + size
-    )
+    affordable = size + int(seconds / costs.block_step_seconds(size))
+    return reduction, min(TUNING.steps_per_round + TUNING.steps_per_place * size, affordable)
 
 
 def _patience(problem: ShrunkProblem) -> float:
     """Return the predicted seconds of pair steps after which a Newton step is due."""
     if not 1 < problem.kkt.free <= TUNING.newton_most_free:
         return inf
-    return TUNING.newton_patience * face_descent_seconds(problem.kkt.free, len(problem.variables))
+    return TUNING.newton_patience * costs.face_descent_seconds(problem.kkt.free, len(problem.variables))
 
 
 def _take_newton_step(problem: ShrunkProblem) -> None:
-    free = problem.free
-    variables, group = problem.variables[free], problem.group[free]
-    g = problem.gradient[free] + problem.kkt.multipliers[group]
-    G = problem.form.gram.block(variables, variables)
-    box = problem.lower[free], problem.upper[free]
-    problem.move(
-        free, descend_on_face(G, g, problem.beta[free], *box, group if len(problem.form.sums) else None)
-    )
+    """Descend over the free variables. If rounding or an indefinite G spoils that, nothing moves."""
+    form, free = problem.form, problem.free
+    variables = problem.variables[free]
+    face = UpdatedFace(form.gram.block(variables, variables), problem.group[free], len(form.sums))
+    with serial_blas, np.errstate(all="ignore"):
+        descent = descend(
+            face, problem.beta[free], problem.gradient[free], problem.lower[free], problem.upper[free]
+        )
+    if descent.decrease > 0:
+        problem.move(free, descent.x)
 
 
 def _check_options(relaxation: object, block_size: object, cache_size: object) -> None:

@@ -11,6 +11,8 @@ raises β_i and lowers β_j by the same δ, which keeps their sum and changes th
 So a pair helps if β_i can rise (i ∈ I_up), β_j can fall (j ∈ I_low) and g_i < g_j. The largest such
 g_j − g_i is the KKT violation, m(α) − M(α), which is positive until β is optimal.
 
+Loops over the variables are vectorised: `load(g, t)` is a short run of entries from g_t on, called lanes.
+
 Platt, Advances in Kernel Methods, 1999. Fan, Chen and Lin, JMLR 6, 2005, whose notation is in brackets.
 """
 
@@ -33,7 +35,7 @@ from svmopt_solvers.runtime.lanes import compiled, filled, highest, load, maximu
 
 @compiled
 def take_steps(block: Block, rule: int, relaxation: float, tolerance: float, first: int, last: int) -> int:
-    """Step until the KKT violation is within `tolerance`. Count from `first` to `last` at most."""
+    """Step until the violation is within `tolerance`, or the count of steps is `last`. Return that count."""
     G, g, beta, lower, upper, tau = block.G, block.g, block.beta, block.lower, block.upper, block.tau
     for step in range(first, last):
         # Select a pair.
@@ -41,7 +43,7 @@ def take_steps(block: Block, rule: int, relaxation: float, tolerance: float, fir
         if not violation > tolerance:
             return step
 
-        # Step to the parabola's minimum. A tiny τ stands in where there is no curvature.
+        # Step to the parabola's minimum, if `relaxation` is 1. A tiny τ stands in for no curvature.
         curvature = max(float(G[i, i]) + G[j, j] - 2.0 * G[i, j], tau[i])
         delta = relaxation * (g[j] - g[i]) / curvature
 
@@ -72,10 +74,7 @@ def select_pair(block: Block, rule: int, tolerance: float, step: int) -> tuple[i
 
 @njit(inline="always")
 def second_order_pair(block: Block, group: int) -> tuple[int, int, float]:
-    """Take the i with the lowest g, and the j whose unclipped step gains most: (g_j − g_i)² / a (WSS 2).
-
-    The loop handles a run of neighbouring j at once, in the lanes of a vector register.
-    """
+    """Take the i with the lowest g, and the j whose unclipped step gains most: (g_j − g_i)² / a (WSS 2)."""
     i, g_i = lowest_gradient_that_can_rise(block, group)
     G_ii, tau = block.diagonal[i], block.tau[i]
     best, violation = no_best_yet(block), filled(load(block.g, 0), 0)

@@ -59,7 +59,11 @@ class Rounding:
 def _suits_float32(gram: Gram) -> bool:
     """Whether G's entries are within float32's range, and differ by far more than it rounds."""
     shortest, longest = TUNING.float32_lengths
-    if gram.linear or gram.matrix.entry_rounding > TUNING.float32_entry_rounding:
+    if (
+        gram.linear
+        or gram.size < TUNING.float32_least_size
+        or gram.matrix.entry_rounding > TUNING.float32_entry_rounding
+    ):
         return False
     if not (shortest * gram.size < gram.lengths.sum() and gram.lengths.max() < longest):
         return False

@@ -40,6 +40,7 @@ class Tuning:
     working set would undo any further work."""
     least_reduction: float = 0.5
     """The least that it cuts. Between these, a round aims at this share of `tol`."""
+    steps_per_round: int = 1000
     steps_per_place: int = 100
     round_seconds: float = 0.05
     """A round also ends after so many steps or predicted seconds, so that budgets and Ctrl-C are heard."""
@@ -69,6 +70,8 @@ class Tuning:
     """Every variable is checked once, when the gap falls below this multiple of `tol` or below this value."""
 
     # Precision.
+    float32_least_size: int = 200
+    """On fewer variables, float32 saves less than it costs to set up."""
     float32_lengths: tuple[float, float] = (1e-6, 1e6)
     float32_entry_rounding: float = 1e3
     """float32 needs ‖φ‖ within this range, and entries that are right to so many roundings."""
