@@ -208,7 +208,7 @@ def test_cutting_plane_solves_a_separable_problem_at_large_C():
 
 
 def test_a_full_bundle_merges_its_cuts_and_goes_on(monkeypatch):
-    monkeypatch.setattr(bundle, "_MOST_CUTS", 4)
+    monkeypatch.setattr(bundle, "TUNING", type(bundle.TUNING)(bundle_size=(4, 4)))
     X, y = iris()
     solution = solve(problems.CSVC(X[50:], y[50:], 0.1), "cutting_plane", tol=1e-3, trace="steps")
     assert solution.status == "optimal"

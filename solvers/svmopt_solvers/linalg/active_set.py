@@ -134,8 +134,8 @@ def _advance(
     for t in range(len(x)):
         x[t] = min(max(x[t] + length * step[t], lower[t]), upper[t])
         moved[t] += length * step[t]
-    for t in stopped:
-        x[t], is_fixed[t] = upper[t] if step[t] > 0 else lower[t], True
+    for s in stopped:
+        x[s], is_fixed[s] = upper[s] if step[s] > 0 else lower[s], True
     step *= 1 - length
     return stopped
 
@@ -198,6 +198,8 @@ class UpdatedFace(DenseFace):
     """
 
     _shift = TUNING.updated_shift
+    _count = 0
+    """How many bounds have been imposed. H is `_inverse` less ccᵀ for each of that many `_rows` c."""
 
     def newton_step(self, gradient: FloatArray, noise: float) -> FloatArray:
         return -(self._inverse @ gradient)
@@ -217,7 +219,7 @@ class UpdatedFace(DenseFace):
         cholesky, corrections = self._factors
         H = cholesky.inverse()
         H -= corrections.T @ corrections
-        self._rows, self._count = np.empty_like(H), 0
+        self._rows = np.empty_like(H)
         return H
 
 
