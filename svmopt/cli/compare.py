@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from svmopt.cli._experiment import DEFAULT_FIGURES, Jobs, carry_out, figure_limit
-from svmopt.cli.file_options import Decimal, Encoding, Header, Missing, Sheet
+from svmopt.cli.file_options import Decimal, Encoding, Header, Missing, Sheet, Spellings
 
 
 def compare(
@@ -30,6 +30,7 @@ def compare(
     encoding: Encoding = None,
     sheet: Sheet = None,
     missing: Missing = None,
+    spellings: Spellings = None,
 ) -> None:
     """Compare the solvers on one data set, with no config.
 
@@ -43,7 +44,13 @@ def compare(
     out = out or Path("out", Path(data).name.partition(".")[0] or "comparison")
     Store(out).check_writable()
     case: dict[str, Any] = {"data": data, "target": target, "drop": drop, "rows": rows, "header": header}
-    case |= {"decimal": decimal, "encoding": encoding, "sheet": sheet, "missing": missing}
+    case |= {
+        "decimal": decimal,
+        "encoding": encoding,
+        "sheet": sheet,
+        "missing": missing,
+        "spellings": spellings,
+    }
     top: dict[str, Any] = {"tol": tol, "time_limit": time_limit, "repeats": repeats}
     top |= {"solvers": [name.strip() for name in solvers.split(",")]} if solvers else {}
     library = Library(Path())

@@ -69,6 +69,7 @@ class Reading(Keys):
     encoding: str | None = None
     sheet: str | None = None
     missing: list[str | int | float] = []
+    spellings: str | None = None
 
 
 class Sampling(Reading):

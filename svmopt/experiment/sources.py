@@ -168,4 +168,6 @@ def _read_options(reading: Reading) -> Any:
     from svmopt.io.table import ReadOptions
 
     missing = tuple(map(str, reading.missing))
-    return ReadOptions(reading.header, reading.decimal, reading.encoding, reading.sheet, missing)
+    return ReadOptions(
+        reading.header, reading.decimal, reading.encoding, reading.sheet, missing, reading.spellings
+    )

@@ -73,8 +73,11 @@ def classify(table: Table, name: str, missing: Collection[str]) -> Column:
 def _refuse_mixed_units(
     table: Table, name: str, cells: Counter[str], split: dict[str, tuple[str, str]]
 ) -> None:
-    """Many different amounts in a few units, such as kg and lb, are neither one scale nor categories."""
+    """Many different amounts in a few units, such as kg, lb or none, are neither one scale nor categories."""
     amounts = Counter({cell: n for cell, n in cells.items() if _UNIT_OF_AMOUNT.fullmatch(split[cell][1])})
+    if len(amounts) <= _FEW_CATEGORIES / 2:
+        return
+    amounts.update({cell: n for cell, n in cells.items() if spelling.is_number(cell)})
     examples = {split[cell][1]: cell for cell in amounts}
     if len(amounts) > _FEW_CATEGORIES and amounts.total() > 0.9 * cells.total() and 1 < len(examples) <= 5:
         shown = listed(list(map(repr, examples.values())))

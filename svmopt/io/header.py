@@ -13,8 +13,8 @@ from svmopt.io.dialect import Row
 from svmopt.io.spelling import EMPTY_NUMBER, is_number, shown_decimal, to_number
 from svmopt.io.table import name_key
 
-_SEARCHED_ROWS = 100
-_UNIT = re.compile(r"[(\[].*[)\]]|[-–%]|°.?|[kcmµ]?(m[23²³]?|g|s|l|L|Wh?|V|A|Pa|N|J|Hz)(/\w+)?|units?")
+SEARCHED_ROWS = 100
+_UNIT = re.compile(r"[(\[].*[)\]]|[-–%$€£¥₹]|°.?|[kcmµ]?(m[23²³]?|g|s|l|L|Wh?|V|A|Pa|N|J|Hz)(/\w+)?|units?")
 
 
 @dataclass(frozen=True)
@@ -37,6 +37,11 @@ def find_layout(rows: list[Row], expected: Collection[str], has_header: bool | N
     return Layout(header, header + 1 + top.holds_units(header + 1))
 
 
+def name_keys(expected: Collection[str]) -> set[str]:
+    """The keys of those that are names, and not positions."""
+    return {name_key(name) for name in expected if not is_number(name)} - {"", "first", "last"}
+
+
 def _filled(row: Row) -> int:
     return sum(map(bool, row))
 
@@ -51,7 +56,7 @@ class _Top:
     def __init__(self, rows: list[Row]) -> None:
         self.rows = rows
         used = [row for row in rows if any(row)]
-        body = used[len(used) // 2 :][-_SEARCHED_ROWS:]
+        body = used[len(used) // 2 :][-SEARCHED_ROWS:]
         self.usual_filled = median(map(_filled, body))
         votes: Counter[int] = Counter()
         for row in body:
@@ -72,10 +77,10 @@ class _Top:
         return any(map(is_number, cells)) and not any(map(_is_word, cells))
 
     def row_naming(self, expected: Collection[str]) -> int | None:
-        keys = {name_key(name) for name in expected if not is_number(name)} - {"", "first", "last"}
+        keys = name_keys(expected)
         hits = {
             i: (len(keys.intersection(map(name_key, row))), len(set(row) - {""}))
-            for i, row in enumerate(self.rows[:_SEARCHED_ROWS])
+            for i, row in enumerate(self.rows[:SEARCHED_ROWS])
             if keys and self.is_full(row)
         }
         best = max(hits, key=hits.__getitem__, default=None)
@@ -84,7 +89,7 @@ class _Top:
     def row_of_words_over_numbers(self) -> int | None:
         """The row above the data with the most distinct names; group names and titles have fewer."""
         scores: dict[int, tuple[int, bool, bool]] = {}
-        for i, row in enumerate(self.rows[:_SEARCHED_ROWS]):
+        for i, row in enumerate(self.rows[:SEARCHED_ROWS]):
             cells = self.in_numeric_columns(row)
             if 2 * sum(map(is_number, cells)) > len(cells) and _filled(row) >= self.usual_filled and scores:
                 break

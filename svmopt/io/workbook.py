@@ -6,6 +6,7 @@ from collections.abc import Collection
 from datetime import datetime, timedelta
 from io import StringIO
 from itertools import chain, islice
+from operator import itemgetter
 from pathlib import Path
 from typing import IO, Any
 from xml.etree.ElementTree import iterparse
@@ -13,9 +14,12 @@ from xml.etree.ElementTree import iterparse
 from svmopt.io.archives import opening_archive
 from svmopt.io.delimited import read_with_header
 from svmopt.io.dialect import Row, Text
+from svmopt.io.header import SEARCHED_ROWS, name_keys
 from svmopt.io.spelling import is_ambiguous, is_number
-from svmopt.io.table import UNSAVED, ReadOptions, Table
+from svmopt.io.table import UNSAVED, ReadOptions, Table, name_key
 from svmopt_solvers.errors import InputError, unknown_name
+
+_BEST_FITNESS = 4
 
 
 def read_workbook(path: Path, options: ReadOptions, expected: Collection[str]) -> Table:
@@ -34,21 +38,20 @@ def read_workbook(path: Path, options: ReadOptions, expected: Collection[str]) -
         parts = {sheet.name: relation.target for sheet, relation in book.parser.find_sheets()}
         is_uncalculated = b'fullCalcOnLoad="1"' in archive.read(book.parser.workbook_part_name)
         visible = [title for title, sheet in sheets.items() if sheet.sheet_state == "visible"]
+        best: tuple[int, str, list[Row]] = (0, "", [])
         for title in [options.sheet] if options.sheet else visible:
-            rows = _cells(sheets[title])
-            merged, unsaved = _merged_and_unsaved(archive.open(parts[title]), is_uncalculated)
-            for i, j in unsaved:
-                _put(rows[i], j, UNSAVED)
-            if sum(map(any, rows)) > 1:
+            rows = _rows(sheets[title], archive.open(parts[title]), is_uncalculated)
+            best = max(best, (_fitness(rows, expected), title, rows), key=itemgetter(0))
+            if best[0] == _BEST_FITNESS:
                 break
-        else:
-            raise InputError(f"{path} has no sheet with a table on it")
-        _fill_merged(rows, merged)
+    fitness, title, rows = best
+    if not fitness:
+        raise InputError(f"{path} has no sheet with a table on it")
     width = max(map(len, rows))
     text = StringIO()
     csv.writer(text, delimiter="\t").writerows(row and row + [""] * (width - len(row)) for row in rows)
     table = read_with_header(Text(text.getvalue().encode(), str(path), "\t"), options, expected)
-    table.line_word, table.has_unsaved = "row", bool(unsaved)
+    table.line_word, table.has_unsaved = "row", UNSAVED in text.getvalue()
     if UNSAVED in table.columns:
         raise table.unsaved_error(f"{path}: a name in the header")
     if len(visible) > 1 and not options.sheet:
@@ -56,7 +59,16 @@ def read_workbook(path: Path, options: ReadOptions, expected: Collection[str]) -
     return table
 
 
-def _cells(sheet: Any) -> list[Row]:
+def _fitness(rows: list[Row], expected: Collection[str]) -> int:
+    """0 for a sheet with no table. A cover sheet may have rows, but lacks columns or the expected names."""
+    if sum(map(any, rows)) < 2:
+        return 0
+    keys = name_keys(expected)
+    has_a_name = not keys or any(keys.intersection(map(name_key, row)) for row in rows[:SEARCHED_ROWS])
+    return 1 + (sum(len(row) > 1 for row in rows) > 1) + 2 * has_a_name
+
+
+def _rows(sheet: Any, xml: IO[bytes], is_uncalculated: bool) -> list[Row]:
     sheet.reset_dimensions()  # the size that a sheet claims is often wrong
     rows = []
     for values in sheet.iter_rows(values_only=True):
@@ -64,6 +76,10 @@ def _cells(sheet: Any) -> list[Row]:
         while row and not row[-1]:
             row.pop()
         rows.append(row)
+    merged, unsaved = _merged_and_unsaved(xml, is_uncalculated)
+    for i, j in unsaved:
+        _put(rows[i], j, UNSAVED)
+    _fill_merged(rows, merged)
     return rows
 
 
@@ -105,7 +121,7 @@ def _fill_merged(rows: list[Row], merged: list[str]) -> None:
     """Give each cell of a merged range its value. A title or a remark stays one cell, to stand out."""
     from openpyxl.utils import range_boundaries
 
-    width = max(map(len, rows))
+    width = max(map(len, rows), default=0)
     for left, top, right, bottom in map(range_boundaries, merged):
         covered = rows[top - 1 : bottom]
         value = covered[0][left - 1] if covered and len(covered[0]) >= left else ""

@@ -116,7 +116,8 @@ def _plain_schema(fitted: Any) -> Schema:
         precomputed = fitted.serial is not None
         return Schema(task, Column("label"), (), fitted.width, fitted.first_index, precomputed=precomputed)
     task = CLASSIFICATION if is_classifier(fitted) else REGRESSION if is_regressor(fitted) else ONE_CLASS
-    target = Column("label", is_text=task == CLASSIFICATION and fitted.classes_.dtype.kind not in "iuf")
+    is_text = task == CLASSIFICATION and fitted.classes_.dtype.kind not in "iuf"
+    target = Column("label", is_text, literal=tuple(map(str, fitted.classes_)) if is_text else ())
     if get_tags(fitted).input_tags.pairwise:
         return Schema(task, target, width=fitted.n_features_in_, precomputed=True)
     names = tuple(getattr(fitted, "feature_names_in_", ()))

@@ -3,8 +3,12 @@
 import numpy as np
 import pandas as pd
 import pytest
+from typer.testing import CliRunner
 
 import svmopt
+from svmopt.cli import app
+from svmopt.experiment.config import Sampling
+from svmopt.experiment.sources import Library
 from svmopt.io.examples import read_examples
 from svmopt.io.table import ReadOptions
 
@@ -63,3 +67,18 @@ def test_a_rare_spelling_is_a_slip(saved):
     frame = table(DIFFERENT)
     frame = frame[frame.word.isin(["hid", "had"]) | (frame.index < 12)]
     assert set(read_examples(saved(frame.to_csv(index=False)), "word").y) == {"hid", "had"}
+
+
+def test_an_estimators_own_classes_stay_apart_in_a_file(saved):
+    frame = table(DIFFERENT)
+    estimator = svmopt.SVC().fit(frame[["x", "noise"]], frame.word)
+    assert svmopt.verify(estimator, saved(frame.to_csv(index=False)), target="word")
+
+
+def test_the_commands_and_configs_take_the_choice(saved, tmp_path):
+    path = saved(table(DIFFERENT).to_csv(index=False))
+    line = ["train", str(path), "--target", "word", "--model", str(tmp_path / "m"), "--folds", "0"]
+    assert CliRunner().invoke(app, [*line, "--spellings", "apart"]).exit_code == 0
+    assert len(svmopt.load(tmp_path / "m").classes) == 4
+    source = Library(tmp_path).source(Sampling(data=path.name, target="word", spellings="merged"), None)
+    assert len(set(source.y)) == 2

@@ -62,6 +62,7 @@ FORMS = {
     "export details": "Exported:,today\nRows,6\n" + CLEAN,
     "group names": "Building,Building,Building,Result\n" + CLEAN,
     "units": HEADER + "m²,,m,kWh\n" + ROWS,
+    "a currency as a unit": HEADER + "-,,,$\n" + ROWS,
     "total": CLEAN + "Total,,,77.21\n",
     "remark": CLEAN + "\nMeasured in winter\n",
     "separator line": "sep=;\n" + EUROPEAN,
@@ -143,6 +144,11 @@ def test_npz(tmp_path):
         (
             "mass,load\n" + "".join(f"{50 + i} {['kg', 'lb'][i % 2]},{i}.5\n" for i in range(30)),
             "'mass' mixes units.*--categorical.*--drop",
+        ),
+        (
+            "pay,load\n"
+            + "".join(f"{50 + i}{'k' * (i % 3 > 0)}€,{i}.5\n".replace("0€", "0") for i in range(40)),
+            "'pay' mixes units",
         ),
         (CLEAN.replace("height", "area"), "2 columns are called 'area'"),
         (CLEAN.replace("load", "loads"), "Did you mean 'loads'"),

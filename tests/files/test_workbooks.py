@@ -108,3 +108,16 @@ def test_minutes_and_hours_are_not_confused(saved):
 def test_a_number_keeps_its_value_beside_text_with_decimal_commas(workbook):
     rows = [["typed", "real", "y"], ["1,5", 1.234, "u"], ["2,25", 735, "v"]]
     assert cells(read_examples(workbook(rows), "y")) == [[1.5, 1.234], [2.25, 735]]
+
+
+@pytest.mark.parametrize(
+    ("cover", "target"), [([["Export"], ["by us"]], "last"), ([["Made", 2024], ["Rows", 2]], "y")]
+)
+def test_a_cover_sheet_is_passed_over(tmp_path, cover, target):
+    book = openpyxl.Workbook()
+    for sheet, rows in [(book.active, cover), (book.create_sheet("Data"), [["a", "y"], [1, "u"], [2, "v"]])]:
+        for row in rows:
+            sheet.append(row)
+    book.save(tmp_path / "a.xlsx")
+    examples = read_examples(tmp_path / "a.xlsx", target)
+    assert cells(examples) == [[1], [2]] and "Read the sheet 'Data'" in examples.notes[0]
