@@ -16,7 +16,11 @@ def predict(
         typer.Option(help="The CSV, .tsv or .xlsx file to write: a row for each row of the data, in order."),
     ],
     probabilities: Annotated[
-        bool, typer.Option("--probabilities", help="Add a column for each class.")
+        bool,
+        typer.Option(
+            "--probabilities",
+            help="Add a column for each class, and count the rows whose likeliest is not the prediction.",
+        ),
     ] = False,
     copy: Annotated[
         list[str] | None, typer.Option(help="Columns of the data to write too, such as an identifier.")

@@ -131,9 +131,9 @@ class KernelEstimator(FittedAttributes, BaseEstimator):
             raise
 
     def __copy__(self) -> Self:
-        twin = type(self).__new__(type(self))
-        twin.__dict__.update(self.__dict__)
-        return twin
+        copied = type(self).__new__(type(self))
+        copied.__dict__.update(self.__dict__)
+        return copied
 
     def _training_rows(self, X: Any) -> Matrix:
         if compares_objects(self.kernel, X):
@@ -176,9 +176,12 @@ class KernelEstimator(FittedAttributes, BaseEstimator):
                 path.remember(index, solution)
             return solution
 
+        threaded = len(whole.parts) > 1 and self._is_worth_threads(whole.parts)
+        if threaded and not self.kernel_.known_semidefinite:
+            _ = whole.parts[0].sample.matrix.convexity  # Checked here, or each thread would do it.
         bar = progress_bar(type(self).__name__, len(whole.parts), self.tol) if self.verbose else nullcontext()
         with bar as listen:
-            return whole.solve(solve_part, self._is_worth_threads(whole.parts))
+            return whole.solve(solve_part, threaded)
 
     def _solve(self, part: Part, problem: Any, **options: Any) -> Solution:
         return solve(problem, **options)

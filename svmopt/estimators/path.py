@@ -36,6 +36,7 @@ class SharedKernels:
             self._latest = self._in_use.get(kernel)
             if self._latest is None:
                 self._latest = self._in_use[kernel] = _prepared(self.X, kernel, True, cache_bytes).matrix
+                _ = self._latest.convexity  # Checked here, or each thread would do it.
             return self._latest
 
     def checked(self, kernel: Kernel) -> KernelMatrix | None:

@@ -46,10 +46,10 @@ class PathSearchCV(GridSearchCV):
         return self
 
     def __sklearn_clone__(self) -> Any:
-        twin = super().__sklearn_clone__()
+        copied = super().__sklearn_clone__()
         if self._has_callbacks:
-            twin._has_callbacks = True
-        return twin
+            copied._has_callbacks = True
+        return copied
 
     def fit(self, X: Any, y: Any = None, **params: Any) -> Self:
         if self._has_callbacks or not isinstance(_last_step(self.estimator), KernelEstimator):

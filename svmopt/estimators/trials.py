@@ -65,10 +65,10 @@ class Trials:
             raise InputError(f"error_score must be 'raise' or a number, not {error_score!r}")
         self._raises, self._sides = error_score == "raise", ("test", "train") if scores_train else ("test",)
         try:
-            self._score = check_scoring(estimator, scoring, raise_exc=self._raises)
+            self._call = check_scoring(estimator, scoring, raise_exc=self._raises)
         except ValueError as error:
             raise InputError(str(error)) from None
-        self.scorer = self._score
+        self.scorer = self._call
         """One scorer, or a dict of them by name."""
         if isinstance(scoring, list | tuple | set | dict):
             named = scoring if isinstance(scoring, dict) else {name: name for name in scoring}
@@ -93,16 +93,16 @@ class Trials:
     def _scored(self, estimator: Any, X: Any, y: Any, arguments: dict[str, Any]) -> Any:
         try:
             score = (
-                self._score(estimator, X, **arguments)
+                self._call(estimator, X, **arguments)
                 if y is None
-                else self._score(estimator, X, y, **arguments)
+                else self._call(estimator, X, y, **arguments)
             )
         except Exception as error:
             # Nothing public says beforehand whether a scorer takes weights.
             if arguments.keys() == {"sample_weight"} and "unexpected keyword argument 'sample_weight'" in str(
                 error
             ):
-                warnings.warn(f"The scoring {self._score} does not support sample_weight", stacklevel=2)
+                warnings.warn(f"The scoring {self._call} does not support sample_weight", stacklevel=2)
                 return self._scored(estimator, X, y, {})
             if self._raises:
                 raise

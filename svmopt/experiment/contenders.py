@@ -143,7 +143,12 @@ def _check_estimator(kind: type, contender: Contender) -> None:
             raise unknown_name("parameter", key, [*parameters, "label", "time_limit"])
     try:
         estimator = make_estimator(contender, 0)
-        if hasattr(estimator, "_parameter_constraints"):
-            estimator._validate_params()
     except (TypeError, ValueError) as error:
         raise InputError(str(error)) from None
+    if kind.__module__.startswith("sklearn."):
+        # Its fit checks the parameters before the data, and only that error is of both kinds.
+        try:
+            estimator.fit(None, None)
+        except Exception as error:
+            if isinstance(error, ValueError) and isinstance(error, TypeError):
+                raise InputError(str(error)) from None

@@ -91,8 +91,8 @@ class SeveralClasses(SumOfProblems):
     def model(self, functions: Sequence[DecisionFunction], class_of: IntArray | None = None) -> Classifier:
         """`class_of` also gives the class of unlabelled rows, which otherwise stand with the first class."""
         parts = self.parts
-        function = stacked(functions, as_sparse=parts.in_pairs) if len(parts) > 1 else functions[0]
         class_of = np.maximum(parts.class_of if class_of is None else class_of, 0)
+        function = stacked(functions, class_of, as_sparse=parts.in_pairs) if len(parts) > 1 else functions[0]
         return Classifier.grouped(function, self.X, class_of, classes=parts.classes, scheme=parts.scheme)
 
 

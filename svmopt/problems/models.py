@@ -117,10 +117,19 @@ class DecisionFunction:
         return f"{type(self).__name__}({self.kernel}, {len(self.support)} support vectors, {rest})"
 
 
-def stacked(functions: Sequence[DecisionFunction], as_sparse: bool = False) -> DecisionFunction:
-    """Return the functions as the columns of one, with no support vectors yet: `on_rows` gives it those."""
+def stacked(
+    functions: Sequence[DecisionFunction], class_of: IntArray | None = None, as_sparse: bool = False
+) -> DecisionFunction:
+    """Return the functions as the columns of one, with no support vectors yet: `on_rows` gives it those.
+
+    The support is in the order of the rows, or of their classes if `class_of` gives those.
+    """
     first, terms = functions[0], np.concatenate([function.support for function in functions])
-    support, places = np.unique(terms, return_inverse=True)
+    place_of = np.bincount(terms)
+    support = np.flatnonzero(place_of)
+    support = support if class_of is None else support[np.argsort(class_of[support], kind="stable")]
+    place_of[support] = np.arange(len(support))
+    places = place_of[terms]
     sizes = [len(function.support) for function in functions]
     values, shape = (
         np.concatenate([function.coefficients for function in functions]),
@@ -128,6 +137,7 @@ def stacked(functions: Sequence[DecisionFunction], as_sparse: bool = False) -> D
     )
     if as_sparse:
         coefficients = sparse.csc_array((values, places, np.cumsum([0, *sizes])), shape=shape)
+        coefficients.sort_indices()
     else:
         coefficients = np.zeros(shape)
         coefficients[places, np.repeat(np.arange(len(sizes)), sizes)] = values
@@ -165,18 +175,14 @@ class Classifier(DecisionFunction):
     def grouped(cls, function: DecisionFunction, X: Matrix, class_of: IntArray, **rule: Any) -> Self:
         """Take a function's support vectors from the rows X, class by class, as LIBSVM lists them."""
         own = class_of[function.support]
-        order, coefficients = np.argsort(own, kind="stable"), function.coefficients
-        if sparse.issparse(coefficients):  # SciPy's own indexing would take longer than a small solve.
-            rows = np.argsort(order)[coefficients.indices]
-            coefficients = sparse.csc_array(
-                (coefficients.data, rows, coefficients.indptr), coefficients.shape, copy=True
-            )
-            coefficients.sort_indices()
-        else:
-            coefficients = coefficients[order]
-        function = function.with_terms(NO_VECTORS, coefficients).on_rows(function.support[order], X)
-        shared = {name: getattr(function, name) for name in DecisionFunction.__dataclass_fields__}
-        return cls(**shared, class_sizes=np.bincount(own, minlength=class_of.max() + 1), **rule)
+        support, coefficients = function.support, function.coefficients
+        if (own[1:] < own[:-1]).any():
+            order = np.argsort(own, kind="stable")
+            support, coefficients = support[order], coefficients[order]
+        vectors = NO_VECTORS if isinstance(function.kernel, Precomputed) else X[support]
+        expansion = Expansion(function.kernel, support, vectors, coefficients)
+        shared = (expansion, support, function.w, function.b, function.norm, X.shape[1])
+        return cls(*shared, class_sizes=np.bincount(own, minlength=class_of.max() + 1), **rule)
 
     @property
     def in_pairs(self) -> bool:

@@ -15,6 +15,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler, StandardScaler
 
 from svmopt import SVC, SVR, GeneralizedSVC, KernelLogisticRegression, NuSVC, OneClassSVM, PathSearchCV
+from svmopt_solvers.gram import matrix
 from svmopt_solvers.gram.stored import StoredMatrix
 
 X, y = make_classification(90, 6, n_informative=4, n_classes=3, random_state=0)
@@ -201,3 +202,26 @@ def test_callbacks_hear_what_they_hear_from_grid_search(copied):
     copied(GridSearchCV(SVC(), GRID, cv=2).set_callbacks(theirs)).fit(X, y)
     assert ours.heard == theirs.heard
     assert len(ours.heard) > 2 * 12
+
+
+def products(A, B):
+    return (A @ B.T + 1) ** 2
+
+
+@pytest.mark.parametrize("n_jobs", [1, 2])
+@pytest.mark.parametrize(("kernel", "rows"), [("precomputed", products(X, X)), (products, X)])
+@pytest.mark.parametrize("scheme", ["ovo", "ovr"])
+def test_a_matrix_is_checked_once_for_all_cells_folds_classes_and_sigmoids(
+    monkeypatch, scheme, kernel, rows, n_jobs
+):
+    checked, examine = [], matrix.examine
+    monkeypatch.setattr(matrix, "examine", lambda K, *a, **k: checked.append(K.size) or examine(K, *a, **k))
+    estimator = SVC(kernel=kernel, multiclass=scheme, probability=True, C=0.01)
+    estimator.fit(rows, y)
+    assert checked == [90]
+    best = PathSearchCV(estimator, {"C": [0.01, 0.1]}, cv=4, n_jobs=n_jobs).fit(rows, y).best_estimator_
+    assert checked == [90, 90]
+    assert best.certificate_.convexity == "whole matrix factorised"
+    np.testing.assert_allclose(
+        best.predict_proba(rows), clone(best).fit(rows, y).predict_proba(rows), atol=1e-9
+    )

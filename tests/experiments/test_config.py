@@ -53,6 +53,7 @@ READY = sorted((Path(__file__).parents[2] / "experiments").glob("*.toml"))
             SMO + 'baselines = [{ name = "sklearn.svm.SVC", kernal = "rbf" }]\n' + CASE,
             "Did you mean 'kernel'",
         ),
+        (SMO + 'baselines = [{ name = "sklearn.svm.SVC", C = -1 }]\n' + CASE, "'C' parameter of SVC"),
         ('plugins = ["absent.py"]\n' + CASE, "no plug-in file"),
         (SMO + CASE.replace("[[cases]]", "[cases]"), "two brackets"),
         (SMO, "'cases' is missing"),

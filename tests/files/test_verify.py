@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from scipy import sparse
 from sklearn import svm
+from sklearn.base import clone
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
@@ -119,3 +120,12 @@ def test_bad_input():
     ]:
         with pytest.raises(svmopt.InputError, match=message):
             svmopt.verify(*arguments)
+
+
+@pytest.mark.parametrize("model", [svm.SVC(tol=1e-9), svm.NuSVC(kernel="poly", coef0=1, tol=1e-9)])
+def test_scikit_learns_measured_gamma_is_the_models_and_not_the_datas(model):
+    X, y = blobs(3)
+    model.fit(X, y)
+    twin = clone(model).set_params(gamma=1 / (4 * X.var())).fit(X, y)
+    found, expected = (svmopt.verify(each, X[5:], y[5:]).certificate.primal for each in (model, twin))
+    assert found == pytest.approx(expected, rel=1e-6)
