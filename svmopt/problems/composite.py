@@ -69,7 +69,8 @@ class CompositeRun:
             iterations, seconds = self.iterations + progress.iterations, before + progress.seconds
             step = progress.trace_point
             if step and as_whole:
-                step = self._add_to_trace(replace(as_whole(step), iterations=iterations, seconds=seconds))
+                step = replace(as_whole(step), iterations=iterations, seconds=seconds)
+                extend_trace(self._trace, step)
             if settings.progress:
                 settings.progress(Progress(iterations, seconds, progress.gap, step))
 
@@ -92,14 +93,11 @@ class CompositeRun:
         """Add a point of the whole problem to the trace, if one is kept."""
         if self.settings.trace:
             seconds, kept = self.seconds, point if self.settings.keeps_points else None
-            step = self._add_to_trace(TracePoint(self.iterations, seconds, point.certificate, kept, info))
+            step = TracePoint(self.iterations, seconds, point.certificate, kept, info)
+            self._trace.append(step)  # It may equal the one before in all but `info`, and both must stay.
             if self.settings.progress:
                 self.settings.progress(Progress(self.iterations, seconds, point.error, step))
             self._started += self.seconds - seconds
-
-    def _add_to_trace(self, step: TracePoint) -> TracePoint:
-        extend_trace(self._trace, step)
-        return step
 
     def close(
         self, problem: Any, status: Status, message: str, point: Point, parts: list[Solution], claimed: bool

@@ -173,6 +173,11 @@ def test_the_trace_has_every_refit():
     solution = solve(problem, trace="steps", progress=heard.append)
     trace = solution.trace
     assert {"inductive", "propagation", "best"} <= {step.info["start"] for step in trace}
+    alone = solve(problems.Transductive(X, y, U, starts=1), trace="steps").trace
+    assert [(step.info["start"], step.info["C_unlabeled"]) for step in alone[-2:]] == [
+        ("inductive", 1),
+        ("best", 1),
+    ]
     for step in trace:
         model = problem.model(step.point)
         assert step.certificate.primal == pytest.approx(objective(model, 1, step.info["C_unlabeled"]))
