@@ -23,7 +23,9 @@ _LOOK: list[Any] = [
 ]
 _INCHES = (4.0, 3.5)
 _PLANE_BOX = (0.02, 0.02, 0.96, 0.89)
-_CHART_BOX = (0.17, 0.14, 0.80, 0.77)
+_CHART_BOX = (0.19, 0.14, 0.78, 0.77)
+_EDGE = 0.015
+"""The share of a picture's width that stays empty beside its labels."""
 
 
 @dataclass(frozen=True)
@@ -36,7 +38,7 @@ class Picture:
 
 
 @dataclass(frozen=True)
-class Table:
+class LessonTable:
     """Rows of numbers and words under a header."""
 
     header: Sequence[str]
@@ -50,7 +52,7 @@ class Frame:
     pictures: Sequence[Picture] = ()
     setting: str = ""
     readout: Mapping[str, object] = field(default_factory=dict)
-    table: Table | None = None
+    table: LessonTable | None = None
 
 
 @dataclass(frozen=True)
@@ -64,7 +66,7 @@ class Exhibit:
     shows_row_states: bool = False
 
 
-def still(*pictures: Picture, table: Table | None = None, shows_row_states: bool = False) -> Exhibit:
+def still(*pictures: Picture, table: LessonTable | None = None, shows_row_states: bool = False) -> Exhibit:
     """An exhibit with no slider."""
     return Exhibit([Frame(pictures, table=table)], shows_row_states=shows_row_states)
 
@@ -87,6 +89,7 @@ def chart(title: str, draw: Draw, cursor: ArrayLike = ()) -> Picture:
         ax.spines[["top", "right"]].set_visible(False)
         draw(ax=ax)
         ax.minorticks_off()
+        _make_room_for_labels(figure, ax)
         svg = _titled_svg(figure, ax, title)
     to_figure = ax.get_xaxis_transform() + figure.transFigure.inverted()
     return Picture(title, svg, [round(float(to_figure.transform((x, 0))[0]), 4) for x in np.ravel(cursor)])
@@ -110,6 +113,15 @@ def number(value: object) -> str:
 def rounded(values: Iterable[float], digits: int = 3) -> str:
     """A short vector, as text."""
     return "(" + ", ".join(number(round(float(value), digits)) for value in values) + ")"
+
+
+def _make_room_for_labels(figure: Figure, ax: Axes) -> None:
+    """Narrow the axes only if their labels would be cut, so that they keep still under a slider."""
+    box, width = ax.get_position(), figure.bbox.width
+    up, across = ax.yaxis.get_tightbbox(), ax.xaxis.get_tightbbox()
+    left = box.x0 + max(0, _EDGE - up.x0 / width) if up else box.x0
+    right = box.x1 - max(0, across.x1 / width - 1 + _EDGE) if across else box.x1
+    ax.set_position((left, box.y0, right - left, box.height))
 
 
 def _titled_svg(figure: Figure, ax: Axes, title: str) -> str:

@@ -1,5 +1,8 @@
 """Small marks that point at rows in a picture of the plane."""
 
+from typing import Any
+
+import numpy as np
 from matplotlib.axes import Axes
 
 from svmopt import plot
@@ -7,6 +10,7 @@ from svmopt.plot.style import INK
 from svmopt_solvers.arrays import FloatArray
 
 _WIDTH_OVER_HEIGHT = 1.23
+_NAME_POINTS = 8
 
 
 def view(X: FloatArray) -> tuple[float, float, float, float]:
@@ -24,6 +28,9 @@ def star(ax: Axes, rows: FloatArray) -> None:
     )
 
 
-def name(ax: Axes, row: FloatArray, text: object) -> None:
-    """Write a short name beside a row."""
-    ax.annotate(str(text), (row[0], row[1]), xytext=(8, 6), textcoords="offset points", fontweight="bold")
+def name(ax: Axes, row: FloatArray, text: object, away_from: FloatArray | None = None) -> None:
+    """Write a short name beside a row, on the far side from another row that has a name too."""
+    direction = np.ones(2) if away_from is None else row - away_from
+    x, y = _NAME_POINTS * direction / np.linalg.norm(direction)
+    place: dict[str, Any] = {"ha": "left" if x >= 0 else "right", "va": "bottom" if y >= 0 else "top"}
+    ax.annotate(str(text), (row[0], row[1]), (x, y), textcoords="offset points", fontweight="bold", **place)

@@ -1,7 +1,9 @@
 """Solutions as exhibits: a recorded run step by step, and a family of problems along a slider."""
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -11,8 +13,25 @@ from svmopt.lessons.exhibit import Exhibit, Frame, Picture, chart, plane
 from svmopt.lessons.marks import view
 from svmopt.plot.solved import states_at
 from svmopt.plot.style import class_style
+from svmopt.problems.base import Problem
 from svmopt.problems.solution import Solution
+from svmopt.solving import solve
 from svmopt_solvers.forms.results import TracePoint
+
+
+def recorded(problem: Problem, solver: str, tol: float, **options: Any) -> Solution:
+    """A run whose trace has one step for each iteration, up to the first that is within `tol`.
+
+    A method may notice only later that it has arrived, and a whole trace ends by repeating the best point.
+    """
+    run = solve(problem, solver, tol=tol, trace="steps", finish=False, **options)
+    steps: dict[int, TracePoint] = {}
+    for step in run.trace:
+        steps.setdefault(step.iterations, step)
+        if step.certificate.relative_gap <= tol:
+            steps[step.iterations] = step
+            break
+    return replace(run, trace=tuple(steps.values()))
 
 
 def step_frame(
@@ -31,7 +50,8 @@ def step_frame(
             mark(ax)
 
     pictures = [plane("The model so far", draw), *more_pictures]
-    return Frame(pictures, str(traced.iterations), {**certified(traced), **(readout or {})})
+    setting = "finish" if traced.info.get("polished") else str(traced.iterations)
+    return Frame(pictures, setting, {**certified(traced), **(readout or {})})
 
 
 def certified(traced: TracePoint) -> dict[str, float]:
@@ -81,7 +101,7 @@ def gap_curves(runs: Mapping[str, Solution], ax: Axes, *, in_decades: bool = Fal
         styles = {label: plot.SolverStyle(*class_style(k)) for k, label in enumerate(runs)}
     for label, style in styles.items():
         plot.gap(runs[label].trace, label=label, style=style, ax=ax)
-    ax.legend(fontsize="small", loc="lower left")
+    ax.legend(fontsize="small")
     if in_decades:
         count_in_decades(ax)
 

@@ -86,6 +86,7 @@ def complementarity(
     for k in range(len(classes)):
         draw_rows(ax, points[index == k], k, states[index == k])
     ax.set(xlabel="functional margin y·f(x)", ylabel="multiplier α")
+    ax.locator_params(axis="y", nbins=6, steps=[1, 2, 5, 10])
     return ax
 
 

@@ -30,7 +30,7 @@ def verdict(results: Results, faults: list[Fault]) -> Verdict:
         _local_optima(results)
         + score_verdict(results)
         + _fastest(results)
-        + _shortfalls(results)
+        + _failures(results)
         + _cautions(results)
     )
     return Verdict(*_headline(results, faults), points)
@@ -122,7 +122,7 @@ def _lead(timings: Timings, first: str, second: str) -> str:
     return f"{text} On the {count(len(shared), 'case')} that both solved, {ratio}." if ratio else text
 
 
-def _shortfalls(results: Results) -> list[tuple[str, str]]:
+def _failures(results: Results) -> list[tuple[str, str]]:
     groups: dict[tuple[str, str], list[Row]] = {}
     for row in results.rows:
         if not row.succeeded and row.result.status != "missing":

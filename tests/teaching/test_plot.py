@@ -126,6 +126,35 @@ def test_a_step_of_smo_ends_at_the_cross_unless_the_box_is_in_the_way(smo_run):
     assert kinds == {True, False}
 
 
+def test_a_cross_that_is_out_of_view_has_an_arrow_towards_it():
+    def drawn(rows, C):
+        run = solve(problems.CSVC(rows, [1, -1], C=C), "smo", textbook=True, trace="steps")
+        return plot.smo_step(run, 1, ax=Figure().add_subplot())
+
+    assert not drawn([[5], [1]], C=1).texts
+    for rows, words in [([[5], [1]], "× is at (0.125, −0.125)"), ([[1], [1]], "the line has no best point")]:
+        ax = drawn(rows, C=0.01)
+        arrow, note = ax.texts
+        assert note.get_text() == words
+        assert arrow.xyann == pytest.approx((0.01, -0.01))
+        assert 0.01 < arrow.xy[0] == pytest.approx(-arrow.xy[1])
+        assert ax.viewLim.contains(*arrow.xy)
+
+
+def test_the_exact_finish_is_drawn_as_no_step_of_the_method():
+    def finished(solver):
+        run = solve(problems.CSVC(X, y), solver, tol=1e-3, textbook=True, trace="steps", finish=True)
+        assert run.trace[-1].info["polished"]
+        return run
+
+    with pytest.raises(InputError, match="the finish"):
+        plot.smo_step(finished("smo"), -1, ax=Figure().add_subplot())
+    run = finished("ipm")
+    for step, curves in [(-2, 1), (-1, 0)]:
+        lines = plot.central_path(run, step, ax=Figure().add_subplot()).lines
+        assert sum(len(line.get_xdata()) > len(X) for line in lines) == curves
+
+
 def test_every_row_is_on_the_staircase_at_the_optimum_and_not_before(smo_run):
     def worst_distance(solved, step):
         _, *rows = plot.staircase(solved, step=step, ax=Figure().add_subplot()).lines

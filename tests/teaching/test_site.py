@@ -1,16 +1,42 @@
 import re
+from itertools import combinations, pairwise
+from xml.etree import ElementTree
 
+import numpy as np
 import pytest
 from bs4 import BeautifulSoup
 
 from browser import tab  # noqa: F401
+from svmopt import kernels, problems, solve
 from svmopt.cli import main
-from svmopt.lessons import LESSONS, Lesson, build_site
+from svmopt.lessons import LESSONS, Lesson, build_site, datasets
+from svmopt.lessons import exhibit as exhibits
 
 
 @pytest.fixture(scope="module")
-def site(tmp_path_factory):
-    return build_site(tmp_path_factory.mktemp("lessons")).parent
+def illegible():
+    """The titles of the site's pictures whose words are cut off, or lie on each other."""
+    return []
+
+
+@pytest.fixture(scope="module")
+def site(tmp_path_factory, illegible):
+    save = exhibits._svg
+
+    def inspect_and_save(figure):
+        svg = save(figure)
+        for ax in figure.axes:
+            labels = [ax.title.get_window_extent(), ax.xaxis.get_tightbbox(), ax.yaxis.get_tightbbox()]
+            names = [text.get_window_extent() for text in ax.texts if text.get_text()]
+            corners = [corner for box in labels + names if box for corner in box.corners()]
+            is_cut = not all(figure.bbox.contains(*corner) for corner in corners)
+            if is_cut or any(one.overlaps(other) for one, other in combinations(names, 2)):
+                illegible.append(ax.get_title())
+        return svg
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(exhibits, "_svg", inspect_and_save)
+        return build_site(tmp_path_factory.mktemp("lessons")).parent
 
 
 def read(site, number):
@@ -26,6 +52,21 @@ def readout(site, number, exhibit, label):
 
 def titles(site, number, exhibit):
     return [image["alt"] for image in read(site, number).find(id=exhibit).select(".panel img")]
+
+
+def settings(site, number, exhibit):
+    return [setting.text for setting in read(site, number).find(id=exhibit).select(".setting")]
+
+
+def caption(site, number, exhibit):
+    return " ".join(read(site, number).find(id=exhibit).figcaption.text.split())
+
+
+def words(site, number, exhibit, title):
+    """The text in each of an exhibit's pictures that has this title."""
+    images = read(site, number).find(id=exhibit).select(f'.panel img[alt^="{title}"]')
+    assert images
+    return [list(ElementTree.parse(site / image["src"]).getroot().itertext()) for image in images]
 
 
 def learn(*arguments):
@@ -60,7 +101,7 @@ def test_a_lesson_has_mathematics_figures_code_and_answered_exercises(site, less
 )
 def test_in_a_replay_the_bounds_close_in(site, number, exhibit):
     primal, dual = (readout(site, number, exhibit, label) for label in ("primal P", "dual D"))
-    assert len(primal) >= 5
+    assert len(set(settings(site, number, exhibit))) == len(primal) >= 5
     assert max(dual) <= min(primal)
     assert primal[0] - dual[0] > 0.5 * primal[-1]
     assert primal[-1] - dual[-1] < 0.02 * primal[-1]
@@ -78,13 +119,81 @@ def test_the_figures_show_what_the_text_says(site):
     assert {"Clipped by the box", "A full step"} <= {
         title.split(",")[0] for title in titles(site, 8, "steps")
     }
-    assert max(readout(site, 8, "steps", "rows set aside")) > 0
+    assert max(readout(site, 8, "steps", "rows to set aside")) > 0
     rates = [readout(site, 11, "contraction", label) for label in ("observed rate", "θ")]
     assert all(observed <= theta < 1 for observed, theta in zip(*rates, strict=True))
     wrong = readout(site, 12, "switching", "rows wrong")
     assert wrong[0] > wrong[-1] == 0 < sum(readout(site, 12, "switching", "switched"))
     assert [", 0 wrong" in title for title in titles(site, 12, "starts")] == [False, True]
     assert [": 0 errors" in title for title in titles(site, 13, "xor")] == [False] + [True] * 5
+
+
+def test_no_word_in_a_picture_is_cut_off_or_covered(site, illegible):
+    assert illegible == []
+
+
+def test_no_caption_places_pictures_that_a_phone_would_stack(site):
+    for lesson in LESSONS:
+        for figure in read(site, lesson.number)("figcaption"):
+            assert not re.search(
+                r"(?i)(on|in) the (left|right|middle)|(left|right|middle) panel", figure.text
+            )
+
+
+def test_the_smo_lesson_shows_where_a_clipped_step_was_going_and_explains_each_rule(site):
+    clipped = words(site, 8, "steps", "Clipped")
+    assert sum(any(word.startswith("× is at") for word in picture) for picture in clipped) >= 3
+    (legend,) = words(site, 8, "rules", "Rules")
+    rules = [word.removeprefix("smo, ") for word in legend if word.startswith("smo, ")]
+    assert rules == [code.text for code in read(site, 8).find(id="rules").figcaption("code")]
+    assert "Platt's original rule" in read(site, 8).text
+
+
+def test_interior_points_show_their_own_gaps_and_then_a_labelled_finish(site):
+    gaps, mus, products = (readout(site, 9, "path", label) for label in ("P − D", "μ", "2nμ"))
+    assert "n = 30" in caption(site, 9, "path")
+    assert products == pytest.approx([60 * mu for mu in mus], rel=1e-3)
+    assert all(0.1 < gap / product < 10 for gap, product in zip(gaps[:-1], products, strict=True))
+    assert settings(site, 9, "path") == [*map(str, range(len(mus))), "finish"]
+    assert abs(gaps[-1]) < 1e-12
+
+    rows = [
+        [cell.text.replace("−", "-") for cell in row("td")] for row in read(site, 9).select("#sizes tr")[1:]
+    ]
+    assert all(0.01 < float(gap) / float(mu) < 100 for _, _, mu, gap in rows)
+    assert [row[0] for row in rows] == ["30", "300", "3,000"]
+    assert "less than three times" in caption(site, 9, "sizes")
+    assert int(rows[-1][1]) < 3 * int(rows[0][1])
+
+
+def test_the_contraction_factor_of_the_svm_follows_from_a_formula_on_its_page(site):
+    L, alpha, rho, shown = (readout(site, 11, "iteration", label)[0] for label in ("L", "α", "ρ", "1 − θ"))
+    assert shown == pytest.approx(1 - max(abs(1 - rho * alpha), abs(1 - rho * L)), rel=2e-3)
+    assert shown == pytest.approx(rho * alpha, rel=2e-3)
+    assert "θ=max(|1−ρα|,|1−ρL|)," in [
+        "".join(m.text.split()) for m in read(site, 11).select("math[display=block]")
+    ]
+
+
+def test_transduction_ends_at_the_full_weight(site):
+    assert [title for title in titles(site, 12, "switching") if "C* =" in title][-1].startswith("C* = 1,")
+    assert "full value of 1." in caption(site, 12, "switching")
+
+
+def test_a_narrow_gaussian_gives_islands_to_one_class_only(site):
+    X, y = datasets.moons(60, noise=0.25)
+    model = solve(problems.CSVC(X, y, C=10, kernel=kernels.RBF(float(settings(site, 4, "width")[-1])))).model
+    plane = np.random.default_rng(0).uniform(X.min(axis=0), X.max(axis=0), (2000, 2))
+    assert np.mean(model.predict(plane) == np.sign(model.b)) > 0.8
+    assert "the rest of the plane to one class" in caption(site, 4, "width")
+
+
+def test_what_a_caption_says_moves_one_way_does_so_in_every_frame(site):
+    for number, exhibit, label in [(5, "tube", "inside"), (6, "gaussian", "outliers")]:
+        assert all(a < b for a, b in pairwise(readout(site, number, exhibit, label)))
+    for number, exhibit in [(8, "steps"), (10, "cutting_planes")]:
+        assert all(a <= b for a, b in pairwise(readout(site, number, exhibit, "dual D")))
+    assert readout(site, 10, "cutting_planes", "relative gap")[-1] < 1e-12
 
 
 def test_a_slider_moves_by_mouse_keyboard_and_play(site, tab):  # noqa: F811

@@ -6,12 +6,11 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from svmopt import plot
-from svmopt.lessons.exhibit import Exhibit, Frame, Table, plane
+from svmopt.lessons.exhibit import Exhibit, Frame, LessonTable, plane
 from svmopt.lessons.marks import name, view
-from svmopt.lessons.replay import certified, replay
+from svmopt.lessons.replay import certified, recorded, replay
 from svmopt.plot.solved import states_at, traced_point
 from svmopt.problems import HardMarginSVC
-from svmopt.solving import solve
 from svmopt_solvers.arrays import FloatArray
 
 X = np.array(
@@ -21,8 +20,7 @@ y = np.repeat([1, -1], 4)
 
 
 def conditions() -> Exhibit:
-    problem = HardMarginSVC(X, y)
-    run = solve(problem, "smo", tol=1e-4, trace="steps", finish=False, textbook=True, rule="max_violation")
+    run = recorded(HardMarginSVC(X, y), "smo", 1e-6, textbook=True, rule="max_violation")
 
     def frame(step: int) -> Frame:
         point = traced_point(run, step)
@@ -45,7 +43,7 @@ def conditions() -> Exhibit:
             ("α (y·f(x) − 1)", *(alpha * (margins - 1)).round(3)),
             ("KKT", *map(_verdict, alpha, margins)),
         ]
-        table = Table(("Row", *map(str, range(len(X)))), rows)
+        table = LessonTable(("Row", *map(str, range(len(X)))), rows)
         traced = run.trace[step]
         return Frame([plane("The model so far", draw)], str(traced.iterations), certified(traced), table)
 

@@ -6,9 +6,10 @@ from sklearn.datasets import make_classification
 
 from svmopt.lessons import datasets
 from svmopt.lessons.exhibit import Exhibit, chart, still
-from svmopt.lessons.replay import gap_curves, replay
+from svmopt.lessons.replay import gap_curves, recorded, replay
 from svmopt.problems import CSVC
-from svmopt.solving import solve
+
+_MOST_ITERATIONS = 300
 
 
 def sgd() -> Exhibit:
@@ -16,7 +17,7 @@ def sgd() -> Exhibit:
 
 
 def coordinate_descent() -> Exhibit:
-    return _replay("cd", "pass")
+    return _replay("cd", "pass", textbook=True)
 
 
 def cutting_planes() -> Exhibit:
@@ -25,14 +26,16 @@ def cutting_planes() -> Exhibit:
 
 def race() -> Exhibit:
     X, y = make_classification(1000, 10, random_state=0)
-    problem = CSVC(X, y, C=0.1)
+    run = partial(recorded, CSVC(X, y, C=0.1), tol=1e-6, max_iter=_MOST_ITERATIONS)
     runs = {
-        solver: solve(problem, solver, tol=1e-6, max_iter=300, trace="steps", finish=False)
-        for solver in ("sgd", "cd", "cutting_plane")
+        "sgd": run("sgd"),
+        "cd, default": run("cd"),
+        "cd, textbook": run("cd", textbook=True),
+        "cutting_plane": run("cutting_plane"),
     }
     return still(chart("The certified gap", partial(gap_curves, runs, in_decades=True)))
 
 
-def _replay(solver: str, control: str) -> Exhibit:
-    run = solve(CSVC(*datasets.overlapping(), C=1), solver, max_iter=300, trace="steps", finish=False)
+def _replay(solver: str, control: str, **options: bool) -> Exhibit:
+    run = recorded(CSVC(*datasets.overlapping(), C=1), solver, 1e-5, max_iter=_MOST_ITERATIONS, **options)
     return replay(run, control, most=18, gaps={solver: run})

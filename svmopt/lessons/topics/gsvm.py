@@ -9,9 +9,9 @@ from matplotlib.patches import Rectangle
 from svmopt import plot
 from svmopt.kernels import RBF
 from svmopt.lessons import datasets
-from svmopt.lessons.exhibit import Exhibit, Frame, Table, chart, number, plane, rounded, still
+from svmopt.lessons.exhibit import Exhibit, Frame, LessonTable, chart, number, plane, rounded, still
 from svmopt.lessons.marks import star, view
-from svmopt.lessons.replay import replay, step_frame
+from svmopt.lessons.replay import recorded, replay, step_frame
 from svmopt.plot.style import BLUE, INK, VERMILION
 from svmopt.problems import CSVC, GSVM
 from svmopt.problems.gsvm_examples import EXAMPLES
@@ -60,7 +60,7 @@ def contraction() -> Exhibit:
 
 def iteration() -> Exhibit:
     problem = CSVC(*datasets.moons(30, noise=0.2), C=3, kernel=RBF(gamma=1))
-    run = partial(solve, problem, "gsvm", tol=1e-4, trace="steps", finish=False)
+    run = partial(recorded, problem, "gsvm", 1e-4)
     plain, fast = run(momentum=False), run(momentum=True)
     info = plain.trace[0].info
     constants = {"L": info["L"], "α": info["alpha"], "ρ": info["rho"], "1 − θ": 1 - info["theta"]}
@@ -84,7 +84,8 @@ def examples() -> Exhibit:
             draw = partial(plot.boundary, partial(_f, w, b), X, y, legend=False, extent=view(X))
             pictures.append(plane(f"Example {example.name}", draw))
     return still(
-        *pictures, table=Table(("Example", "The paper's w", "Its norm", "The shortest w", "Its norm"), rows)
+        *pictures,
+        table=LessonTable(("Example", "The paper's w", "Its norm", "The shortest w", "Its norm"), rows),
     )
 
 

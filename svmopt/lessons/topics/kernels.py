@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from svmopt import plot
 from svmopt.kernels import RBF, Polynomial
 from svmopt.lessons import datasets
-from svmopt.lessons.exhibit import Exhibit, Frame, Table, chart, number, plane, still
+from svmopt.lessons.exhibit import Exhibit, Frame, LessonTable, chart, number, plane, still
 from svmopt.lessons.marks import view
 from svmopt.lessons.replay import model_picture
 from svmopt.plot.solved import states_at
@@ -37,7 +37,7 @@ def feature_map() -> Exhibit:
         chart("Linear in the features", squares),
         plane("The same model, in the plane", partial(show, lambda Z: f(_features(Z)), X, extent=view(X))),
         model_picture("The kernel trick", trick),
-        table=Table(("Model", "Objective", "Support vectors", "b"), rows),
+        table=LessonTable(("Model", "Objective", "Support vectors", "b"), rows),
         shows_row_states=True,
     )
 

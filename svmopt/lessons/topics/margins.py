@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from svmopt import plot
 from svmopt.baselines import Perceptron
 from svmopt.lessons import datasets
-from svmopt.lessons.exhibit import Exhibit, Frame, Table, plane, rounded, still
+from svmopt.lessons.exhibit import Exhibit, Frame, LessonTable, plane, rounded, still
 from svmopt.lessons.marks import star, view
 from svmopt.lessons.replay import model_picture
 from svmopt.problems import HardMarginSVC
@@ -47,7 +47,7 @@ def scaling() -> Exhibit:
         "maximum margin × 100": 100 * widest,
     }
     rows = [(name, rounded(line), *_margins(line)) for name, line in lines.items()]
-    return still(table=Table(("Line", "(w₁, w₂, b)", "Functional margin", "Geometric margin"), rows))
+    return still(table=LessonTable(("Line", "(w₁, w₂, b)", "Functional margin", "Geometric margin"), rows))
 
 
 def _updates() -> Iterator[tuple[FloatArray, int]]:

@@ -17,7 +17,7 @@ from svmopt.baselines import (
 from svmopt.baselines.recursive import grow_in_batch
 from svmopt.estimators.classifiers import SVC
 from svmopt.lessons import datasets
-from svmopt.lessons.exhibit import Exhibit, Frame, Table, plane, still
+from svmopt.lessons.exhibit import Exhibit, Frame, LessonTable, plane, still
 from svmopt.lessons.marks import star, view
 
 
@@ -76,4 +76,4 @@ def memory() -> Exhibit:
         (name, network.fit(X[:150], y[:150]).loss_, f"{network.score(X[150:], y[150:]):.0%}")
         for name, network in networks.items()
     ]
-    return still(table=Table(("Training", "Final loss", "Accuracy on new draws"), rows))
+    return still(table=LessonTable(("Training", "Final loss", "Accuracy on new draws"), rows))

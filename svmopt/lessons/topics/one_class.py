@@ -34,7 +34,7 @@ def linear() -> Exhibit:
 
 def gaussian() -> Exhibit:
     frames = []
-    for nu in (0.02, 0.1, 0.2, 0.3, 0.5, 0.7, 0.9):
+    for nu in (0.1, 0.15, 0.2, 0.3, 0.5, 0.7, 0.9):
         flat, ball = (solve(fence(X, nu, kernel=RBF(gamma=0.6)), tol=1e-9) for fence in (OneClass, SVDD))
         inside, _, _ = state_counts(flat)
         readout = {

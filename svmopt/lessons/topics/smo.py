@@ -10,10 +10,9 @@ from svmopt.kernels import RBF
 from svmopt.lessons import datasets
 from svmopt.lessons.exhibit import Exhibit, Frame, chart, plane, still
 from svmopt.lessons.marks import name, star
-from svmopt.lessons.replay import gap_curves, replay, step_frame
+from svmopt.lessons.replay import gap_curves, recorded, replay, step_frame
 from svmopt.plot.solved import traced_point
 from svmopt.problems import CSVC
-from svmopt.solving import solve
 from svmopt_solvers.arrays import BoolArray
 from svmopt_solvers.forms.results import Point
 
@@ -21,15 +20,15 @@ from svmopt_solvers.forms.results import Point
 def steps() -> Exhibit:
     X, y = datasets.overlapping()
     problem = CSVC(X, y, C=1)
-    run = solve(problem, "smo", tol=1e-4, trace="steps", finish=False, textbook=True)
+    run = recorded(problem, "smo", 1e-4, textbook=True)
 
     def frame(step: int) -> Frame:
         pair, set_aside = list(run.trace[step].info["pair"]), X[_settled(problem, traced_point(run, step))]
 
         def mark(ax: Axes) -> None:
             star(ax, X[pair])
-            for row in pair:
-                name(ax, X[row], row)
+            for row, partner in zip(pair, pair[::-1], strict=True):
+                name(ax, X[row], row, away_from=X[partner])
             ax.plot(*set_aside.T, "o", color="white", alpha=0.5, markersize=10, markeredgewidth=0, zorder=4)
 
         if pair:
@@ -39,7 +38,7 @@ def steps() -> Exhibit:
             box = chart(title, partial(plot.smo_step, run, step))
         else:
             box = plane("The pair's box", lambda ax: ax.text(0.5, 0.5, "no pair yet", ha="center"))
-        return step_frame(run, step, box, mark=mark, readout={"rows set aside": len(set_aside)})
+        return step_frame(run, step, box, mark=mark, readout={"rows to set aside": len(set_aside)})
 
     return replay(run, "step", frame, most=45)
 
@@ -53,7 +52,7 @@ def _settled(problem: CSVC, point: Point) -> BoolArray:
 def rules() -> Exhibit:
     problem = CSVC(*datasets.moons(200, noise=0.3), C=1, kernel=RBF(gamma=1))
     runs = {
-        f"smo, {rule}": solve(problem, "smo", tol=1e-4, trace="steps", finish=False, textbook=True, rule=rule)
+        f"smo, {rule}": recorded(problem, "smo", 1e-4, textbook=True, rule=rule)
         for rule in ("second_order", "max_violation", "platt", "random")
     }
     return still(chart("Rules for the pair", partial(gap_curves, runs, in_decades=True)))

@@ -50,4 +50,4 @@ def _objective_against_b(solved: Solution, ax: Axes) -> None:
         draw_rows(ax, curve[y == label], index, states[y == label])
     ax.axvline(b, color=GREEN, linestyle="--", label="the chosen b")
     ax.set(xlabel="b", ylabel="primal objective")
-    ax.legend(loc="upper left", fontsize="small")
+    ax.legend(loc="upper center", framealpha=1, fontsize="small")

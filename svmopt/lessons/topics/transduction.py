@@ -23,7 +23,7 @@ def switching() -> Exhibit:
     hidden, truth = datasets.clusters([(0, -1), (0, 1)], [-1, 1], 25, (1.1, 0.25), seed=2)
     problem = Transductive([(-1.3, -0.9), (1.3, 0.9)], [-1, 1], hidden, C=10, C_unlabeled=1, starts=1)
     run = solve(problem, trace="steps")
-    steps = [step for step, traced in enumerate(run.trace) if traced.info["start"] == "inductive"]
+    steps = [k for k, traced in enumerate(run.trace) if k == 0 or not traced.repeats(run.trace[k - 1])]
     models = [problem.model(traced_point(run, step)) for step in steps]
     rates = [run.trace[step].info["C_unlabeled"] for step in steps]
     wrong = [int(np.sum(model.predict(hidden) != truth)) for model in models]
@@ -67,7 +67,7 @@ def starts() -> Exhibit:
         title = f"{name}: objective {solved.certificate.primal:.1f}, {wrong} wrong"
         return plane(title, partial(_draw, problem, solved.model, solved.model.transduction, hidden[:0]))
 
-    return still(picture(1, "Inductive start"), picture(2, "With the graph's start"))
+    return still(picture(1, "Inductive start"), picture(2, "Graph's start"))
 
 
 def _draw(
