@@ -46,7 +46,7 @@ def steps() -> Exhibit:
 def _settled(problem: CSVC, point: Point) -> BoolArray:
     """Mark the rows that shrinking would set aside: those at a bound that are in no violating pair."""
     g, can_rise, can_fall = point.gradient, point.beta < problem.form.upper, point.beta > problem.form.lower
-    return np.where(can_rise, ~can_fall & (g > g[can_fall].max()), g < g[can_rise].min())
+    return np.asarray(np.where(can_rise, ~can_fall & (g > g[can_fall].max()), g < g[can_rise].min()))
 
 
 def rules() -> Exhibit:
