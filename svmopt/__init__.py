@@ -10,6 +10,7 @@ _NAMES = {
     "svmopt.estimators.classifiers": ("SVC", "NuSVC"),
     "svmopt.estimators.regressors": ("SVR", "NuSVR"),
     "svmopt.estimators.outliers": ("OneClassSVM", "SVDD"),
+    "svmopt.estimators.declared": ("as_estimator",),
     "svmopt.estimators.search": ("PathSearchCV",),
     "svmopt.training.fitting": ("train",),
     "svmopt.training.model": ("Model",),

@@ -11,6 +11,10 @@ Data = Annotated[
     Path, typer.Argument(help="CSV, TSV, xlsx, ARFF, NPZ or LIBSVM text; text may be compressed.")
 ]
 SavedModel = Annotated[Path, typer.Argument(help="A model file from svmopt train, svmopt.save or LIBSVM.")]
+PluginFile = Annotated[
+    Path | None,
+    typer.Option(metavar="FILE", help="A Python file that defines a formulation of your own. It is run."),
+]
 Header = Annotated[
     bool | None, typer.Option(help="Whether the table has a row of names.", show_default=False)
 ]
@@ -91,3 +95,16 @@ def check_model_output(output: Path, *inputs: Path) -> None:
     check_output(output, *inputs)
     if output.is_file() and output.stat().st_size and model_format(output) is None:
         raise InputError(f"{output} exists and is not a model file. Choose another name, or delete it")
+
+
+def own_formulation(plugin: Path, name: str | None) -> Any:
+    """The class of this name in a file that the user has named, or the only one that it defines."""
+    from svmopt.experiment.plugins import find_plugins
+
+    found = find_plugins([plugin]).formulations
+    if name is None and len(found) == 1:
+        (name,) = found
+    if name not in found:
+        asked = f"{plugin} does not define the formulation {name}" if name else "name one with --problem"
+        raise InputError(f"{asked}. The file defines {', '.join(found) or 'no formulation'}")
+    return found[name].load()

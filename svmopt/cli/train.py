@@ -34,8 +34,11 @@ def train(
     ] = None,
     problem: Annotated[
         str | None,
-        typer.Option(help="A formulation of svmopt.problems, such as NuSVC, Transductive or SVDD."),
+        typer.Option(
+            help="A formulation of svmopt.problems, such as NuSVC, Transductive or SVDD, or of --plugin."
+        ),
     ] = None,
+    plugin: shared.PluginFile = None,
     kernel: Annotated[
         str | None, typer.Option(help="linear, poly, rbf (the default), sigmoid or precomputed.")
     ] = None,
@@ -116,7 +119,7 @@ def train(
             data,
             target,
             task=task,
-            problem=problem,
+            problem=shared.own_formulation(plugin, problem) if plugin else problem,
             tune=tune,
             drop=drop or (),
             keep=keep or (),
@@ -139,11 +142,15 @@ def _print_result(trained: Any) -> None:
     from textwrap import indent
 
     estimator = trained.estimator
-    values = {name: getattr(estimator, name, None) for name in ("C", "nu", "epsilon")} | vars(
-        estimator.kernel_
+    values = {name: getattr(estimator, name, None) for name in ("C", "nu", "epsilon")}
+    values |= getattr(estimator, "settings", {}) | vars(estimator.kernel_)
+    shown = ", ".join(
+        f"{name} = {value:{'.6g' if isinstance(value, float) else ''}}"
+        for name, value in values.items()
+        if value is not None
     )
-    shown = ", ".join(f"{name} = {value:.6g}" for name, value in values.items() if value is not None)
-    typer.echo(f"\nModel: {type(estimator).__name__}, {estimator.kernel} kernel, {shown}")
+    kind = getattr(estimator, "problem_name", type(estimator).__name__)
+    typer.echo(f"\nModel: {kind}, {estimator.kernel} kernel, {shown}")
     typer.echo(
         f"Status: {estimator.status_}, by {estimator.solver_}; {len(estimator.support_):,} support vectors"
     )

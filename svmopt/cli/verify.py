@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 
 from svmopt.cli import file_options as shared
+from svmopt_solvers.errors import InputError
 
 
 def verify(
@@ -21,6 +22,7 @@ def verify(
     target: Annotated[
         str | None, typer.Option(help="The target column, if the model does not know its name.")
     ] = None,
+    plugin: shared.PluginFile = None,
     header: shared.Header = None,
     decimal: shared.Decimal = None,
     encoding: shared.Encoding = None,
@@ -31,14 +33,21 @@ def verify(
 
     A LIBSVM model needs the C, ν or ε that it was trained with. The exit code is 1 if it is not optimal.
     """
-    from svmopt.training import verification
+    from svmopt.training import model_file, verification
 
+    loaded, problem = model_file.load(model), None
+    if plugin:
+        name = getattr(getattr(loaded, "estimator", loaded), "problem_name", None)
+        if name is None:
+            raise InputError(f"{model} holds a built-in formulation, so it needs no --plugin")
+        problem = shared.own_formulation(plugin, name)
     result = verification.verify(
-        model,
+        loaded,
         data,
         tol=tol,
         target=target,
         options=shared.read_options(header, decimal, encoding, sheet, missing),
+        problem=problem,
         C=cost,
         nu=nu,
         epsilon=epsilon,

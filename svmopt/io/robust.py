@@ -10,6 +10,7 @@ from svmopt_solvers.arrays import FloatArray
 FAR = 5.0
 """A gap of this many widths of the other values' range makes the values beyond it wild."""
 _NEAR = 0.5  # the gap that is enough for one value that repeats, such as −99 among ages
+_BEFORE_A_GAP = 2 / 3  # the share of a column that must lie on the usual side
 _LEAST_VALUES = 10  # among fewer, gaps say nothing
 _BULK = 0.75  # the share that defines what is usual, so that a fifth of the rows cannot
 _BULK_RADIUS = 1.15  # that share of a normal distribution lies within so many standard deviations
@@ -32,7 +33,7 @@ def wild_limits(column: FloatArray, far: float = FAR) -> tuple[float, float]:
     order = np.argsort(np.abs(values - median), kind="stable")
     first, last = np.minimum.accumulate(order), np.maximum.accumulate(order)
     width = values[last] - values[first]
-    holds_the_bulk = np.cumsum(weights[order])[:-1] >= _BULK * weights.sum()
+    holds_the_bulk = np.cumsum(weights[order])[:-1] >= _BEFORE_A_GAP * weights.sum()
     holds_the_bulk[-1] = True
     stops = np.flatnonzero(holds_the_bulk & (np.diff(width) > far * width[:-1]))
     i, j = (first[stops[0]], last[stops[0]]) if stops.size else (0, len(values) - 1)

@@ -116,7 +116,8 @@ class StandardProblem(ConvexProblem):
     def __init__(
         self, X: Any, kernel: KernelLike = None, sample_weight: Any = None, centre: bool = True
     ) -> None:
-        self.given = Sample.of(X, kernel, centre)
+        given = Sample.of(X, kernel, centre)
+        self.given = given if centre else given.uncentred()
         self.kernel = self.given.matrix.kernel
         weights = check_weights(sample_weight, len(self.given))
         self.kept = np.flatnonzero(weights)

@@ -53,7 +53,9 @@ class Declaration:
     @classmethod
     def declared_task(cls) -> Task:
         if cls.task is None:
-            raise InputError(f"{cls.__name__} declares no task. In the class, set task to one of {TASKS}")
+            raise InputError(
+                f"{cls.__name__} declares no task. A formulation over rows sets it to one of {TASKS}"
+            )
         return cls.task
 
     @classmethod

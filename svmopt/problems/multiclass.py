@@ -41,7 +41,6 @@ class MulticlassHinge(StandardProblem):
     ) -> None:
         self.C, self.delta = check_positive("C", C, infinity=True), check_positive("delta", delta)
         super().__init__(X, kernel, sample_weight, centre=False)
-        self.sample = self.sample.uncentred()
         self.classes, self.y = np.unique(check_labels(y, len(self.given))[self.kept], return_inverse=True)
         if len(self.classes) == 1:
             raise InputError(f"y has only one class, {self.classes.tolist()[0]!r}; at least two are needed")

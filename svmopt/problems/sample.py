@@ -52,7 +52,7 @@ class Sample:
         return Sample(self.matrix, self.rows[rows])
 
     def uncentred(self) -> "Sample":
-        """Put a linear kernel's origin back where the caller has it, for a model with no bias."""
+        """Put a linear kernel's origin back where the caller has it, for a problem that depends on it."""
         if isinstance(self.matrix, LinearMatrix) and self.matrix.shift.any():
             return Sample(LinearMatrix(self.matrix.X, centre=False), self.rows)
         return self

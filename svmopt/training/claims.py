@@ -12,11 +12,13 @@ from sklearn import svm
 
 import svmopt
 from svmopt.estimators.base import KernelEstimator
+from svmopt.estimators.declared import as_estimator
 from svmopt.estimators.kernel_choice import chosen_kernel
 from svmopt.estimators.layout import from_layout
 from svmopt.io.libsvm_model import LibsvmModel
 from svmopt.problems.catalog import LIBSVM_ESTIMATORS, libsvm_parameters
 from svmopt.problems.models import DecisionFunction
+from svmopt.problems.solution import Solution
 from svmopt.problems.validation import check_matrix
 from svmopt_solvers.arrays import IntArray, Matrix, dense, largest
 from svmopt_solvers.errors import InputError
@@ -59,6 +61,18 @@ def claim_of(fitted: Any, X: Any, given: dict[str, Any]) -> Claim:
         raise InputError(f"this model's problem, that of {type(claim.estimator).__name__}, has no {spare[0]}")
     claim.estimator.set_params(kernel=claim.model.kernel, **given)
     return claim
+
+
+def estimator_holding(solved: Solution | DecisionFunction, problem: Any) -> KernelEstimator:
+    """Wrap a solution, or its model with the class of its problem, as a fitted estimator."""
+    settings = solved.problem.settings if isinstance(solved, Solution) else {}
+    problem = problem or (type(solved.problem) if isinstance(solved, Solution) else None)
+    if problem is None:
+        raise InputError("a bare model does not know its problem: pass the solution, or problem=")
+    estimator = as_estimator(problem, **settings)
+    estimator.model_ = model = solved.model if isinstance(solved, Solution) else solved
+    estimator.kernel_, estimator.n_features_in_ = model.kernel, model.n_features
+    return estimator
 
 
 def _with_its_features(X: Any, fitted: Any) -> Matrix:

@@ -8,6 +8,7 @@ from scipy import sparse
 
 import svmopt
 from svmopt.estimators.base import KernelEstimator
+from svmopt.estimators.declared import BY_TASK, DeclaredEstimator
 from svmopt.problems.catalog import BY_ESTIMATOR
 from svmopt.problems.models import Boundary, Classifier, DecisionFunction, Regressor, Sphere
 from svmopt.training.model import Model
@@ -50,6 +51,8 @@ def document_of(saved: Model | KernelEstimator) -> Document:
         raise InputError(f"a {name} cannot go into a model file, which holds only svmopt's own estimators")
     # A solver of the user's and a random generator are live objects that play no part once the fit is over.
     parameters = estimator.get_params(deep=False)
+    if isinstance(estimator, DeclaredEstimator):
+        parameters["problem"] = estimator.stored_problem
     if not isinstance(parameters.get("solver", ""), str):
         parameters |= {"solver": "auto", "solver_options": None}
     if isinstance(parameters.get("random_state"), np.random.RandomState):
@@ -88,7 +91,8 @@ def built_from(document: Document) -> Model | KernelEstimator:
 
 
 def _estimator_type(name: str) -> Any:
-    return getattr(svmopt, name) if name in BY_ESTIMATOR else None
+    declared = {kind.__name__: kind for kind in BY_TASK.values()}
+    return getattr(svmopt, name) if name in BY_ESTIMATOR else declared.get(name)
 
 
 def _model(section: dict[str, Any]) -> DecisionFunction:

@@ -19,6 +19,7 @@ from svmopt.io.kernel_file import is_precomputed
 from svmopt.io.robust import usual_values
 from svmopt.io.table import ReadOptions, listed
 from svmopt.io.unlabelled import has_svmlight_labels, zero_as_unlabelled
+from svmopt.problems.base import Problem
 from svmopt.problems.catalog import DEFAULTS
 from svmopt.training import tuning
 from svmopt.training.model import Model
@@ -36,7 +37,7 @@ def train(
     target: str | int | None = None,
     *,
     task: str | None = None,
-    problem: str | None = None,
+    problem: str | type[Problem] | None = None,
     tune: bool = False,
     drop: Sequence[str] = (),
     keep: Sequence[str] = (),
@@ -52,7 +53,7 @@ def train(
 
     Args:
         task: "classification", "regression" or "one-class". By default the target decides.
-        problem: A formulation, such as "NuSVC" or "Transductive".
+        problem: A formulation, such as "NuSVC" or "Transductive", or the class of your own.
         tune: Search for those of C, gamma, epsilon and nu that are not given.
         folds: For the cross-validated score and the search. 0 skips the score.
         say: Called with each line of the model's `notes`, as soon as it is known.
@@ -108,7 +109,7 @@ def train(
 
     if tune and examples.task == ONE_CLASS:
         raise InputError("a one-class model has no labels to be tuned against. Set nu and gamma yourself")
-    if not tune and "C" not in parameters and _has_far_targets(examples):
+    if not tune and "C" in estimator.get_params().keys() - parameters and _has_far_targets(examples):
         cost = tuning.cost_for_the_tails(estimator, search(examples))
         if cost != estimator.C:
             note(

@@ -1,10 +1,11 @@
-"""From the name of a formulation and a few parameters to an estimator."""
+"""From a formulation and a few parameters to an estimator."""
 
 from typing import Any
 
 import numpy as np
 
 import svmopt
+from svmopt.estimators.declared import as_estimator
 from svmopt.io.examples import ONE_CLASS, REGRESSION, Examples
 from svmopt.io.kernel_file import check_kernel
 from svmopt.io.robust import usual_values
@@ -19,8 +20,10 @@ _OUTLIER_SHARE = 0.1
 MOST_ROWS_FOR_PROBABILITIES = 10_000
 
 
-def problem_named(name: str) -> type[Problem]:
-    """Accept a formulation's name or its estimator's, in any letter case."""
+def problem_named(name: str | type[Problem]) -> type[Problem]:
+    """Accept a formulation's name or its estimator's, in any letter case. A class stands for itself."""
+    if not isinstance(name, str):
+        return name if getattr(name, "estimator", None) else as_estimator(name).formulation
     known = {name_key(key): kind for key, kind in (*BY_ESTIMATOR.items(), *FORMULATIONS.items())}
     if name_key(name) not in known:
         raise unknown_name("problem", name, FORMULATIONS)
@@ -29,7 +32,7 @@ def problem_named(name: str) -> type[Problem]:
 
 def build_estimator(kind: type[Problem], examples: Examples, given: dict[str, Any]) -> Any:
     problem, task, selecting = kind.__name__, kind.task, dict(kind.estimator_settings)
-    estimator = getattr(svmopt, str(kind.estimator))()
+    estimator = getattr(svmopt, kind.estimator)() if kind.estimator else as_estimator(kind)
     valid = estimator.get_params()
     if "probability" not in valid and given.get("probability") == hasattr(estimator, "predict_proba"):
         given = {key: value for key, value in given.items() if key != "probability"}  # it is so already

@@ -135,7 +135,7 @@ def _units(estimator: Any, X: Any, fixed: Collection[str]) -> dict[str, float]:
     else:
         defaults["gamma"] = scaled_gamma(X, np.ones(X.shape[0]))
     names = [name for name in ("C", "gamma", "epsilon", "nu") if name in defaults and name not in fixed]
-    return {name: defaults[name] for name in names if np.isfinite(defaults[name])}
+    return {name: defaults[name] for name in names if 0 < (defaults[name] or 0) < np.inf}
 
 
 def _around(name: str, multiple: float) -> list[float]:

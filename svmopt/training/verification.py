@@ -15,8 +15,9 @@ from svmopt.io.table import ReadOptions, listed
 from svmopt.kernels import Precomputed
 from svmopt.problems.audit import RowFunction, audit
 from svmopt.problems.models import DecisionFunction
+from svmopt.problems.solution import Solution
 from svmopt.problems.validation import check_positive, check_weights
-from svmopt.training.claims import Claim, claim_of
+from svmopt.training.claims import Claim, claim_of, estimator_holding
 from svmopt.training.fitting import rows_to_fit, targets_to_fit
 from svmopt.training.matching import assign, identities, spread
 from svmopt.training.model import Model
@@ -66,15 +67,19 @@ def verify(
 
     Args:
         model: A `Model`, a fitted SVM of svmopt or scikit-learn (alone, in a Pipeline or in a search), or the
-            path of a model file, ours or LIBSVM's.
+            path of a model file, ours or LIBSVM's; or what `solve` returns, or its model.
         data: X, with `y` beside it; or a path or DataFrame that holds the target too. Rows may be in any
             order, except the unlabelled ones of a transductive model.
         tol: The largest relative gap that passes. By default it is the model's own, and 1e-3 for LIBSVM's
             and scikit-learn's.
-        parameters: C, nu, epsilon or class_weight. A LIBSVM model file does not store them.
+        parameters: C, nu, epsilon or class_weight, which a LIBSVM model file does not store. `problem` is the
+            class of a formulation, for a saved model of your own. A solution's bare model needs both.
     """
+    given = {name: value for name, value in parameters.items() if value is not None}
+    if isinstance(model, Solution | DecisionFunction):
+        model = estimator_holding(model, given.get("problem"))
     fitted, X, y, saved_weights = _training_data(model, data, y, target, options)
-    claim = claim_of(fitted, X, {name: value for name, value in parameters.items() if value is not None})
+    claim = claim_of(fitted, X, given)
     tol = claim.tol if tol is None else check_positive("tol", tol)
     X = claim.X
     weights = check_weights(saved_weights if sample_weight is None else sample_weight, X.shape[0])

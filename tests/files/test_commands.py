@@ -91,7 +91,7 @@ def test_the_same_predictions_from_a_european_export(run, houses):
 
 @pytest.mark.parametrize("problem", FORMULATIONS)
 def test_every_formulation_trains_predicts_and_verifies(run, houses, problem):
-    task, estimator = FORMULATIONS[problem].task, FORMULATIONS[problem].estimator
+    task, estimator = FORMULATIONS[problem].task, FORMULATIONS[problem].estimator or problem
     houses.loc[40:, "grade"] = None
     houses.to_csv("houses.csv", index=False)
     columns = "--target load --drop grade" if task == "regression" else "--target grade --drop load"
