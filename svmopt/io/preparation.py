@@ -232,7 +232,7 @@ def select_columns(matrix: Any, wanted: NDArray[np.int64]) -> Any:
     )
 
 
-def named_values(wild: NDArray[np.float64]) -> str:
+def named_values(wild: NDArray[Any]) -> str:
     """List the distinct values, the commonest first."""
     values, counts = np.unique(wild, return_counts=True)
     return listed([f"{value:.10g}" for value in values[np.argsort(-counts, kind="stable")][:3]], len(values))

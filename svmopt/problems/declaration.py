@@ -46,7 +46,7 @@ class Declaration:
 
     def __new__(cls, *arguments: Any, **keywords: Any) -> Self:
         problem = super().__new__(cls)
-        given = dict(zip(_arguments(cls), arguments, strict=False)) | keywords
+        given = dict(zip(_arguments(cls.__init__), arguments, strict=False)) | keywords
         problem.settings = {name: value for name, value in given.items() if name not in DATA_ARGUMENTS}
         return problem
 
@@ -61,7 +61,9 @@ class Declaration:
     @classmethod
     def parameters(cls) -> dict[str, Any]:
         """Each parameter with its default, from the constructor. One that has none maps to None."""
-        return {name: default for name, default in _arguments(cls).items() if name not in DATA_ARGUMENTS}
+        return {
+            name: default for name, default in _arguments(cls.__init__).items() if name not in DATA_ARGUMENTS
+        }
 
     @classmethod
     def on(cls, X: Any, y: Any = None, *unlabelled: Any, **keywords: Any) -> Self:
@@ -83,8 +85,8 @@ class Declaration:
 
 
 @cache
-def _arguments(kind: type[Declaration]) -> dict[str, Any]:
-    _, *arguments = inspect.signature(kind.__init__).parameters.values()
+def _arguments(constructor: Any) -> dict[str, Any]:
+    _, *arguments = inspect.signature(constructor).parameters.values()
     return {
         each.name: None if each.default is each.empty else each.default
         for each in arguments

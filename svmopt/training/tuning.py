@@ -22,7 +22,7 @@ _ROUGH_TOL = 1e-3  # enough to rank candidates; the final fit has the user's tol
 _ROUNDS = 4
 _CLEARLY_WORSE = 1.1  # times the least mean error
 # Each parameter as a multiple of its default: the first grid, and the range that later ones may reach.
-_FIRST = {"C": [1, 10, 100], "gamma": [1 / 4, 1, 4], "epsilon": [0.1, 1]}
+_FIRST: dict[str, list[float]] = {"C": [1, 10, 100], "gamma": [1 / 4, 1, 4], "epsilon": [0.1, 1]}
 _STEP = {"C": 10.0, "gamma": 4.0}
 _RANGE = {"C": (0.01, 1000), "gamma": (1 / 256, 64)}
 _NU = [0.02, 0.05, 0.1, 0.2, 0.35, 0.5, 0.7]
