@@ -15,14 +15,23 @@ class Audit:
         self.origin = X[0] if self.is_linear and self.name != "OneClass" else 0 * X[0]
         self.X = X - self.origin
         self.y, self.weights = draw.y.astype(np.longdouble), draw.weights.astype(np.longdouble)
-        if isinstance(draw.kernel, kernels.RBF):
-            self.K = np.exp(-draw.kernel.gamma * np.array([((X - row) ** 2).sum(axis=1) for row in X]))
-        elif self.is_linear:
-            self.K = self.X @ self.X.T
-        else:
-            self.K = (draw.kernel.gamma * (X @ X.T) + draw.kernel.coef0) ** draw.kernel.degree
+        self.K = self.X @ self.X.T if self.is_linear else self.kernel_with(X)
         self.C, self.nu = draw.parameters.get("C", np.inf), draw.parameters.get("nu")
         self.n = self.weights.sum()
+
+    def kernel_with(self, rows):
+        """Return a nonlinear kernel's values between these rows and the training rows."""
+        kernel, rows = self.draw.kernel, rows.astype(np.longdouble)
+        if isinstance(kernel, kernels.RBF):
+            return np.exp(-kernel.gamma * np.array([((self.X - row) ** 2).sum(axis=1) for row in rows]))
+        return (kernel.gamma * (rows @ self.X.T) + kernel.coef0) ** kernel.degree
+
+    def own_products(self, rows):
+        """Return a nonlinear kernel's K(x, x) for these rows."""
+        kernel, squares = self.draw.kernel, (rows.astype(np.longdouble) ** 2).sum(axis=1)
+        if isinstance(kernel, kernels.Polynomial):
+            return (kernel.gamma * squares + kernel.coef0) ** kernel.degree
+        return None if self.is_linear else np.ones(len(rows))
 
     def is_well_posed(self):
         """Whether float64 can resolve the answer at all. This looks at the problem, never at a solution.
@@ -35,8 +44,8 @@ class Audit:
             return True
         size, spread = np.diagonal(self.K).max(), np.diagonal(self.K).mean() - self.K.mean()
         if np.isfinite(self.C):
-            margin = self.y.std() if self.name.endswith("SVR") else 1.0
-            return bool(EPSILON * self.C * size * np.sqrt(self.n) < 1e-6 * margin)
+            margin = np.median(np.abs(self.y - np.median(self.y))) if self.name.endswith("SVR") else 1.0
+            return bool(EPSILON * self.C * self.weights.max() * size * np.sqrt(self.n) < 1e-6 * margin)
         return bool(spread == 0 or spread > 1e-8 * size)
 
     def _squared_norm(self, coefficients):

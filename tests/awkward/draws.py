@@ -1,6 +1,6 @@
 """Seeded random problems on awkward data."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import sparse
@@ -9,6 +9,7 @@ from svmopt import kernels, problems
 
 FORMULATIONS = ["HardMarginSVC", "CSVC", "CSVC", "NuSVC", "EpsilonSVR", "NuSVR", "OneClass", "SVDD"]
 SOLVERS = ["smo", "ipm", "osqp", "cvxpy", "sgd", "gsvm", "cd", "cutting_plane"]
+FRESH_ROWS = 40
 
 
 @dataclass
@@ -22,12 +23,18 @@ class Draw:
     is_sparse: bool
     solver: str
     quirks: list
+    fresh: np.ndarray
+    """Further rows from the same source."""
 
     def problem(self):
         X = sparse.csr_array(self.X) if self.is_sparse else self.X
         data = (X,) if self.formulation in ("OneClass", "SVDD") else (X, self.y)
         kind = getattr(problems, self.formulation)
         return kind(*data, kernel=self.kernel, sample_weight=self.weights, **self.parameters)
+
+    def shuffled(self):
+        order = np.random.default_rng(0).permutation(len(self.y))
+        return replace(self, X=self.X[order], y=self.y[order], weights=self.weights[order])
 
     def __str__(self):
         parameters = " ".join(f"{name}={value:.2g}" for name, value in self.parameters.items())
@@ -52,30 +59,38 @@ def draw(seed):
         n, positives = 2, 1
     elif sometimes("imbalanced", 0.1):
         n, positives = (1001 if rng.random() < 0.1 else n), 1
-    if n < 1000 and sometimes("wide", 0.1):
+    if sometimes("large", 0.2):  # Past the size up to which `auto` polishes anyway.
+        n, positives = (large := int(rng.integers(510, 800))), max(1, positives * large // n)
+    if n < 500 and sometimes("wide", 0.1):
         d = n + int(rng.integers(1, 50))
     signs = rng.permutation(np.where(np.arange(n) < positives, 1.0, -1.0))
-    X = rng.normal(size=(n, d)) + rng.choice([0.3, 1.0, 4.0]) * signs[:, None] / np.sqrt(d)
+    centres = rng.choice([0.3, 1.0, 4.0]) * np.r_[signs, rng.choice(signs, FRESH_ROWS)][:, None] / np.sqrt(d)
+    rows = rng.normal(size=(n + FRESH_ROWS, d)) + centres
+    X, fresh = rows[:n], rows[n:]
     targets = X @ rng.normal(size=d) / np.sqrt(d) + 0.3 * rng.normal(size=n)
 
     if n > 2 and sometimes("equal-rows", 0.2):
         for sign in (1, -1):
-            rows = np.flatnonzero(signs == sign)
-            originals = rng.choice(rows[: len(rows) // 2 + 1], len(rows))
-            X[rows], targets[rows] = X[originals], targets[originals]
+            members = np.flatnonzero(signs == sign)
+            originals = rng.choice(members[: len(members) // 2 + 1], len(members))
+            X[members], targets[members] = X[originals], targets[originals]
     if sometimes("conflicts", 0.12):
         X[np.argmax(signs)] = X[np.argmin(signs)]
     if sometimes("constant-column", 0.15):
-        X[:, rng.integers(d)] = rng.choice([0.0, 1.0, 7.3])
+        rows[:, rng.integers(d)] = rng.choice([0.0, 1.0, 7.3])
     if sometimes("offset", 0.2):
-        X += power_of_ten(0, 6, d)
+        rows += power_of_ten(0, 6, d)
     if sometimes("column-scales", 0.3):
-        X *= power_of_ten(-6, 6, d)
+        rows *= power_of_ten(-6, 6, d)
     if sometimes("target-scale", 0.3):
         targets = targets * power_of_ten(-4, 4) + rng.choice([0.0, 1e4])
     weights = rng.choice([0.5, 1.0, 3.0], n) if sometimes("weights", 0.2) else np.ones(n)
+    if n > 20 and sometimes("wild-targets", 0.15):
+        targets[rng.choice(n, n // 50 + 1)] = targets.std() * power_of_ten(3, 10) * rng.choice([-1, 1])
+    if "conflicts" in quirks and sometimes("heavy-conflicts", 0.4):
+        weights[[np.argmax(signs), np.argmin(signs)]] = power_of_ten(3, 7)
 
-    extreme = power_of_ten(-5, 4) if sometimes("extreme-gamma", 0.25) else 1.0
+    extreme = power_of_ten(-7, 4) if sometimes("extreme-gamma", 0.25) else 1.0
     kernel = [
         kernels.Linear(),
         kernels.RBF(float(extreme / (X.var(axis=0).sum() or 1.0))),
@@ -83,16 +98,21 @@ def draw(seed):
     ][rng.choice(3, p=[0.4, 0.4, 0.2])]
 
     formulation = str(rng.choice(FORMULATIONS))
-    C = power_of_ten(-5, 8) if sometimes("extreme-C", 0.4) else power_of_ten(-1, 2)
+    C = power_of_ten(-8, 8) if sometimes("extreme-C", 0.4) else power_of_ten(-1, 2)
     nu = rng.choice([1e-6, 1e-3, 1.0]) if sometimes("extreme-nu", 0.3) else rng.uniform(0.05, 0.95)
     largest_nu = 2 * min(weights[signs > 0].sum(), weights[signs < 0].sum()) / weights.sum()
     parameters = {
         "HardMarginSVC": {},
         "CSVC": {"C": C},
         "NuSVC": {"nu": nu * largest_nu},
-        "EpsilonSVR": {"C": C, "epsilon": rng.choice([0.0, 0.1, 0.1, 5.0]) * targets.std()},
+        "EpsilonSVR": {
+            "C": C,
+            "epsilon": rng.choice([0.0, 0.1, 0.1, 5.0]) * np.median(np.abs(targets - np.median(targets))),
+        },
         "NuSVR": {"C": C, "nu": nu},
     }.get(formulation, {"nu": nu})
     y = targets if formulation.endswith("SVR") else signs
-    solver = str(rng.choice(SOLVERS if isinstance(kernel, kernels.Linear) else SOLVERS[:-2]))
-    return Draw(formulation, X, y, weights, kernel, parameters, sometimes("sparse", 0.15), solver, quirks)
+    able = SOLVERS if isinstance(kernel, kernels.Linear) else SOLVERS[:-2]
+    solver = str(rng.choice(able[:2] if n > 500 else able))
+    is_sparse = sometimes("sparse", 0.15)
+    return Draw(formulation, X, y, weights, kernel, parameters, is_sparse, solver, quirks, fresh)

@@ -16,9 +16,12 @@ from svmopt import InputError, NoModelError, UnsupportedError, solve
 
 from .audit import Audit
 from .draws import draw
+from .tight import TightSolution, drift
 
 TOL = 1e-5
 HANG_SECONDS = 10
+MOST_DRIFT = 0.02
+"""Of the default fit's decision values from the tight solution's, over their spread."""
 
 
 @dataclass
@@ -27,6 +30,10 @@ class Trial:
     statuses: dict = field(default_factory=dict)
     seconds: dict = field(default_factory=dict)
     faults: list = field(default_factory=list)
+    drift: float | None = None
+    """None if there was no optimal model."""
+    is_settled: bool = True
+    """Whether the tight solution met the KKT conditions in extended precision."""
 
     @property
     def solved(self):
@@ -44,6 +51,8 @@ def run_trial(seed, other_solver=True):
             trial.seconds[solver], trial.statuses[solver] = time.process_time() - start, str(solution.status)
             _check(case, audit, solution, solutions)
             solutions.append(solution)
+            if solver == "auto":
+                _check_default_fit(case, audit, solution, trial)
         except UnsupportedError:
             trial.statuses[solver] = "unsupported"
         except InputError as error:
@@ -54,6 +63,27 @@ def run_trial(seed, other_solver=True):
             place = traceback.extract_tb(error.__traceback__)[-1]
             trial.faults.append(f"{solver}: {error!r} in {place.name}")
     return trial
+
+
+def _check_default_fit(case, audit, solution, trial):
+    """What users get: the right decision values, whoever watches, on any threads and in any row order."""
+    heard = []
+    watched = solve(case.problem(), tol=TOL, trace=True, progress=heard.append)
+    assert heard and np.array_equal(watched.beta, solution.beta), "tracing changed β"
+    if solution.status != "optimal":
+        return
+    fits = [solution, solve(case.problem(), tol=TOL, n_jobs=2), solve(case.shuffled().problem(), tol=TOL)]
+    fits = [fit for fit in fits if fit.status == "optimal"]
+    for fit in fits[1:]:
+        _check_intervals_meet(fit.certificate, solution.certificate)
+    try:
+        models = [fit.model for fit in fits]
+        tight = TightSolution(audit, start=solve(case.problem(), tol=1e-13, finish=True).beta)
+    except NoModelError:
+        return
+    drifts = [drift(model, tight, np.r_[case.X, case.fresh]) for model in models]
+    trial.drift, trial.is_settled = max(drifts), tight.is_settled
+    assert trial.drift <= MOST_DRIFT, f"the decision values are off by {np.round(drifts, 3)} of their spread"
 
 
 def _check(case, audit, solution, earlier):
@@ -74,17 +104,18 @@ def _check(case, audit, solution, earlier):
         assert {str(other.status), str(solution.status)} != {"optimal", "infeasible"}, (
             "optimal and infeasible"
         )
-        pair = (certificate, other.certificate)
-        highest_dual, lowest_primal = (
-            max(c.dual - c.allowance for c in pair),
-            min(c.primal + c.allowance for c in pair),
-        )
-        assert highest_dual <= lowest_primal, f"the intervals do not meet: {highest_dual} > {lowest_primal}"
+        _check_intervals_meet(certificate, other.certificate)
+
+
+def _check_intervals_meet(*certificates):
+    highest_dual = max(c.dual - c.allowance for c in certificates)
+    lowest_primal = min(c.primal + c.allowance for c in certificates)
+    assert highest_dual <= lowest_primal, f"the intervals do not meet: {highest_dual} > {lowest_primal}"
 
 
 def main(draws, first=0):
     seeds = range(first, first + draws)
-    statuses, slowest, counts = Counter(), Counter(), Counter()
+    statuses, slowest, counts, drifts = Counter(), Counter(), Counter(), []
     for seed in range(40):  # Compile first, so that no run is charged for it.
         run_trial(seed)
     with ProcessPoolExecutor() as pool:
@@ -95,7 +126,8 @@ def main(draws, first=0):
                 f"{name} took {took:.0f} s" for name, took in trial.seconds.items() if took > HANG_SECONDS
             ]
             counts.update(faults=len(trial.faults), solved=trial.solved, well_posed=trial.well_posed)
-            counts.update(well_posed_solved=trial.well_posed and trial.solved)
+            counts.update(well_posed_solved=trial.well_posed and trial.solved, unsettled=not trial.is_settled)
+            drifts += [] if trial.drift is None else [trial.drift]
             if trial.faults or (trial.well_posed and not trial.solved):
                 print(f"{seed}: {draw(seed)}: {'; '.join(trial.faults) or trial.statuses}", flush=True)
     for name in sorted(slowest):
@@ -103,6 +135,10 @@ def main(draws, first=0):
             f"{count} {status}" for (solver, status), count in statuses.most_common() if solver == name
         )
         print(f"{name:14} slowest {slowest[name]:4.1f} s: {outcomes}")
+    print(
+        f"{len(drifts)} optimal models, of which {counts['unsettled']} have an unsettled tight solution; "
+        f"drift: median {np.median(drifts):.0e}, largest {np.max(drifts):.1e}"
+    )
     print(
         f"auto solved {counts['solved']} of {draws} draws, "
         f"and {counts['well_posed_solved']} of the {counts['well_posed']} that are well posed; "

@@ -22,8 +22,10 @@ def model_gain(form: StandardForm, point: Point) -> float:
         return regulariser
     if total == 0:
         g = form.p + form.spread(best_multipliers(form, form.p))
-        return min(regulariser + float(gap_terms(form, beta, g).sum()), _MOST_PER_REGULARISER * regulariser)
-    box = form.upper - form.lower
-    to_equal = box * (total / float(box.sum())) - beta
-    variance = abs(total * dot(beta, form.gram.diagonal) / 2 - regulariser)
-    return max(dot(point.gradient, to_equal), min(regulariser, variance))
+        gain = regulariser + float(gap_terms(form, beta, g).sum())
+    else:
+        box = form.upper - form.lower
+        to_equal = box * (total / float(box.sum())) - beta
+        variance = abs(total * dot(beta, form.gram.diagonal) / 2 - regulariser)
+        gain = max(dot(point.gradient, to_equal), min(regulariser, variance))
+    return min(gain, _MOST_PER_REGULARISER * regulariser)
