@@ -5,7 +5,7 @@ from typing import Any
 from svmopt.peers.library import KERNEL_NAMES, tightening_runs
 from svmopt.problems.base import StandardProblem
 from svmopt_solvers.forms.solver import Hints, Iterates, solver
-from svmopt_solvers.runtime.machine import memory_shortage
+from svmopt_solvers.runtime.memory import memory_shortage
 
 
 def _refusal(problem: Any) -> str | None:

@@ -15,7 +15,7 @@ from svmopt_solvers.forms.results import Point, Progress, Status, TracePoint
 from svmopt_solvers.forms.solver import Solver
 from svmopt_solvers.gram.linear import LinearMatrix
 from svmopt_solvers.gram.stored import StoredMatrix
-from svmopt_solvers.runtime.machine import memory_shortage
+from svmopt_solvers.runtime.memory import memory_shortage
 
 _STORED_BYTES = 2**29
 

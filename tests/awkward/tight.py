@@ -1,6 +1,6 @@
 """A tight solution with no code from svmopt: the textbook active-set method, in extended precision.
 
-A linear kernel is solved in 60 digits, since its columns' scales may differ by 1e12, and others in long double.
+A linear kernel, whose columns' scales may differ by 1e12, is solved in 60 digits, and others in long double.
 """
 
 from decimal import Decimal, localcontext
@@ -124,7 +124,7 @@ class TightSolution:
         with localcontext(prec=60):
             scores = self._scores(rows)
             slack = np.abs(self.beta).sum() / 10**11
-            multipliers, is_unique = [], True
+            multipliers, is_unique = [], self.is_settled
             for group in self.groups:
                 rising, falling = (
                     group & (self.beta < self.upper - slack),
@@ -159,7 +159,7 @@ def _eliminate(matrix, right):
 
 
 def drift(model, tight, rows):
-    """Return the largest error of the model's decision values over their spread, with a floor for rounding."""
+    """Return the largest error of the decision values over their spread, which has a floor for rounding."""
     values, (expected, is_unique) = model.decision_function(rows), tight.decision_values(rows)
     if not is_unique:
         if tight.name == "NuSVC" and expected.std():

@@ -13,9 +13,11 @@ def model_gain(form: StandardForm, point: Point) -> float:
     """Return what the model has gained over one that knows nothing of the rows.
 
     That is P at the best constant model, less D. It is summed from terms that are never negative, since
-    the two may agree to many digits. Where Σβ = c is not 0, as with one class, w is c times a mean of the φ,
-    and the model that knows nothing has equal β. Its D is lower by at least the gradient times the step to
-    it. That is 0 where equal β is optimal, so the size of w about that mean, or about the origin, is a floor.
+    the two may agree to many digits.
+
+    Where Σβ = c is not 0, as with one class, the model that knows nothing has equal β. Its D is lower by at
+    least the gradient times the step to it. That is 0 under a narrow kernel, although the model does tell the
+    rows from other points. So ½‖w‖² is a floor, as far as the φ in w point in different directions.
     """
     beta, regulariser, total = point.beta, point.norm**2 / 2, float(form.sums.sum())
     if form.hard_margin:
@@ -26,6 +28,7 @@ def model_gain(form: StandardForm, point: Point) -> float:
     else:
         box = form.upper - form.lower
         to_equal = box * (total / float(box.sum())) - beta
-        variance = abs(total * dot(beta, form.gram.diagonal) / 2 - regulariser)
-        gain = max(dot(point.gradient, to_equal), min(regulariser, variance))
+        if_aligned = total * dot(beta, form.gram.diagonal) / 2
+        narrowness = 1 - regulariser / if_aligned if if_aligned > 0 else 0.0
+        gain = max(dot(point.gradient, to_equal), narrowness**2 * regulariser)
     return min(gain, _MOST_PER_REGULARISER * regulariser)

@@ -4,8 +4,8 @@ from collections.abc import Callable
 
 from svmopt_solvers.forms.results import Point
 
-_SLACK = 4
-"""A model that accounts for at least 1/_SLACK of the objective is judged by the relative gap alone."""
+_AMPLE_SHARE = 0.25
+"""A model that accounts for this share of the objective is judged by the relative gap alone."""
 
 EXACT = 1e-13
 """A point that meets the rule at this tolerance needs no polish."""
@@ -27,8 +27,8 @@ class StopRule:
         tol = tol or self.tol
         if self._gain is None or not point.resolution < point.error <= tol:
             return tol
-        objective = max(abs(point.certificate.primal), abs(point.certificate.dual))
-        return max(tol * min(_SLACK * self._gain(point) / objective, 1.0), point.resolution)
+        share = self._gain(point) / max(abs(point.certificate.primal), abs(point.certificate.dual))
+        return tol if share >= _AMPLE_SHARE else max(tol * share, point.resolution)
 
     def is_exact(self, point: Point) -> bool:
         return point.error <= self.target(point, EXACT)

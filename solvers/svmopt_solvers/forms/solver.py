@@ -19,7 +19,7 @@ from svmopt_solvers.arrays import FloatArray
 from svmopt_solvers.errors import InputError, unknown_name
 from svmopt_solvers.forms.qp import StandardForm
 from svmopt_solvers.forms.results import Point
-from svmopt_solvers.runtime.machine import memory_shortage
+from svmopt_solvers.runtime.memory import memory_shortage
 
 
 @dataclass(slots=True)

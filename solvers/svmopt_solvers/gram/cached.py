@@ -7,6 +7,7 @@ import numpy as np
 from svmopt_solvers.arrays import FloatArray, IntArray, Precision
 from svmopt_solvers.gram.operator import Gram
 from svmopt_solvers.gram.stored import combine_rows, gather
+from svmopt_solvers.runtime.memory import affordable
 
 _WHOLE_ROW_FROM = 0.4
 _ROWS_AT_ONCE = 1024
@@ -22,7 +23,8 @@ class CachedGram(Gram):
     def __init__(self, gram: Gram, megabytes: float) -> None:
         super().__init__(gram.matrix, gram.size)
         self._gram = gram
-        self._rows = np.empty((min(int(megabytes * 2**18 / gram.size), gram.size), gram.size), np.float32)
+        capacity = int(affordable(min(megabytes * 2**20, 4.0 * gram.size**2)) / (4 * gram.size))
+        self._rows = np.empty((capacity, gram.size), np.float32)
         self._slot, self._filled = np.full(gram.size, -1), 0
 
     @cached_property

@@ -7,7 +7,7 @@ from scipy.linalg import lapack, solve_triangular
 
 from svmopt_solvers.arrays import FloatArray, IntArray
 from svmopt_solvers.errors import UnsupportedError
-from svmopt_solvers.runtime.machine import memory_shortage
+from svmopt_solvers.runtime.memory import memory_shortage
 
 _CANDIDATES = 128
 _NEGLIGIBLE = 1e-14

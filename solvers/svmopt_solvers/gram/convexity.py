@@ -14,7 +14,7 @@ from svmopt_solvers.arrays import EPSILON, FloatArray, IntArray, largest
 from svmopt_solvers.errors import InputError
 from svmopt_solvers.linalg.cholesky import factor_in_place
 from svmopt_solvers.linalg.lanczos import ritz_values
-from svmopt_solvers.runtime.machine import memory_shortage
+from svmopt_solvers.runtime.memory import memory_shortage
 
 FACTORISED_ROWS = 8000
 """Up to this many rows, all of K is factorised."""

@@ -26,7 +26,7 @@ from svmopt_solvers.presolve.duplicates import MergedDuplicates
 from svmopt_solvers.presolve.reduction import Reduction
 from svmopt_solvers.presolve.wild_targets import ClippedTargets
 from svmopt_solvers.runtime import costs
-from svmopt_solvers.runtime.machine import memory_shortage
+from svmopt_solvers.runtime.memory import memory_shortage
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""The machine's cores and memory."""
+"""The machine's cores, and our threads on them."""
 
 import os
 from collections.abc import Callable, Iterator
@@ -8,10 +8,10 @@ from contextvars import ContextVar
 from functools import cache
 from itertools import pairwise
 from numbers import Integral
-from threading import Lock
 from typing import Any
 
 from svmopt_solvers.errors import InputError
+from svmopt_solvers.runtime.forks import ForkSafeLock, at_fork
 
 _thread_limit: ContextVar[int | None] = ContextVar("thread_limit", default=None)
 
@@ -48,8 +48,7 @@ def _pool() -> ThreadPoolExecutor:
     return ThreadPoolExecutor(core_count(), thread_name_prefix="svmopt")
 
 
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_pool.cache_clear)  # A forked child has none of the pool's threads.
+at_fork(after_in_child=_pool.cache_clear)  # A forked child has none of the pool's threads.
 
 
 def split_across_threads(
@@ -90,10 +89,16 @@ class _SerialBlas:
     """Holds BLAS to one thread while any of our threads asks for it. The setting is process-wide."""
 
     def __init__(self) -> None:
-        self._lock = Lock()
+        self._lock = ForkSafeLock()
         self._users = 0
         self._controller: Any = None
         self._limit: Any = None
+        at_fork(after_in_child=self._forget_other_threads)
+
+    def _forget_other_threads(self) -> None:
+        if self._users:
+            self._users = 0
+            self._limit.restore_original_limits()
 
     def __enter__(self) -> None:
         with self._lock:
@@ -108,21 +113,9 @@ class _SerialBlas:
 
     def __exit__(self, *_: object) -> None:
         with self._lock:
-            self._users -= 1
-            if self._users == 0:
+            if self._users == 1:
                 self._limit.restore_original_limits()
+            self._users = max(self._users - 1, 0)
 
 
 serial_blas = _SerialBlas()
-
-
-def memory_shortage(size: float) -> str | None:
-    """Say why `size` bytes cannot be had, or return None if they can."""
-    if size < 2**28:
-        return None
-    import psutil
-
-    available = psutil.virtual_memory().available
-    if size <= available:
-        return None
-    return f"it needs {size / 2**30:,.1f} GiB of memory, and {available / 2**30:,.1f} GiB is free"

@@ -16,7 +16,7 @@ from svmopt_solvers.methods.newton.systems import (
     inverse_of_one_plus,
     require_time,
 )
-from svmopt_solvers.runtime.machine import memory_shortage
+from svmopt_solvers.runtime.memory import memory_shortage
 
 _FACTORED_FEATURES = 1000
 _FACTORED_ROWS = 400
