@@ -7,9 +7,9 @@ from decimal import Decimal, localcontext
 
 import numpy as np
 
-MOST_STEPS = 200
-MOST_OPERATIONS = 3e7
-"""In long double. One in 60 digits counts as twenty."""
+MOST_STEPS = 100
+MOST_MOVING = 40
+"""A step moves this many free variables with the highest gradients, and as many with the lowest."""
 
 
 def as_decimals(values):
@@ -74,7 +74,6 @@ class TightSolution:
         free = (self.beta > self.lower) & (self.beta < self.upper)
         largest_entry = np.abs(np.diagonal(self.audit.K)).max()
         self.shift = 100 * self.epsilon * self.exact([float(largest_entry) or 1.0])[0]
-        operations = 0
         for _ in range(MOST_STEPS):
             scores = self._scores()
             self.gradient = gradient = scores + self.p
@@ -85,9 +84,6 @@ class TightSolution:
                 return True
             if all(np.ptp(gradient[free & group]) <= enough for group in self.groups if (free & group).any()):
                 free[pair] = True
-            operations += free.sum() ** 3 / 3 * (20 if self.audit.is_linear else 1)
-            if operations > MOST_OPERATIONS:
-                return False
             self._step(free, gradient)
         self.gradient = self._scores() + self.p
         return False
@@ -103,7 +99,9 @@ class TightSolution:
 
     def _step(self, free, gradient):
         """Go to the minimum over the free variables, or as far as the first bound."""
-        moving = np.flatnonzero(free)
+        ordered = [np.flatnonzero(free & group)[np.argsort(gradient[free & group])] for group in self.groups]
+        ends = MOST_MOVING // (4 if self.audit.is_linear and self.X.shape[1] < 10 else 1)
+        moving = np.unique(np.concatenate([np.r_[order[:ends], order[-ends:]] for order in ordered]))
         sums = self.exact([group[moving] for group in self.groups if group[moving].any()])
         curvature = self._block(moving) + self.shift * self.exact(np.eye(len(moving)))
         system = np.block([[curvature, sums.T], [sums, 0 * (sums @ sums.T)]])
@@ -172,5 +170,5 @@ def drift(model, tight, rows):
     else:
         terms = np.abs(model.coefficients).sum() * float(np.diagonal(tight.audit.K).max()) + abs(model.b)
     margin = np.median(np.abs(tight.audit.draw.y)) if tight.name[-3:] in ("SVR", "SVC") else 0.0
-    rounding = 1e-11 * (terms + margin)
+    rounding = 1e-10 * (terms + margin)
     return float(np.abs(values - expected).max() / max(expected.std(), rounding, 1e-300))

@@ -1,4 +1,4 @@
-"""`auto` answers for the model: where the objective is mostly a constant, the decision values are still right."""
+"""`auto` answers for the model: it is right even where the objective is mostly a constant."""
 
 import numpy as np
 import pytest
@@ -25,7 +25,7 @@ def with_a_conflict(C, weight):
 
 MOSTLY_CONSTANT = {
     "tiny C": lambda: problems.CSVC(X, LABELS, 1e-7, kernel=RBF),
-    "tiny C, linear": lambda: problems.CSVC(X, np.arange(len(X)) % 2 == X[:, 0].argsort() % 2, 1e-7),
+    "tiny C, linear": lambda: problems.CSVC(X, LABELS, 1e-7),
     "tiny C, regression": lambda: problems.NuSVR(X, TARGETS, 1e-7, kernel=RBF),
     "tiny C, three classes": lambda: problems.MulticlassHinge(
         X, np.digitize(X[:, 0], [0, 1]), 1e-7, kernel=RBF

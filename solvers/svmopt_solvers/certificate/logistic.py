@@ -95,7 +95,8 @@ def certify(form: LogisticForm, iterate: Iterate) -> LogisticPoint:
     imbalance = abs(float(beta.sum()))
     allowance = 8 * EPSILON * (mass * (score_size + abs(b)) + abs(primal)) + abs(b) * imbalance
     objective = max(abs(primal), abs(dual))
-    gap = max(distance / 2 + abs(b) * imbalance, EPSILON * (mass * score_noise + objective))
+    rounding = EPSILON * (mass * score_noise + objective)
+    gap = max(distance / 2 + abs(b) * imbalance, rounding)
     relative_gap = gap / objective if isfinite(objective) and primal - dual >= -allowance else inf
 
     stationarity = sqrt(distance / max(2 * objective, squared_norm))
@@ -112,5 +113,7 @@ def certify(form: LogisticForm, iterate: Iterate) -> LogisticPoint:
         multipliers=np.array([b]),
         w=w,
         norm=sqrt(abs(squared_norm)),
+        distance=relative_gap,
+        resolution=2 * rounding / objective,
         coefficients=given if w is None else None,
     )

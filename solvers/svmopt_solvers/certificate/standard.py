@@ -84,8 +84,6 @@ def certify(form: StandardForm, iterate: Iterate) -> Point:
     else:  # No gap is claimed that is below what float64 can resolve.
         relative_gap = max(gap, hidden_gap) / objective
 
-    g_rounding = EPSILON * (largest(w.scores) + largest(model.multipliers))
-    resolution = 8 * (hidden_gap + g_rounding * float(mass.sum())) / objective
     is_unmet = form.hard_margin and primal == inf
     no_margin = why_inseparable(form, beta, w.squared_norm_of_beta) if is_unmet else None
     residuals = _residuals(form, iterate, returned, beta, w, model, objective)
@@ -100,8 +98,17 @@ def certify(form: StandardForm, iterate: Iterate) -> Point:
         norm=model.scale * sqrt(abs(w.squared_norm)),
         score_rounding=score_rounding,
         verdict=(Status.INFEASIBLE, no_margin) if no_margin else None,
-        resolution=resolution,
+        distance=gap / objective if isfinite(relative_gap) else inf,
+        resolution=_gap_rounding(form, mass, w, model) / objective,
     )
+
+
+def _gap_rounding(form: StandardForm, mass: FloatArray, w: _Weights, model: _Model) -> float:
+    """Return the gap that remains at the optimum, where g is only rounding for the rows on the margin."""
+    rounding = 8 * EPSILON * (largest(w.scores) + largest(model.multipliers))
+    noise = rounding + 8 * EPSILON * w.score_noise
+    room = mass if form.hard_margin else form.upper - form.lower
+    return rounding * float(mass.sum()) + noise * float(room[np.abs(model.g) <= 8 * noise].sum())
 
 
 def _hidden_gap(form: StandardForm, mass: FloatArray, w: _Weights, model: _Model) -> float:

@@ -28,7 +28,7 @@ class _Pipeline:
     def __init__(self, task: Task, solver: Solver, settings: Settings) -> None:
         self.task, self.solver, self.settings = task, solver, settings
         self.clock = clock = Clock(settings.time_limit or inf)
-        self.record = Record(task.certify)
+        self.record = Record(task.certify, settings.tol)
         self.reporter = Reporter(task.certify, settings, clock)
         self.rule = StopRule(settings.tol, task.gain if solver.answers_for_model else None)
         budget = settings.max_iter or max(solver.max_iter, solver.max_iter_per_variable * task.size)
@@ -56,7 +56,7 @@ class _Pipeline:
 
         is_cut_short = ending == Ending.TIME_LIMIT or record.iterations == self.settings.max_iter
         is_done = best.verdict or best is self.polished or (is_cut_short and best.error > tol)
-        if self.wants_polish and not is_done and not self.rule.is_exact(best):
+        if not is_done and self.needs_polish(best):
             self.polish(best)
             best = record.best or best
 
@@ -116,11 +116,16 @@ class _Pipeline:
 
     def is_answer(self, point: Point) -> bool:
         """Apply the stop rule. If it asks for more than `tol`, the methods aim at that from here on."""
-        if point.verdict:
+        if point.verdict or point.error > self.settings.tol:
+            return bool(point.verdict)
+        self.hints.tol = self.rule.target(point)
+        return point.distance <= self.hints.tol
+
+    def needs_polish(self, best: Point) -> bool:
+        """The polish goes by the KKT conditions, so it can also settle a model that the gap cannot see."""
+        if self.wants_polish and not self.rule.is_exact(best):
             return True
-        if point.error <= self.settings.tol:
-            self.hints.tol = self.rule.target(point)
-        return point.error <= self.hints.tol
+        return self.settings.finish is not False and self.rule.is_hidden_by_rounding(best)
 
     def settles_by_polish(self) -> bool:
         """Try the polish on a point that is within `tol`, but that its method could take no further."""

@@ -9,8 +9,8 @@ from svmopt_solvers.forms.solver import Iterate
 
 
 class Record:
-    def __init__(self, certify: Callable[[Iterate], Point]) -> None:
-        self._certify = certify
+    def __init__(self, certify: Callable[[Iterate], Point], tol: float) -> None:
+        self._certify, self._tol = certify, tol
         self.iterate = Iterate()
         self.iterations = 0
         self.methods: list[str] = []
@@ -36,6 +36,10 @@ class Record:
     def certify(self, iterate: Iterate) -> Point:
         """Certify an iterate, and keep its point if that is the best so far."""
         point = self._certify(iterate)
-        if self.best is None or point.verdict or (point.error <= self.best.error and not self.best.verdict):
+        if self.best is None or self._rank(point) <= self._rank(self.best):
             self.best = point
         return point
+
+    def _rank(self, point: Point) -> tuple[bool, float, float]:
+        distance = point.distance if point.distance > point.resolution else 0.0
+        return not point.verdict, max(point.error, self._tol), distance

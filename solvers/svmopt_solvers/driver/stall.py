@@ -26,9 +26,9 @@ class StallWatch:
         self._patience, self._tol = patience, tol
         self._halved_at, self._misses = inf, 0
         self._estimate = self._estimate_before = inf
-        self._error = self._primal = inf
+        self._error = self._distance = self._primal = inf
         self._dual = -inf
-        self._before: tuple[float, float, float] | None = None
+        self._before: tuple[float, float, float, float] | None = None
 
     def is_checkpoint(self, iterate: Iterate) -> bool:
         """Count this iterate, and say whether it must be certified to judge the progress."""
@@ -47,19 +47,22 @@ class StallWatch:
         self._error = min(self._error, point.error)
         self._primal = min(self._primal, point.certificate.primal)
         self._dual = max(self._dual, point.certificate.dual)
-        self._estimate = max(self._estimate, self._error)  # An estimate below the truth earns no trust.
+        self._distance = min(self._distance, point.distance)
+        self._estimate = max(self._estimate, self._distance)  # An estimate below the truth earns no trust.
         if self._error <= self._tol:
             self._misses += 1
-            if self._error <= self._halved_at / 2:
-                self._halved_at, self._misses = self._error, 0
+            if point.distance <= self._halved_at / 2:
+                self._halved_at, self._misses = point.distance, 0
             if self._misses >= _MOST_MISSES:
                 return True
         if not is_checkpoint:
             return False
-        before, self._before = self._before, (self._error, self._primal, self._dual)
+        before, self._before = self._before, (self._error, self._distance, self._primal, self._dual)
         if before is None:
             return False
-        error, primal, dual = before
+        error, distance, primal, dual = before
+        if self._distance < _PROGRESS * distance:
+            return False
         if self._primal == inf:  # A hard margin with no feasible model yet: only D can move.
             return self._dual - dual <= (1 - _PROGRESS) * abs(dual)
         narrower = abs(self._primal - self._dual) < _PROGRESS * abs(primal - dual)

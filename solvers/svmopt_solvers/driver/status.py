@@ -1,6 +1,7 @@
 """The status of a finished run, and the words for it."""
 
 from enum import Enum
+from math import inf
 
 from svmopt_solvers.driver.settings import Settings
 from svmopt_solvers.forms.results import Point, Status
@@ -32,6 +33,6 @@ def status_of(best: Point, ending: Ending, iterations: int, settings: Settings) 
         return Status.OPTIMAL, f"certified to {best.error:.1e}, within tol {settings.tol:g}"
     cause = ending.value.format(iterations=iterations, time_limit=settings.time_limit)
     message = f"{cause} at a gap of {best.error:.1e}, above tol {settings.tol:g}"
-    if best.error <= best.resolution:
+    if best.error < inf and best.distance <= best.resolution:
         message += "; the rest is within float64's rounding on this problem"
     return _BUDGETS.get(ending, Status.STALLED), message

@@ -23,12 +23,20 @@ class StopRule:
         self.tol, self._gain = tol, gain
 
     def target(self, point: Point, tol: float | None = None) -> float:
-        """Return the relative gap at which to stop. Only a point within `tol` can lower it."""
+        """Return the `distance` at which to stop, given a point that is within `tol`."""
         tol = tol or self.tol
-        if self._gain is None or not point.resolution < point.error <= tol:
-            return tol
-        share = self._gain(point) / max(abs(point.certificate.primal), abs(point.certificate.dual))
+        share = self._share(point) if point.resolution < point.distance <= tol else 1.0
         return tol if share >= _AMPLE_SHARE else max(tol * share, point.resolution)
 
     def is_exact(self, point: Point) -> bool:
-        return point.error <= self.target(point, EXACT)
+        return point.error <= self.tol and point.distance <= self.target(point, EXACT)
+
+    def is_hidden_by_rounding(self, point: Point) -> bool:
+        """Whether the model has a real gain, of which the gap cannot resolve the share `tol`."""
+        if point.error > self.tol or point.distance > point.resolution:
+            return False
+        return self.tol * (share := self._share(point)) < point.resolution < share < _AMPLE_SHARE
+
+    def _share(self, point: Point) -> float:
+        objective = max(abs(point.certificate.primal), abs(point.certificate.dual))
+        return self._gain(point) / objective if self._gain and objective else 1.0

@@ -77,8 +77,11 @@ class Point:
     """How far rounding may move one decision value."""
     verdict: tuple[Status, str] | None = None
     """`infeasible` or `unbounded` with its reason, if the iterate proves that there is no optimum."""
+    distance: float = 0.0
+    """A finer measure of progress than `error`, which stays infinite until both bounds are proven, and
+    never falls below what float64 could hide. For the standard form it is the relative gap as summed."""
     resolution: float = 0.0
-    """An `error` of this size or less may be nothing but float64's rounding."""
+    """A `distance` of this size or less may be nothing but float64's rounding."""
 
 
 @dataclass(frozen=True)
