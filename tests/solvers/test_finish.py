@@ -6,7 +6,7 @@ import pytest
 from reference import ROWS, reference_problem
 from svmopt import kernels, problems, solve
 from svmopt_solvers.forms.solver import Iterate
-from svmopt_solvers.linalg.active_set import DenseFace, FeatureFace, UpdatedFace, descend
+from svmopt_solvers.linalg.active_set import Face, FeatureFace, UpdatedFace, descend
 from svmopt_solvers.polish.free_set import polish
 
 
@@ -98,18 +98,18 @@ def test_a_start_with_every_variable_on_a_bound(seed):
 
 @pytest.mark.parametrize("groups", [0, 1, 2])
 @pytest.mark.parametrize("rank", [4, 40], ids=["singular", "regular"])
-@pytest.mark.parametrize("kind", [DenseFace, UpdatedFace, FeatureFace])
+@pytest.mark.parametrize("kind", [Face, UpdatedFace, FeatureFace])
 def test_a_descent_ends_at_the_minimum_of_its_last_face(kind, rank, groups):
     random = np.random.default_rng(0)
     Z, gradient = random.normal(size=(30, rank)), 10 * random.normal(size=30)
     group, start = np.arange(30) % max(groups, 1), random.uniform(-0.5, 0.5, 30)
     face = kind(Z if kind is FeatureFace else Z @ Z.T, group, groups)
-    descent = descend(face, start, gradient, np.full(30, -1.0), np.ones(30), 1e-13, most_factorisations=30)
-    step, is_free = descent.x - start, np.abs(descent.x) < 1
-    assert np.abs(descent.x).max() == 1
-    assert descent.decrease == pytest.approx(-gradient @ step - np.sum((step @ Z) ** 2) / 2)
-    assert descent.decrease > 0
-    assert (descent.factorisations <= 3) == (kind is UpdatedFace)
+    x, step, faces = descend(face, start, gradient, (-np.ones(30), np.ones(30)), 1e-13, refactorings=30)
+    is_free = np.abs(x) < 1
+    np.testing.assert_allclose(x - start, step, atol=1e-13)
+    assert np.abs(x).max() == 1
+    assert gradient @ step + np.sum((step @ Z) ** 2) / 2 < 0
+    assert (faces <= 3) == (kind is UpdatedFace)
     there = gradient + Z @ (step @ Z)
     for k in range(groups):
         assert step[group == k].sum() == pytest.approx(0, abs=1e-13)

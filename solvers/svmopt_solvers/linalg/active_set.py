@@ -1,16 +1,12 @@
 """The descent of the primal active-set method, for a convex quadratic over a box with fixed group sums.
 
-Step towards the minimum over the free variables. If one of them meets a bound on the way, fix it there and
-go on with the others. The objective only falls, and a singular Hessian just sheds variables. Which variables
-to free next is left to the caller.
-
-Nocedal and Wright, Numerical Optimization, chapter 16.
+Step towards the minimum over the free variables. If one meets a bound on the way, fix it there and go on with
+the others. The objective only falls, and a singular Hessian just sheds variables. The caller chooses which
+variables to free next. Nocedal and Wright, Numerical Optimization, chapter 16.
 """
 
-from abc import ABC, abstractmethod
-from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple, Self
+from typing import Self
 
 import numpy as np
 from numba import njit
@@ -18,236 +14,171 @@ from numba import njit
 from svmopt_solvers.arrays import EPSILON, BoolArray, FloatArray, IntArray, largest
 from svmopt_solvers.linalg.cholesky import Cholesky
 
+Box = tuple[FloatArray, FloatArray]
+Groups = tuple[IntArray, int]
+"""Each variable's group, and the number of groups."""
 
-@dataclass(frozen=True)
-class Tuning:
-    solves: int = 4
-    """Solves with one factorisation, each on what rounding left of the gradient after the last."""
-    updated_shift: float = 1e-11
-    """The diagonal shift of a matrix whose inverse is updated. With less, the updates would cancel."""
-    flat_singular_value: float = 1e-14
-    """A singular value below this share of ‖Z‖ counts as no curvature."""
-    flat_share: float = 1e-7
-    """A direction with no curvature is followed if it holds this share of the gradient."""
-
-
-TUNING = Tuning()
-
-
-class Face(ABC):
-    """The free variables' Hessian, and the group of each. With `groups` = 0 no sum is fixed."""
-
-    def __init__(self, matrix: FloatArray, group: IntArray, groups: int) -> None:
-        self.matrix, self.group, self.groups = matrix, group, groups
-
-    @abstractmethod
-    def take(self, kept: IntArray) -> Self:
-        """Return the face of these variables alone."""
-
-    @abstractmethod
-    def times(self, step: FloatArray) -> FloatArray: ...
-
-    @abstractmethod
-    def newton_step(self, gradient: FloatArray, noise: float) -> FloatArray:
-        """Return the step to the minimum. Where there is no curvature it is so long that it meets a bound."""
-
-    def redirect(self, step: FloatArray, stopped: IntArray) -> FloatArray | None:
-        """Turn the rest of a Newton step into the one with `stopped` fixed, or return None to factor anew."""
-        return None
-
-    def centred(self, v: FloatArray) -> FloatArray:
-        """Return the projection of v onto the steps that keep the group sums."""
-        return np.asarray(_centred(v, np.zeros(len(v), bool), self.group, self.groups))
-
-
-class Descent(NamedTuple):
-    x: FloatArray
-    step: FloatArray
-    """The sum of the steps, which has digits that x lacks."""
-    decrease: float
-    factorisations: int
+_SOLVES = 4
+"""Solves with one factorisation, each on what rounding left of the gradient after the last."""
 
 
 def descend(
-    face: Face,
-    x: FloatArray,
-    gradient: FloatArray,
-    lower: FloatArray,
-    upper: FloatArray,
-    noise: float = 0.0,
-    most_factorisations: int = 1,
-) -> Descent:
-    """Descend from x until the reduced gradient of the variables that still move is within `noise`."""
-    result, total, free = x.copy(), np.zeros(len(x)), np.arange(len(x))
-    x, decrease, factorisations = x.copy(), 0.0, 0
-    while True:
-        moved, gradient, fall, kept = _descend_on_face(face, x, gradient, lower, upper, noise)
-        result[free], total[free] = x, total[free] + moved
-        decrease, factorisations = decrease + fall, factorisations + 1
-        if len(kept) in (0, len(free)) or factorisations >= most_factorisations:
-            return Descent(result, total, decrease, factorisations)
-        face = face.take(kept)
-        free, x, gradient, lower, upper = free[kept], x[kept], gradient[kept], lower[kept], upper[kept]
+    face: "Face", x: FloatArray, g: FloatArray, box: Box, noise: float = 0.0, refactorings: int = 0
+) -> tuple[FloatArray, FloatArray, int]:
+    """Descend from x until its gradient g is within `noise` on the last face, or the refactorings are spent.
 
-
-def _descend_on_face(
-    face: Face, x: FloatArray, gradient: FloatArray, lower: FloatArray, upper: FloatArray, noise: float
-) -> tuple[FloatArray, FloatArray, float, IntArray]:
-    """Move x in place with one factorisation. Return the step, gradient, decrease and variables left free."""
-    total, is_fixed, decrease = np.zeros(len(x)), np.zeros(len(x), bool), 0.0
-    for _ in range(TUNING.solves):
-        if np.count_nonzero(is_fixed) or largest(gradient := face.centred(gradient)) <= noise:
+    Return the new x, the sum of the steps, which has digits that x lacks, and the number of faces visited.
+    """
+    result, total, free, x, faces = x.copy(), np.zeros(len(x)), np.arange(len(x)), x.copy(), 0
+    while len(free):
+        is_fixed, faces = np.zeros(len(free), bool), faces + 1
+        for _ in range(_SOLVES):
+            if np.count_nonzero(is_fixed) or largest(g := _centred(g, is_fixed, face.groups)) <= noise:
+                break
+            try:
+                moved, step = np.zeros(len(free)), face.newton_step(g, noise)
+            except FloatingPointError:  # The Hessian is far from semidefinite.
+                break
+            while len(stopped := _advance(x, moved, step, box, is_fixed, face.groups)):
+                if not face.redirect(step, stopped):
+                    break
+            g, result[free], total[free] = g + face.times(moved), x, total[free] + moved
+        if len(kept := (~is_fixed).nonzero()[0]) == len(free) or faces > refactorings:
             break
-        try:
-            step: FloatArray | None = face.newton_step(gradient, noise)
-        except FloatingPointError:  # The Hessian is far from semidefinite.
-            break
-        moved = np.zeros(len(x))
-        while step is not None:
-            stopped = _advance(x, moved, step, lower, upper, is_fixed, face.group, face.groups)
-            step = face.redirect(step, stopped) if len(stopped) else None
-        change = face.times(moved)
-        decrease -= float(moved @ (gradient + change / 2))
-        gradient, total = gradient + change, total + moved
-    return total, gradient, decrease, (~is_fixed).nonzero()[0]
+        face, box = face.take(kept), (box[0][kept], box[1][kept])
+        free, x, g = free[kept], x[kept], g[kept]
+    return result, total, faces
 
 
 @njit(cache=True, nogil=True, error_model="numpy")
 def _advance(
-    x: FloatArray,
-    moved: FloatArray,
-    step: FloatArray,
-    lower: FloatArray,
-    upper: FloatArray,
-    is_fixed: BoolArray,
-    group: IntArray,
-    groups: int,
+    x: FloatArray, moved: FloatArray, step: FloatArray, box: Box, is_fixed: BoolArray, groups: Groups
 ) -> IntArray:
     """The ratio test: move as much of `step` into x and `moved` as the box allows, and fix what stops it."""
-    step[:] = _centred(step, is_fixed, group, groups)
+    (lower, upper), centred = box, _centred(step, is_fixed, groups)
     length, room = 1.0, np.full(len(x), np.inf)
     for t in range(len(x)):
-        if step[t] != 0:
-            room[t] = ((upper[t] if step[t] > 0 else lower[t]) - x[t]) / step[t]
+        if centred[t] != 0:
+            room[t] = ((upper[t] if centred[t] > 0 else lower[t]) - x[t]) / centred[t]
             length = min(length, room[t])
-    stopped = np.nonzero(room <= length * (1 + 1e-12))[0]
+    stops = room <= length * (1 + 1e-12)
     for t in range(len(x)):
-        x[t] = min(max(x[t] + length * step[t], lower[t]), upper[t])
-        moved[t] += length * step[t]
-    for s in stopped:
-        x[s], is_fixed[s] = upper[s] if step[s] > 0 else lower[s], True
-    step *= 1 - length
-    return stopped
+        new = centred[t] * np.inf if stops[t] else x[t] + length * centred[t]
+        x[t], is_fixed[t] = min(max(new, lower[t]), upper[t]), is_fixed[t] or stops[t]
+        moved[t], step[t] = moved[t] + length * centred[t], (1 - length) * centred[t]
+    return np.nonzero(stops)[0]
 
 
 @njit(cache=True, nogil=True, error_model="numpy")
-def _centred(v: FloatArray, is_fixed: BoolArray, group: IntArray, groups: int) -> FloatArray:
-    """Return v less its mean in each group, over the variables that are not fixed, and 0 for the others."""
-    sums, counts, result = np.zeros(groups + 1), np.zeros(groups + 1), np.zeros(len(v))
+def _centred(v: FloatArray, is_fixed: BoolArray, groups: Groups) -> FloatArray:
+    """Project v onto the steps that keep the group sums, and move no fixed variable."""
+    (group, count), sums, sizes, result = groups, np.zeros(2), np.zeros(2), np.zeros(len(v))
     for t in range(len(v)):
         if not is_fixed[t]:
-            sums[group[t]], counts[group[t]] = sums[group[t]] + v[t], counts[group[t]] + 1
+            sums[group[t]], sizes[group[t]] = sums[group[t]] + v[t], sizes[group[t]] + 1
     for t in range(len(v)):
         if not is_fixed[t]:
-            result[t] = v[t] - sums[group[t]] / counts[group[t]] if groups else v[t]
+            result[t] = v[t] - sums[group[t]] / sizes[group[t]] if count else v[t]
     return result
 
 
-class DenseFace(Face):
-    """Factors the Hessian G by Cholesky's method, with a shift at the level of its rounding.
+class Face:
+    """The free variables' Hessian G and their groups, of which there are `count`: 0, 1 or 2.
 
-    With H = G⁻¹ the unconstrained step is −Hg. Imposing aᵀd = 0 on it turns H into H − hhᵀ/(aᵀh), where
-    h = Ha. That is done for the indicator a of each group.
+    G is factored with a shift at the level of its rounding. With H = G⁻¹ the unconstrained step is −Hg.
+    Imposing aᵀd = 0 on a step d turns H into H − ccᵀ, where c = Ha/√(aᵀHa). Each group's sum is such an a.
     """
 
+    least_shift = 0.0
+
+    def __init__(self, matrix: FloatArray, group: IntArray, count: int) -> None:
+        self.matrix, self.groups = matrix, (group, count)
+
     def take(self, kept: IntArray) -> Self:
-        return type(self)(self.matrix.take(kept, 0).take(kept, 1), self.group[kept], self.groups)
+        return type(self)(self.matrix.take(kept, 0).take(kept, 1), self.groups[0][kept], self.groups[1])
 
     def times(self, step: FloatArray) -> FloatArray:
         return self.matrix @ step
 
-    def newton_step(self, gradient: FloatArray, noise: float) -> FloatArray:
+    def newton_step(self, g: FloatArray, noise: float) -> FloatArray:
+        """Return the step to the minimum. Where there is no curvature it is so long that it meets a bound."""
         cholesky, corrections = self._factors
-        return np.asarray((corrections @ gradient) @ corrections - cholesky.solve(gradient))
+        return np.asarray((corrections @ g) @ corrections - cholesky.solve(g))
 
-    @property
-    def _shift(self) -> float:
-        return float(16 * EPSILON * len(self.matrix) ** 0.5)
+    def redirect(self, step: FloatArray, stopped: IntArray) -> bool:
+        """Turn the rest of a Newton step into the one with `stopped` fixed, if that needs no new factors."""
+        return False
 
     @cached_property
     def _factors(self) -> tuple[Cholesky, FloatArray]:
-        """Return the factorisation, and a row h/√(aᵀh) for each group."""
-        G = self.matrix
+        G, (group, count) = self.matrix, self.groups
         typical = float(np.sort(G.diagonal())[len(G) // 2]) or largest(G.diagonal()) or 1.0
-        # AᵀA changes no step that keeps the sums, and makes the matrix regular if the minimum is unique.
-        penalty = typical * (self.group == self.group[:, None] if self.groups > 1 else self.groups)
-        cholesky = Cholesky(lambda: G + penalty, self._shift, EPSILON * typical)
-        corrections = np.zeros((self.groups, len(G)))
-        for k in range(self.groups):
-            h = cholesky.solve(a := (self.group == k).astype(np.float64))
-            for earlier in corrections[:k]:
-                h -= (earlier @ a) * earlier
+        # Σaaᵀ changes no step that keeps the sums, and makes the matrix regular if the minimum is unique.
+        penalty = typical * (group == group[:, None] if count == 2 else count)
+        shift = max(16 * EPSILON * len(G) ** 0.5, self.least_shift)
+        cholesky, corrections = (
+            Cholesky(lambda: G + penalty, shift, EPSILON * typical),
+            np.zeros((count, len(G))),
+        )
+        for k in range(count):
+            h = cholesky.solve(a := (group == k).astype(np.float64))
+            if k:
+                h -= (corrections[0] @ a) * corrections[0]
             corrections[k] = h / (abs(a @ h) ** 0.5 or 1)
         return cholesky, corrections
 
 
-class UpdatedFace(DenseFace):
-    """Imposes each bound on H in the same way, so that one factorisation serves for the whole descent.
+class UpdatedFace(Face):
+    """Imposes each bound on H as it does the sums, so that one factorisation serves for a whole descent.
 
-    That is quicker and less exact, which suits a step that another method will follow up.
+    That is quicker and less exact, and needs a larger shift. It suits a step that another method follows up.
     """
 
-    _shift = TUNING.updated_shift
-    _count = 0
-    """How many bounds have been imposed. H is `_inverse` less ccᵀ for each of that many `_rows` c."""
+    least_shift, _imposed = 1e-11, 0
 
-    def newton_step(self, gradient: FloatArray, noise: float) -> FloatArray:
-        return -(self._inverse @ gradient)
+    def newton_step(self, g: FloatArray, noise: float) -> FloatArray:
+        return -(self._inverse[0] @ g)
 
-    def redirect(self, step: FloatArray, stopped: IntArray) -> FloatArray | None:
+    def redirect(self, step: FloatArray, stopped: IntArray) -> bool:
+        H, corrections = self._inverse
         for t in stopped:
-            rows = self._rows[: self._count]
-            h = self._inverse[t] - rows[:, t] @ rows
+            h = H[t] - corrections[: self._imposed, t] @ corrections[: self._imposed]
             if not h[t] > 0:
-                return None
+                return False
             step -= h * (step[t] / h[t])
-            self._rows[self._count], self._count = h / np.sqrt(h[t]), self._count + 1
-        return step
+            corrections[self._imposed], self._imposed = h / np.sqrt(h[t]), self._imposed + 1
+        return True
 
     @cached_property
-    def _inverse(self) -> FloatArray:
+    def _inverse(self) -> tuple[FloatArray, FloatArray]:
+        """Return H with the sums imposed, and room for each bound's c."""
         cholesky, corrections = self._factors
-        H = cholesky.inverse()
-        H -= corrections.T @ corrections
-        self._rows = np.empty_like(H)
-        return H
+        return cholesky.inverse() - corrections.T @ corrections, np.empty_like(self.matrix)
 
 
 class FeatureFace(Face):
-    """Takes Z in place of the Hessian ZZᵀ, and never forms that product, which squares Z's spread of scales.
+    """Takes Z in place of G = ZZᵀ, and never forms that product, which squares Z's spread of scales.
 
     With the rows centred in their groups and equal to UΣVᵀ, the step is −UΣ⁻²Uᵀg. But if part of g lies
     outside U's span, the objective is linear along that part, and the step follows it to a bound.
     """
 
     def take(self, kept: IntArray) -> Self:
-        return type(self)(self.matrix[kept], self.group[kept], self.groups)
+        return type(self)(self.matrix[kept], self.groups[0][kept], self.groups[1])
 
     def times(self, step: FloatArray) -> FloatArray:
         return np.asarray(self.matrix @ (step @ self.matrix))
 
-    def newton_step(self, gradient: FloatArray, noise: float) -> FloatArray:
+    def newton_step(self, g: FloatArray, noise: float) -> FloatArray:
         U, curvatures = self._spectrum
-        along = U.T @ gradient
-        flat = self.centred(gradient - U @ along)
-        if largest(flat) > 4 * noise + TUNING.flat_share * largest(gradient):
+        flat = _centred(g - U @ (along := U.T @ g), np.zeros(len(g), bool), self.groups)
+        if largest(flat) > 4 * noise + 1e-7 * largest(g):  # Less than that is the rounding of U.
             return np.asarray(-1e100 * (flat - U @ (U.T @ flat)))
         return np.asarray(-U @ (along / curvatures))
 
     @cached_property
     def _spectrum(self) -> tuple[FloatArray, FloatArray]:
-        A = np.asarray(self.group == np.arange(self.groups)[:, None], dtype=np.float64)
-        means = A @ self.matrix / np.maximum(A.sum(axis=1, keepdims=True), 1)
-        U, values, _ = np.linalg.svd(self.matrix - A.T @ means, full_matrices=False)
-        is_curved = values > TUNING.flat_singular_value * np.linalg.norm(self.matrix)
+        Z, A = self.matrix, 1.0 * (self.groups[0] == np.arange(self.groups[1])[:, None])
+        U, values, _ = np.linalg.svd(Z - A.T / np.maximum(A.sum(axis=1), 1) @ (A @ Z), full_matrices=False)
+        is_curved = values > 50 * EPSILON * np.linalg.norm(Z)
         return U[:, is_curved], values[is_curved] ** 2

@@ -5,27 +5,25 @@ This is the primal active-set method from a good guess. It descends to the minim
 """
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
-from svmopt_solvers.arrays import EPSILON, BoolArray, FloatArray, IntArray, dense, dot, largest
-from svmopt_solvers.certificate.primal import best_multipliers
+from svmopt_solvers.arrays import EPSILON, FloatArray, IntArray, dense, dot, largest
 from svmopt_solvers.forms.projection import free_mask, restore_sums
 from svmopt_solvers.forms.qp import StandardForm
 from svmopt_solvers.forms.solver import Iterate
 from svmopt_solvers.gram.operator import RowGram
-from svmopt_solvers.linalg.active_set import DenseFace, FeatureFace, descend
+from svmopt_solvers.linalg.active_set import Face, FeatureFace, descend
 
 
 @dataclass(frozen=True)
 class Tuning:
     flops: float = 2e11
     flops_per_factorisation: float = 2e10
-    most_factorisations: int = 300
+    factorisations: int = 300
     rounds: int = 25
     """The budgets, of which the last is how often variables may be freed. Past any, the polish gives up."""
-    overhead_flops: float = 1e6
-    """What the interpreter's share of a factorisation costs."""
     freed_at_once: int = 20
     """A round frees up to this many variables, plus half as many as were free at first."""
     tolerated_noise: float = 1e3
@@ -34,8 +32,6 @@ class Tuning:
     """After a step of this multiple of the new β, the group sums and the gradient are formed anew."""
     wide_spread: float = 1e3
     """Columns whose sizes differ by this factor lose too many digits in ZZᵀ."""
-    most_feature_entries: float = 4e6
-    """The most entries of Z that are factored for that reason."""
 
 
 TUNING = Tuning()
@@ -49,39 +45,78 @@ def polish(
     `gradient` is Gβ + p if that is known. It only guides the first guess at the free set, so an
     approximation will do, and it may include the multipliers.
     """
-    start, exact_gradient = beta, None
-    if gradient is None:
-        gradient = exact_gradient = form.gram.product(start) + form.p
-    beta = settled(form, start, gradient + form.spread(_multipliers(form, start, gradient)))
-    is_free = free_mask(form, beta)
-    count = int(np.count_nonzero(is_free))
-    cost = _factorisation_flops(form, count) + TUNING.overhead_flops
-    if cost > min(TUNING.flops_per_factorisation, flops / 4):
+    start, is_reusable = beta, gradient is None and not form.gram.linear
+    gradient = form.gram.product(start) + form.p if gradient is None else gradient
+    beta = settled(form, start, _reduced(form, start, gradient))
+    free = free_mask(form, beta).nonzero()[0]
+    if (cost := _factorisation_flops(form, len(free))) > min(TUNING.flops_per_factorisation, flops / 4):
         return None
-    search = _Search(form, beta, min(int(flops / cost), TUNING.most_factorisations), start, exact_gradient)
+    budget, most_freed = min(int(flops / cost), TUNING.factorisations), TUNING.freed_at_once + len(free) // 2
+    step, gradient = (beta - start, gradient) if is_reusable else (beta, form.p)
+    w, gradient, noise = _follow(form, beta, step, 0.0, gradient)
     for _ in range(TUNING.rounds):
-        if not search.minimise_over(is_free.nonzero()[0]):
+        # Descend over the free variables. A hard margin with no optimum runs away.
+        face, step = _face(form, free), np.zeros(form.size)
+        before, lower, upper = beta[free], form.lower[free], form.upper[free]
+        x, step[free], used = descend(face, before, gradient[free], (lower, upper), noise / 4, budget)
+        if (budget := budget - used) < 0 or not largest(x) < 1e50 * (largest(beta) or 1):
             return None
-        is_free = free_mask(form, beta)
-        violations, residual = search.violations(is_free)
-        freed = (violations > 2 * (search.noise + residual)).nonzero()[0]
-        if len(freed) == 0 and residual <= TUNING.tolerated_noise * search.noise:
-            return Iterate(beta, search.w)
+        dust = 0.0 if form.gram.linear else 4 * EPSILON * largest(x)
+        beta[free] = np.where(x <= lower + dust, lower, np.where(x >= upper - dust, upper, x))
+        if largest(step) > TUNING.cancellation * largest(beta):
+            restore_sums(form, beta, gradient)
+            step, w, gradient = beta, 0.0, form.p
+        elif not form.gram.linear:
+            step[free] = beta[free] - before
+        w, gradient, noise = _follow(form, beta, step, w, gradient)
+
+        # Free the variables that violate the KKT conditions most, or stop if there are none.
+        g, is_free = _reduced(form, beta, gradient), free_mask(form, beta)
+        violations, residual = np.where(beta > form.lower, g, -g) * ~is_free, largest(g[is_free])
+        freed = (violations > 2 * (noise + residual)).nonzero()[0]
+        if len(freed) == 0 and residual <= TUNING.tolerated_noise * noise:
+            return Iterate(beta, w if form.gram.linear else None)
         freed = freed[np.argsort(-violations[freed])]
-        if search.is_stuck:  # Freed together, they blocked each other. The maximal violating pair cannot.
+        if not (step.any() or is_free[free].all()):  # They blocked each other, as the worst pair cannot.
             freed = freed[np.unique(beta[freed] > form.lower[freed], return_index=True)[1]]
-        is_free[freed[: TUNING.freed_at_once + count // 2]] = True
-        if _factorisation_flops(form, int(np.count_nonzero(is_free))) > TUNING.flops_per_factorisation:
-            return None
+        is_free[freed[:most_freed]] = True
+        if _factorisation_flops(form, len(free := is_free.nonzero()[0])) > TUNING.flops_per_factorisation:
+            break
     return None
 
 
-def _multipliers(form: StandardForm, beta: FloatArray, gradient: FloatArray) -> FloatArray:
-    """Estimate λ by least squares, with each g_t = 0 weighted by β_t's distance from its bounds."""
-    slack = np.maximum(np.minimum(beta - form.lower, form.upper - beta), 0)
-    weights = form.indicators() * (slack / (largest(slack) or 1)) ** 2
-    totals = weights.sum(axis=1)
-    return -(weights @ gradient) / totals if totals.all() else best_multipliers(form, gradient)
+def _follow(
+    form: StandardForm, beta: FloatArray, step: FloatArray, w: Any, gradient: FloatArray
+) -> tuple[Any, FloatArray, float]:
+    """Return w, the gradient and its rounding error, after a step that has led to β.
+
+    A linear kernel's w is moved by each step. Formed anew, it would carry β's rounding times the largest
+    column, and no refinement could remove that. With p = 0 it may vanish, but its error does not.
+    """
+    gram, terms = form.gram, dot(np.abs(beta), form.gram.diagonal)
+    floor = largest(form.p) or EPSILON * terms
+    if gram.linear:
+        w = w + gram.features.transposed_times(step)
+        gradient, terms = gram.features.times(w) + form.p, dot(gram.features.magnitudes, np.abs(w))
+    elif step.any():
+        gradient = gradient + gram.product(step)
+    return w, gradient, 8 * EPSILON * (terms + floor)
+
+
+def _reduced(form: StandardForm, beta: FloatArray, gradient: FloatArray) -> FloatArray:
+    """Return gradient + λ, with the λ that best makes it 0 for variables that are far from their bounds."""
+    slack, g = np.maximum(np.minimum(beta - form.lower, form.upper - beta), 0), gradient.copy()
+    for members in form.members:
+        values, weights = gradient[members], slack[members]
+        if most := largest(weights):
+            weights = (weights / most) ** 2
+            g[members] -= dot(weights, values) / weights.sum()
+        else:  # With no free variable take the middle of the maximal violating pair.
+            falls = beta[members] > form.lower[members]
+            g[members] -= (
+                values[falls].max(initial=values.min()) + values[~falls].min(initial=values.max())
+            ) / 2
+    return g
 
 
 def settled(form: StandardForm, beta: FloatArray, g: FloatArray) -> FloatArray:
@@ -112,106 +147,22 @@ def _netted(form: StandardForm, beta: FloatArray) -> FloatArray:
     return np.clip(np.tile(beta[:half] + beta[half:], 2), form.lower, form.upper) if is_tube else beta
 
 
+def _face(form: StandardForm, free: IntArray) -> Face:
+    if _uses_features(form, len(free)):
+        return FeatureFace(dense(form.gram.features.take(free).array), form.group[free], len(form.sums))
+    return Face(form.gram.block(free, free), form.group[free], len(form.sums))
+
+
 def _uses_features(form: StandardForm, size: int) -> bool:
     """G's block is quicker, unless it is far larger than the features or their scales are widely spread."""
     if not form.gram.linear:
         return False
-    magnitudes = form.gram.features.magnitudes
-    if size > 8 * len(magnitudes) + 50:
-        return True
-    used = magnitudes[magnitudes > 0]
-    is_spread = largest(used) > TUNING.wide_spread * used.min(initial=np.inf)
-    return bool(is_spread and size * len(magnitudes) < TUNING.most_feature_entries)
+    sizes = form.gram.features.magnitudes
+    is_spread = largest(sizes) > TUNING.wide_spread * sizes[sizes > 0].min(initial=np.inf)
+    return bool(size > 8 * len(sizes) + 50 or (is_spread and size * len(sizes) < 4e6))
 
 
 def _factorisation_flops(form: StandardForm, size: int) -> float:
-    if _uses_features(form, size):
-        width = form.gram.features.shape[1]
-        return 40.0 * size * width * min(size, width)
-    return size**3 / 3 + 100 * size**2
-
-
-class _Search:
-    """β, which is changed in place, with its gradient and that gradient's rounding `noise`.
-
-    With a linear kernel, w is formed from β once and then moved by each step. Formed anew, it would carry
-    β's rounding times the largest column, and no refinement could remove that.
-    """
-
-    w: FloatArray | None = None
-    is_stuck = False
-
-    def __init__(
-        self,
-        form: StandardForm,
-        beta: FloatArray,
-        budget: int,
-        start: FloatArray,
-        gradient: FloatArray | None,
-    ) -> None:
-        self._form, self._beta, self._factorisations_left = form, beta, budget
-        self._gradient = form.p if gradient is None else gradient
-        self._follow(None if gradient is None or form.gram.linear else beta - start)
-
-    def _follow(self, step: FloatArray | None) -> None:
-        """Update the gradient after β has moved by `step`. Without a step, compute it anew."""
-        form, gram = self._form, self._form.gram
-        if step is not None and largest(step) > TUNING.cancellation * largest(self._beta):
-            restore_sums(form, self._beta, self._gradient)
-            step = None
-        if step is None:
-            step, self._gradient, self.w = self._beta, form.p, None
-        if gram.linear:
-            self.w = gram.features.transposed_times(step) + (0 if self.w is None else self.w)
-            self._gradient = gram.features.times(self.w) + form.p
-            terms = dot(gram.features.magnitudes, np.abs(self.w))
-        else:
-            if step.any():
-                self._gradient = self._gradient + gram.product(step)
-            terms = dot(np.abs(self._beta), gram.diagonal)
-        # With p = 0 the optimum may be w = 0, and the noise must not vanish with it.
-        floor = largest(form.p) or EPSILON * dot(np.abs(self._beta), gram.diagonal)
-        self.noise = 8 * EPSILON * (terms + floor)
-
-    def minimise_over(self, free: IntArray) -> bool:
-        """Move `free` to their minimum within the box. Return False if that fails or the budget runs out."""
-        if len(free) == 0:
-            return True
-        form, gram, groups = self._form, self._form.gram, len(self._form.sums)
-        face = (
-            FeatureFace(dense(gram.features.take(free).array), form.group[free], groups)
-            if _uses_features(form, len(free))
-            else DenseFace(gram.block(free, free), form.group[free], groups)
-        )
-        before, lower, upper = self._beta[free], form.lower[free], form.upper[free]
-        most = self._factorisations_left + 1
-        x, moved, _, used = descend(face, before, self._gradient[free], lower, upper, self.noise / 4, most)
-        self._factorisations_left -= used
-        has_run_away = not largest(x) < 1e50 * (largest(self._beta) or 1)  # A hard margin with no optimum.
-        if has_run_away or self._factorisations_left < 0:
-            return False
-        if not gram.linear:  # Within rounding of a bound is on it.
-            rounding = 4 * EPSILON * largest(x)
-            x = np.where(x <= lower + rounding, lower, np.where(x >= upper - rounding, upper, x))
-            moved = x - before
-        step = np.zeros(form.size)
-        self._beta[free], step[free] = x, moved
-        self.is_stuck = not moved.any() and bool(((x == lower) | (x == upper)).any())
-        self._follow(step)
-        return True
-
-    def violations(self, is_free: BoolArray) -> tuple[FloatArray, float]:
-        """Return minus the multiplier of each fixed variable's bound, and the largest |g| of a free one."""
-        form, gradient = self._form, self._gradient
-        g = gradient + form.spread(np.array([self._multiplier(members, is_free) for members in form.members]))
-        return np.where(self._beta > form.lower, g, -g) * ~is_free, largest(g[is_free])
-
-    def _multiplier(self, members: IntArray, is_free: BoolArray) -> float:
-        """Return a group's λ. With no free variable take the middle, which frees a violating pair."""
-        free = members[is_free[members]]
-        if len(free):
-            return -float(self._gradient[free].sum()) / len(free)
-        values, can_fall = self._gradient[members], self._beta[members] > self._form.lower[members]
-        highest = values[can_fall].max(initial=values.min())
-        lowest = values[~can_fall].min(initial=values.max())
-        return -float(highest + lowest) / 2
+    """Guess the cost of one factorisation. The interpreter's share counts as a million operations."""
+    width = form.gram.features.shape[1] if _uses_features(form, size) else 0
+    return 1e6 + (40 * size * width * min(size, width) if width else size**3 / 3 + 100 * size**2)

@@ -9,7 +9,7 @@ import numpy as np
 
 from svmopt_solvers.arrays import EPSILON, FloatArray, dot
 from svmopt_solvers.forms.qp import StandardForm
-from svmopt_solvers.linalg.active_set import DenseFace, descend
+from svmopt_solvers.linalg.active_set import Face, descend
 from svmopt_solvers.methods.cutting_plane.tuning import TUNING
 
 
@@ -66,7 +66,7 @@ class Bundle:
 
 def _solve_master(K: FloatArray, b: FloatArray, weights: FloatArray, sums_to_one: bool) -> FloatArray:
     """Return the best μ by the active-set method. The last `weights` lack one cut, so few need to enter."""
-    weights, face = weights.copy(), DenseFace(K, np.zeros(len(K), dtype=np.intp), int(sums_to_one))
+    weights, face = weights.copy(), Face(K, np.zeros(len(K), dtype=np.intp), int(sums_to_one))
     for _ in range(TUNING.master_entries):
         gradient, is_used = K @ weights + b, weights > 0
         gradient -= weights @ gradient if sums_to_one else 0.0
@@ -77,8 +77,9 @@ def _solve_master(K: FloatArray, b: FloatArray, weights: FloatArray, sums_to_one
         is_used[entering] = True
         cuts = is_used.nonzero()[0]
         box = np.zeros(len(cuts)), np.full(len(cuts), np.inf)
-        descent = descend(face.take(cuts), weights[cuts], gradient[cuts], *box, noise[entering], len(cuts))
-        weights[cuts] = descent.x
+        weights[cuts] = descend(face.take(cuts), weights[cuts], gradient[cuts], box, noise[entering], len(K))[
+            0
+        ]
         if weights[entering] == 0:  # Only rounding can send it straight back out.
             break
     return weights / weights.sum() if sums_to_one else weights

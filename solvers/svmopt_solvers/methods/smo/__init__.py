@@ -146,14 +146,14 @@ def _patience(problem: ShrunkProblem) -> float:
 def _take_newton_step(problem: ShrunkProblem) -> None:
     """Descend over the free variables. If rounding or an indefinite G spoils that, nothing moves."""
     form, free = problem.form, problem.free
-    variables = problem.variables[free]
-    face = UpdatedFace(form.gram.block(variables, variables), problem.group[free], len(form.sums))
+    variables, group = problem.variables[free], problem.group[free]
+    face = UpdatedFace(form.gram.block(variables, variables), group, len(form.sums))
+    g = problem.gradient[free] + problem.kkt.multipliers[group]
     with serial_blas, np.errstate(all="ignore"):
-        descent = descend(
-            face, problem.beta[free], problem.gradient[free], problem.lower[free], problem.upper[free]
-        )
-    if descent.decrease > 0:
-        problem.move(free, descent.x)
+        beta, step, _ = descend(face, problem.beta[free], g, (problem.lower[free], problem.upper[free]))
+        descends = step @ (g + face.times(step) / 2) < 0
+    if descends:
+        problem.move(free, beta)
 
 
 def _check_options(relaxation: object, block_size: object, cache_size: object) -> None:
