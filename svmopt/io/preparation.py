@@ -18,7 +18,8 @@ from svmopt_solvers.errors import InputError, unknown_name
 
 SCALES = ("auto", "standard", "minmax", "none")
 _DENSE_FROM = 0.25  # the share of non-zeros from which a dense matrix is the better one
-_FAR_IF_SPARSE = 50.0  # a word that is counted 20 times is not wild
+# A word may be counted a hundred times in one text, so sparse data needs wider gaps, in largest usual sizes.
+_FAR_IF_SPARSE, _FAR_IF_SPARSE_AND_ALONE = 50.0, 500.0
 _FEW_CATEGORIES = 200
 _ALL_KEPT_UP_TO = 20
 _MOST_REMARKS = 10
@@ -255,8 +256,10 @@ def _wild_limits(X: Any) -> NDArray[np.float64] | None:
         )
         for j in np.flatnonzero(largest > _FAR_IF_SPARSE * smallest):
             stored = X.data[X.indptr[j] : X.indptr[j + 1]]
+            is_alone = np.count_nonzero(np.abs(stored) == largest[j]) == 1
+            far = _FAR_IF_SPARSE_AND_ALONE if is_alone else _FAR_IF_SPARSE
             # Zero is never wild, so the column is judged together with its mirror image.
-            limits[:, j] = wild_limits(np.r_[stored, -stored], _FAR_IF_SPARSE / 2)
+            limits[:, j] = wild_limits(np.r_[stored, -stored], far / 2)
     else:
         limits[:] = np.transpose([wild_limits(column) for column in X.T])
     return limits if np.isfinite(limits).any() else None

@@ -41,6 +41,8 @@ def wild_limits(column: FloatArray, far: float = FAR) -> tuple[float, float]:
         near = _NEAR * far / FAR * (values[j - 1] - values[i + 1])
         i += counts[i] > 2 and values[i + 1] - values[i] > near
         j -= counts[j] > 2 and values[j] - values[j - 1] > near
+    if counts[i : j + 1].sum() - counts[i : j + 1].max() < min(_LEAST_VALUES, counts.sum() / 4):
+        return -inf, inf  # the rest is nearly constant, so there is no scale to protect
     reach = far * (values[j] - values[i])
     low = values[i] - min(reach, (values[i] - values[i - 1]) / 2) if i else -inf
     high = values[j] + min(reach, (values[j + 1] - values[j]) / 2) if j + 1 < len(values) else inf

@@ -54,5 +54,5 @@ def reference_problem(name: str, kernel: str) -> tuple[StandardProblem, float]:
     X, y = (part.copy() for part in standardised(name.endswith("SVR")))
     gamma = 0.1 if name.endswith("SVR") else 0.03
     kinds = {"linear": kernels.Linear(), "rbf": kernels.RBF(gamma), "poly": kernels.Polynomial(3, gamma, 1.0)}
-    data = (X,) if name in ("OneClass", "SVDD") else (X, y)
+    data = (X,) if getattr(problems, name).task == "one-class" else (X, y)
     return getattr(problems, name)(*data, kernel=kinds[kernel], **_PARAMETERS[name]), _OPTIMA[name, kernel]

@@ -117,6 +117,13 @@ def test_a_wild_value_in_sparse_data(random):
     assert "-9999" in preparation.describe(X)[1]
 
 
+def test_a_rare_pixel_and_a_much_used_word_are_not_wild(random):
+    assert wild_limits(np.r_[np.zeros(500), 1, 2, 2, 200]) == (-np.inf, np.inf)
+    counts = sparse.csr_matrix(1.0 * random.poisson(0.1, (300, 5)))
+    counts.data[0] = 150
+    assert Preparation().fit(counts).scaling_.is_affine
+
+
 def test_ordinary_columns_are_only_standardised(random):
     n = 500
     columns = [
