@@ -68,7 +68,7 @@ class ClassParts(Sequence[Part]):
         rows, other, sample = self._rows, "the rest", None
         if negative:
             rows = np.concatenate([self._members[positive], self._members[negative[0]]])
-            order = np.argsort(rows, kind="stable")
+            order = rows.argsort(kind="stable")
             rows, other = rows[order], repr(self._labels[negative[0]])
             sample = self._pair_kernels and Sample(self._pair_kernels.matrix(positive, negative[0]), order)
         y = (

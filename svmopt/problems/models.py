@@ -73,12 +73,12 @@ class DecisionFunction:
         """Return the same function with X[support] as its support vectors, or with none if X is None."""
         vectors = NO_VECTORS if X is None or isinstance(self.kernel, Precomputed) else X[support]
         expansion = Expansion(self.kernel, support, vectors, self.coefficients)
-        return replace(
-            self,
-            expansion=expansion,
-            support=support,
-            n_features=self.n_features if X is None else X.shape[1],
+        changes = {"expansion": expansion, "support": support} | (
+            {} if X is None else {"n_features": X.shape[1]}
         )
+        moved = object.__new__(type(self))  # As `replace`, which thousands of class pairs would feel.
+        moved.__dict__.update(self.__dict__, **changes)
+        return moved
 
     def with_terms(self, vectors: Matrix, coefficients: Matrix) -> Self:
         return replace(self, expansion=Expansion(self.kernel, self.expansion.support, vectors, coefficients))

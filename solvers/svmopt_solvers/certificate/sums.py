@@ -45,7 +45,16 @@ class Summary:
 
     @classmethod
     def of(cls, run: Run) -> "Summary":
-        return cls(*(getattr(run, name) for name in cls.__dataclass_fields__))
+        return cls(
+            run.status,
+            run.message,
+            run.certificate,
+            run.iterations,
+            run.seconds,
+            run.solver,
+            run.claimed,
+            run.trace,
+        )
 
     @classmethod
     def total(cls, parts: Sequence["Summary"]) -> "Summary":
