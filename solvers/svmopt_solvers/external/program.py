@@ -45,7 +45,7 @@ def program_bytes(form: StandardForm | GeneralQP, copies: float) -> float:
     """Guess a library's memory, as so many copies of the matrix that it is handed."""
     if isinstance(form, GeneralQP):
         return 8.0 * copies * int(form.P.size + form.A.size)
-    return 8.0 * copies * (form.gram.factor.size + 4 * form.size if form.gram.linear else form.size**2)
+    return 8.0 * copies * (form.gram.features.entries + 4 * form.size if form.gram.linear else form.size**2)
 
 
 def _without_inequalities(qp: GeneralQP, read: Callable[[Answer], Iterate]) -> Program:
@@ -64,7 +64,7 @@ def _dual(form: StandardForm) -> Program:
     if not form.gram.linear:
         qp = GeneralQP(form.gram.to_array(), form.p, groups, form.sums, form.lower, form.upper)
         return _without_inequalities(qp, _read_general)
-    Z = sparse.csr_array(form.gram.factor)
+    Z = sparse.csr_array(form.gram.features.array)
     zeros, unlimited = np.zeros(Z.shape[1]), np.full(Z.shape[1], np.inf)
     qp = GeneralQP(
         sparse.diags_array(np.r_[np.zeros(n), zeros + 1], format="csr"),
@@ -90,9 +90,9 @@ def _primal(form: StandardForm) -> Program:
     """
     rises = np.abs(form.lower) <= np.abs(form.upper)
     anchor, sign = np.where(rises, form.lower, form.upper), np.where(rises, 1.0, -1.0)
-    d, groups = form.gram.factor.shape[1], len(form.sums)
+    d, groups = form.gram.features.shape[1], len(form.sums)
     scores = sparse.hstack(
-        [sparse.csr_array(form.gram.factor), sparse.csr_array(form.indicators()).T], format="csr"
+        [sparse.csr_array(form.gram.features.array), sparse.csr_array(form.indicators()).T], format="csr"
     )
     penalties = np.zeros(0) if form.hard_margin else form.upper - form.lower
     q = np.r_[np.r_[np.zeros(d), form.sums] - scores.T @ anchor, penalties]

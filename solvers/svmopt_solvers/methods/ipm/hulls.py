@@ -16,8 +16,8 @@ def nearest_hulls(form: StandardForm) -> StandardForm:
     """
     gram, is_positive = form.gram, form.upper > 0
     if gram.linear:
-        magnitudes = np.where(gram.feature_magnitudes > 0, gram.feature_magnitudes, 1)
-        features = LinearMatrix(gram.factor @ sparse.diags_array(1 / magnitudes), centre=False)
+        magnitudes = np.where(gram.features.magnitudes > 0, gram.features.magnitudes, 1)
+        features = LinearMatrix(gram.features.array @ sparse.diags_array(1 / magnitudes), centre=False)
         gram = RowGram(features, np.arange(form.size))
     upper = 2.0 * is_positive
     group = (~is_positive).astype(np.intp)

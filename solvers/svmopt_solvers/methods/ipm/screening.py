@@ -51,7 +51,7 @@ def rows_per_step(form: StandardForm) -> int:
 
 def _working_size(form: StandardForm) -> int:
     """A sample of m rows misplaces the margin by about √(d/m). This m leaves about m rows in doubt."""
-    n, d = form.gram.factor.shape
+    n, d = form.gram.features.shape
     return int((2 * n * np.sqrt(d + 4)) ** (2 / 3))
 
 
@@ -115,8 +115,8 @@ def _until_misplaced(
 
 
 def _model(form: StandardForm, iterate: Iterate) -> _Model:
-    w = np.zeros(form.gram.factor.shape[1]) if iterate.w is None else iterate.w
-    gradient = form.gram.factor @ w + form.p
+    w = np.zeros(form.gram.features.shape[1]) if iterate.w is None else iterate.w
+    gradient = form.gram.features.times(w) + form.p
     multipliers = best_multipliers(form, gradient) if iterate.multipliers is None else iterate.multipliers
     return np.concatenate([w, multipliers]), gradient + form.spread(multipliers)
 
@@ -137,7 +137,9 @@ def _sampled(form: StandardForm, kinds: IntArray, size: int, random: np.random.G
     rows = np.flatnonzero(random.random(form.size) < chances)
     limits, kinds = (form.lower + form.upper)[rows] / chances[rows], kinds[rows]
     limits *= totals[kinds] / np.bincount(kinds, np.abs(limits))[kinds]
-    return _linear_form(form.gram.factor[rows], form.p[rows], limits, form.group[rows], form.sums)
+    return _linear_form(
+        form.gram.features.take(rows).array, form.p[rows], limits, form.group[rows], form.sums
+    )
 
 
 class _Lumps:
@@ -153,7 +155,7 @@ class _Lumps:
         self._lump = np.maximum(np.cumsum(totals != 0) - 1, 0)[lump]
         share = limits / totals[used][self._lump]
         means = sparse.csc_array((share, self._lump, np.arange(form.size + 1)), (len(used), form.size))
-        Z = form.gram.factor
+        Z = form.gram.features.array
         if sparse.issparse(Z):
             Z = sparse.vstack([Z[untied], means.tocsr() @ Z], format="csr")
         else:

@@ -109,7 +109,7 @@ def _cold_start(form: StandardForm, system: System, caution: float) -> InteriorP
     slope, curvature = float(np.abs(form.p).mean()), float(gram.diagonal.mean()) or 1.0
     if form.hard_margin:
         if gram.linear:  # Iterates shrink readily but grow slowly, so allow for the smallest column.
-            magnitudes = gram.feature_magnitudes
+            magnitudes = gram.features.magnitudes
             curvature = float(magnitudes[magnitudes > 0].min(initial=sqrt(curvature))) ** 2
         x = -form.p / curvature
     else:

@@ -30,14 +30,12 @@ class State(NamedTuple):
 def starting_state(form: StandardForm, hints: Hints, batch_size: int) -> tuple[State, float]:
     """Return the state at the warm start or the shortest feasible β, and Σ (u − l)·|g| there."""
     Z, groups = form.gram.features, len(form.sums)
-    w: FloatArray
-    if hints.start or form.sums.any():
-        beta = hints.start.beta if hints.start else project(form, np.zeros(form.size))
-        w = Z.transposed_times(beta)
-        gradient = Z.times(w) + form.p
-        multipliers = best_multipliers(form, gradient)
-    else:
-        beta, w, gradient, multipliers = np.zeros(form.size), np.zeros(Z.shape[1]), form.p, np.zeros(groups)
+    beta = hints.start.beta if hints.start else np.zeros(form.size)
+    if not hints.start and form.sums.any():
+        beta = project(form, beta)
+    w = Z.transposed_times(beta) if beta.any() else np.zeros(Z.shape[1])
+    gradient = Z.times(w) + form.p if beta.any() else form.p
+    multipliers = best_multipliers(form, gradient) if hints.start or beta.any() else np.zeros(groups)
     visits_for_w = TUNING.entries_per_shrink * len(w) * form.size // max(Z.entries, 1)
     state = State(
         variables=np.column_stack([form.p, form.lower, form.upper, beta]).view(_VARIABLE).ravel(),
