@@ -45,19 +45,19 @@ class KernelEstimator(FittedAttributes, BaseEstimator):
 
     kernel: Any
     degree: int
-    gamma: Any
+    gamma: float | str
     coef0: float
     tol: float
     max_iter: int
+    solver: Any
+    solver_options: dict[str, Any] | None
+    verbose: bool | int
+    n_jobs: int | None
 
     # A subclass may leave any of these out of its parameters.
-    solver: Any = "auto"
-    solver_options: dict[str, Any] | None = None
     shrinking: bool = True
     cache_size: float = 200
-    verbose: bool | int = False
     warm_start: bool = False
-    n_jobs: int | None = None
     random_state: Any = None
 
     _may_centre = True
@@ -66,11 +66,6 @@ class KernelEstimator(FittedAttributes, BaseEstimator):
     """Lent by a search, to share work between fits."""
     _objects: Any = None
 
-    def _set_parameters(self, given: dict[str, Any]) -> None:
-        self.__dict__.update(
-            {name: value for name, value in given.items() if name not in ("self", "__class__")}
-        )
-
     def _problem(self, part: Part) -> Any:
         raise NotImplementedError
 
@@ -78,9 +73,8 @@ class KernelEstimator(FittedAttributes, BaseEstimator):
         """State the problem on all the training data. By default it has one part."""
         rows = np.flatnonzero(weights)
         sample = self._sample(X, weights).take(rows).recentred()
-        return SumOfProblems(
-            self._problem, X, [Part(rows, sample, None if y is None else y[rows], weights[rows])]
-        )
+        part = Part(rows, sample, None if y is None else y[rows], weights[rows])
+        return SumOfProblems(self._problem, X, [part])
 
     def _model_of(self, whole: Any, functions: Sequence[Any]) -> DecisionFunction:
         model: DecisionFunction = whole.model(functions)

@@ -1,12 +1,13 @@
 """The support vector classifiers."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from svmopt import problems
 from svmopt.estimators.classification import KernelClassifier
+from svmopt.estimators.parameters import SVCParameters
 from svmopt.problems.classes import SeveralClasses
 from svmopt.problems.parts import Part, SumOfProblems
 from svmopt.problems.solution import Solution
@@ -18,7 +19,8 @@ from svmopt_solvers.forms.results import Status
 from svmopt_solvers.gram.kernels import RBF
 
 
-class SVC(KernelClassifier):
+@dataclass(kw_only=True, eq=False, repr=False)
+class SVC(KernelClassifier, SVCParameters):
     """Soft-margin classification, with the parameters and attributes of `sklearn.svm.SVC`.
 
     Args:
@@ -38,41 +40,16 @@ class SVC(KernelClassifier):
         certificate_: Bounds on the optimum, with the gap and the KKT residuals.
     """
 
-    C: float
+    C: float = 1.0
     _schemes = (*KernelClassifier._schemes, "joint")
-
-    def __init__(
-        self,
-        *,
-        C: float = 1.0,
-        kernel: Any = "rbf",
-        degree: int = 3,
-        gamma: float | str = "scale",
-        coef0: float = 0.0,
-        shrinking: bool = True,
-        tol: float = 1e-5,
-        cache_size: float = 200,
-        verbose: bool | int = False,
-        max_iter: int = -1,
-        probability: bool = False,
-        class_weight: Any = None,
-        decision_function_shape: str = "ovr",
-        break_ties: bool = False,
-        random_state: Any = None,
-        multiclass: str = "ovo",
-        solver: Any = "auto",
-        solver_options: dict[str, Any] | None = None,
-        warm_start: bool = False,
-        n_jobs: int | None = None,
-    ) -> None:
-        self._set_parameters(locals())
 
     def _problem(self, part: Part) -> Any:
         problem = problems.MulticlassHinge if self.multiclass_ == "joint" else problems.CSVC
         return problem(part.sample, part.y, self.C, sample_weight=part.weights)
 
 
-class NuSVC(KernelClassifier):
+@dataclass(kw_only=True, eq=False, repr=False)
+class NuSVC(KernelClassifier, SVCParameters):
     """Classification in which `nu` bounds the share of margin errors. The other parameters are `SVC`'s.
 
     A `nu` too small to leave a margin has the optimum w = 0, which is no classifier, so it is an error.
@@ -81,34 +58,8 @@ class NuSVC(KernelClassifier):
     is that of the first doubling of `nu` with a margin, which `raised_nu_` holds for each such problem.
     """
 
-    nu: float
+    nu: float = 0.5
     _gamma_counts_class_weights = True
-
-    def __init__(
-        self,
-        *,
-        nu: float = 0.5,
-        kernel: Any = "rbf",
-        degree: int = 3,
-        gamma: float | str = "scale",
-        coef0: float = 0.0,
-        shrinking: bool = True,
-        tol: float = 1e-5,
-        cache_size: float = 200,
-        verbose: bool | int = False,
-        max_iter: int = -1,
-        probability: bool = False,
-        class_weight: Any = None,
-        decision_function_shape: str = "ovr",
-        break_ties: bool = False,
-        random_state: Any = None,
-        multiclass: str = "ovo",
-        solver: Any = "auto",
-        solver_options: dict[str, Any] | None = None,
-        warm_start: bool = False,
-        n_jobs: int | None = None,
-    ) -> None:
-        self._set_parameters(locals())
 
     def _whole(self, X: Matrix, y: Any, weights: FloatArray) -> SumOfProblems:
         whole = super()._whole(X, y, weights)

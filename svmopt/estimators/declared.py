@@ -7,7 +7,8 @@ import numpy as np
 from svmopt.estimators.base import KernelEstimator
 from svmopt.estimators.classification import KernelClassifier
 from svmopt.estimators.inputs import Labels
-from svmopt.estimators.outliers import OneClassSVM
+from svmopt.estimators.outliers import KernelOutlierDetector
+from svmopt.estimators.parameters import KernelParameters
 from svmopt.estimators.regressors import KernelRegressor
 from svmopt.problems.base import Problem
 from svmopt.problems.catalog import FORMULATIONS
@@ -16,21 +17,7 @@ from svmopt_solvers.arrays import FloatArray, IntArray
 from svmopt_solvers.errors import InputError, unknown_name
 
 _OWN = "own:"
-_SHARED = {
-    "kernel": "rbf",
-    "degree": 3,
-    "gamma": "scale",
-    "coef0": 0.0,
-    "tol": 1e-5,
-    "max_iter": -1,
-    "solver": "auto",
-    "solver_options": None,
-    "cache_size": 200,
-    "warm_start": False,
-    "random_state": None,
-    "verbose": False,
-    "n_jobs": None,
-}
+_SHARED = vars(KernelParameters()) | {"cache_size": 200, "warm_start": False, "random_state": None}
 
 
 class DeclaredEstimator(KernelEstimator):
@@ -44,7 +31,7 @@ class DeclaredEstimator(KernelEstimator):
 
     def __init__(self, problem: type[Problem] | str, **parameters: Any) -> None:
         self._own = [name for name in parameters if name not in self._defaults]
-        self._set_parameters({"problem": problem} | self._defaults | parameters)
+        self.__dict__.update({"problem": problem} | self._defaults | parameters)
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         return {name: getattr(self, name) for name in ("problem", *self._own, *self._defaults)}
@@ -100,7 +87,9 @@ class DeclaredRegressor(DeclaredEstimator, KernelRegressor):
     pass
 
 
-class DeclaredOutlierDetector(DeclaredEstimator, OneClassSVM):
+class DeclaredOutlierDetector(DeclaredEstimator, KernelOutlierDetector):
+    _may_centre = False
+
     def decision_function(self, X: Any) -> FloatArray:
         """Return the model's decision value, which is negative outside."""
         return np.asarray(self._model.decision_function(self._new_rows(X)))

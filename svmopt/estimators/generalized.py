@@ -11,6 +11,7 @@ from svmopt import problems
 from svmopt.estimators.classification import KernelClassifier
 from svmopt.estimators.inputs import Labels
 from svmopt.estimators.layout import published
+from svmopt.estimators.parameters import ClassParameters
 from svmopt.problems.gsvm import is_label_matrix, signs_of
 from svmopt.problems.models import Classifier, DecisionFunction
 from svmopt.problems.parts import Part, SumOfProblems
@@ -27,7 +28,8 @@ class _Part(Part):
     code: FloatArray | None = None
 
 
-class GeneralizedSVC(KernelClassifier):
+@dataclass(kw_only=True, eq=False, repr=False)
+class GeneralizedSVC(KernelClassifier, ClassParameters):
     """A control function F(x) = Wx + B, with y ∘ F(x) ≥ 1 asked of every component.
 
     `y` may be two classes, as in the paper; a matrix of ±1 or of 0 and 1, with a column per label; or several
@@ -43,29 +45,10 @@ class GeneralizedSVC(KernelClassifier):
         B_: The bias of each component.
     """
 
-    C: float
-    code: Any
+    C: float = 1.0
+    code: Any = None
+    kernel: Any = "linear"
     multiclass = "ovr"
-
-    def __init__(
-        self,
-        *,
-        C: float = 1.0,
-        code: Any = None,
-        kernel: Any = "linear",
-        degree: int = 3,
-        gamma: float | str = "scale",
-        coef0: float = 0.0,
-        class_weight: Any = None,
-        tol: float = 1e-5,
-        max_iter: int = -1,
-        solver: Any = "auto",
-        solver_options: dict[str, Any] | None = None,
-        n_jobs: int | None = None,
-        random_state: Any = None,
-        verbose: bool | int = False,
-    ) -> None:
-        self._set_parameters(locals())
 
     @property
     def W_(self) -> Any:

@@ -1,13 +1,16 @@
 """Kernel logistic regression."""
 
+from dataclasses import dataclass
 from typing import Any
 
 from svmopt import problems
 from svmopt.estimators.classification import KernelClassifier
+from svmopt.estimators.parameters import ClassParameters
 from svmopt.problems.parts import Part
 
 
-class KernelLogisticRegression(KernelClassifier):
+@dataclass(kw_only=True, eq=False, repr=False)
+class KernelLogisticRegression(KernelClassifier, ClassParameters):
     """A kernel classifier whose decision values are log-odds, so that its probabilities need no calibration.
 
     The parameters are `SVC`'s. Every training row has a coefficient, so prediction costs more than an SVM's.
@@ -17,29 +20,10 @@ class KernelLogisticRegression(KernelClassifier):
             and "ovr" fits each class against the rest.
     """
 
-    C: float
+    C: float = 1.0
+    multiclass: str = "coupling"
+    decision_function_shape: str = "ovr"
     _is_calibrated = False
-
-    def __init__(
-        self,
-        *,
-        C: float = 1.0,
-        kernel: Any = "rbf",
-        degree: int = 3,
-        gamma: float | str = "scale",
-        coef0: float = 0.0,
-        tol: float = 1e-5,
-        max_iter: int = -1,
-        multiclass: str = "coupling",
-        class_weight: Any = None,
-        decision_function_shape: str = "ovr",
-        solver: Any = "auto",
-        solver_options: dict[str, Any] | None = None,
-        random_state: Any = None,
-        verbose: bool | int = False,
-        n_jobs: int | None = None,
-    ) -> None:
-        self._set_parameters(locals())
 
     def _problem(self, part: Part) -> Any:
         return problems.KernelLogistic(part.sample, part.y, self.C, sample_weight=part.weights)

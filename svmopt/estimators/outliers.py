@@ -1,6 +1,6 @@
 """The one-class estimators. At most the share `nu` of the training rows falls outside."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -10,6 +10,7 @@ from svmopt import problems
 from svmopt.estimators.base import KernelEstimator
 from svmopt.estimators.inputs import take_rows
 from svmopt.estimators.layout import published
+from svmopt.estimators.parameters import SVMParameters
 from svmopt.problems.models import Sphere
 from svmopt.problems.parts import Part, SumOfProblems
 from svmopt_solvers.arrays import FloatArray, IntArray, Matrix, dense
@@ -17,28 +18,6 @@ from svmopt_solvers.runtime.machine import limit_threads
 
 
 class KernelOutlierDetector(OutlierMixin, KernelEstimator):
-    nu: float
-
-    def __init__(
-        self,
-        *,
-        nu: float = 0.5,
-        kernel: Any = "rbf",
-        degree: int = 3,
-        gamma: float | str = "scale",
-        coef0: float = 0.0,
-        shrinking: bool = True,
-        tol: float = 1e-5,
-        cache_size: float = 200,
-        verbose: bool | int = False,
-        max_iter: int = -1,
-        solver: Any = "auto",
-        solver_options: dict[str, Any] | None = None,
-        warm_start: bool = False,
-        n_jobs: int | None = None,
-    ) -> None:
-        self._set_parameters(locals())
-
     def _whole(self, X: Matrix, y: Any, weights: FloatArray) -> SumOfProblems:
         return super()._whole(X, None, weights)
 
@@ -54,15 +33,6 @@ class KernelOutlierDetector(OutlierMixin, KernelEstimator):
             model, change = replace(model, squared_radius=model.squared_radius + change), change / 2
         self.model_ = replace(model, b=model.b + change)
 
-
-class OneClassSVM(KernelOutlierDetector):
-    """A hyperplane between the data and the origin, as `sklearn.svm.OneClassSVM`, with `SVC`'s extras."""
-
-    _may_centre = False
-
-    def _problem(self, part: Part) -> Any:
-        return problems.OneClass(part.sample, self.nu, sample_weight=part.weights)
-
     def decision_function(self, X: Any) -> FloatArray:
         """Return ⟨w, φ(x)⟩ − ρ, which is negative outside."""
         return self._values(X)
@@ -75,12 +45,26 @@ class OneClassSVM(KernelOutlierDetector):
         return np.where(self.decision_function(X) >= 0, 1, -1)
 
 
-class SVDD(KernelOutlierDetector):
+@dataclass(kw_only=True, eq=False, repr=False)
+class OneClassSVM(KernelOutlierDetector, SVMParameters):
+    """A hyperplane between the data and the origin, as `sklearn.svm.OneClassSVM`, with `SVC`'s extras."""
+
+    nu: float = 0.5
+    _may_centre = False
+
+    def _problem(self, part: Part) -> Any:
+        return problems.OneClass(part.sample, self.nu, sample_weight=part.weights)
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class SVDD(KernelOutlierDetector, SVMParameters):
     """The smallest sphere around the data, with the radius `radius_`. The parameters are `OneClassSVM`'s.
 
     With a linear kernel `coef_` is the centre. With a precomputed kernel whose diagonal varies, the
     methods need K(x, x) of their rows as `diagonal`.
     """
+
+    nu: float = 0.5
 
     def _problem(self, part: Part) -> Any:
         return problems.SVDD(part.sample, self.nu, sample_weight=part.weights)

@@ -1,5 +1,6 @@
 """The support vector regressors."""
 
+from dataclasses import dataclass
 from typing import Any, Self
 
 from sklearn.base import RegressorMixin
@@ -7,14 +8,13 @@ from sklearn.base import RegressorMixin
 from svmopt import problems
 from svmopt.estimators.base import KernelEstimator
 from svmopt.estimators.inputs import checked_targets
+from svmopt.estimators.parameters import SVMParameters
 from svmopt.problems.parts import Part, SumOfProblems
 from svmopt.problems.validation import check_vector
 from svmopt_solvers.arrays import FloatArray, Matrix
 
 
 class KernelRegressor(RegressorMixin, KernelEstimator):
-    C: float
-
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:  # type: ignore[override]
         """Solve, and certify. A row of weight w counts as w equal rows."""
         return super().fit(X, y, sample_weight)
@@ -30,61 +30,23 @@ class KernelRegressor(RegressorMixin, KernelEstimator):
         return self._values(X)
 
 
-class SVR(KernelRegressor):
+@dataclass(kw_only=True, eq=False, repr=False)
+class SVR(KernelRegressor, SVMParameters):
     """Regression that ignores errors up to `epsilon`. It has scikit-learn's parameters and `SVC`'s extras."""
 
-    epsilon: float
-
-    def __init__(
-        self,
-        *,
-        C: float = 1.0,
-        epsilon: float = 0.1,
-        kernel: Any = "rbf",
-        degree: int = 3,
-        gamma: float | str = "scale",
-        coef0: float = 0.0,
-        shrinking: bool = True,
-        tol: float = 1e-5,
-        cache_size: float = 200,
-        verbose: bool | int = False,
-        max_iter: int = -1,
-        solver: Any = "auto",
-        solver_options: dict[str, Any] | None = None,
-        warm_start: bool = False,
-        n_jobs: int | None = None,
-    ) -> None:
-        self._set_parameters(locals())
+    C: float = 1.0
+    epsilon: float = 0.1
 
     def _problem(self, part: Part) -> Any:
         return problems.EpsilonSVR(part.sample, part.y, self.C, self.epsilon, sample_weight=part.weights)
 
 
-class NuSVR(KernelRegressor):
+@dataclass(kw_only=True, eq=False, repr=False)
+class NuSVR(KernelRegressor, SVMParameters):
     """Regression with at most the share `nu` of the rows outside the tube, of half-width `epsilon_`."""
 
-    nu: float
-
-    def __init__(
-        self,
-        *,
-        nu: float = 0.5,
-        C: float = 1.0,
-        kernel: Any = "rbf",
-        degree: int = 3,
-        gamma: float | str = "scale",
-        coef0: float = 0.0,
-        shrinking: bool = True,
-        tol: float = 1e-5,
-        cache_size: float = 200,
-        verbose: bool | int = False,
-        max_iter: int = -1,
-        solver: Any = "auto",
-        solver_options: dict[str, Any] | None = None,
-        warm_start: bool = False,
-        n_jobs: int | None = None,
-    ) -> None:
-        self._set_parameters(locals())
+    nu: float = 0.5
+    C: float = 1.0
 
     def _problem(self, part: Part) -> Any:
         return problems.NuSVR(part.sample, part.y, self.C, self.nu, sample_weight=part.weights)

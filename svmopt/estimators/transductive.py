@@ -1,6 +1,7 @@
 """The transductive SVM, with scikit-learn's semi-supervised convention."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -9,6 +10,7 @@ import numpy as np
 from svmopt import problems
 from svmopt.estimators.classification import KernelClassifier
 from svmopt.estimators.inputs import Labels, checked_targets
+from svmopt.estimators.parameters import ClassParameters
 from svmopt.problems.classes import ClassParts, SeveralClasses
 from svmopt.problems.composite import for_many_solves
 from svmopt.problems.models import Classifier
@@ -18,7 +20,8 @@ from svmopt_solvers.arrays import BoolArray, FloatArray, IntArray, Matrix
 from svmopt_solvers.errors import InputError
 
 
-class TransductiveSVC(KernelClassifier):
+@dataclass(kw_only=True, eq=False, repr=False)
+class TransductiveSVC(KernelClassifier, ClassParameters):
     """An SVM that also keeps its margin clear of the unlabelled rows, which are those with y = −1.
 
     Several classes are fitted one against the rest. The parameters not listed here are `SVC`'s.
@@ -37,39 +40,14 @@ class TransductiveSVC(KernelClassifier):
         certificate_: That of the convex problem at the final labels.
     """
 
-    C: float
-    C_unlabeled: float | None
-    positive_fraction: Any
-    method: str
-    starts: int
-    max_unlabeled: int | None
-    unlabeled: Any
+    C: float = 1.0
+    C_unlabeled: float | None = None
+    positive_fraction: Any = None
+    method: str = "switching"
+    starts: int = 2
+    max_unlabeled: int | None = None
+    unlabeled: Any = -1
     multiclass = "ovr"
-
-    def __init__(
-        self,
-        *,
-        C: float = 1.0,
-        C_unlabeled: float | None = None,
-        positive_fraction: Any = None,
-        method: str = "switching",
-        starts: int = 2,
-        max_unlabeled: int | None = None,
-        unlabeled: Any = -1,
-        kernel: Any = "rbf",
-        degree: int = 3,
-        gamma: float | str = "scale",
-        coef0: float = 0.0,
-        tol: float = 1e-5,
-        max_iter: int = -1,
-        class_weight: Any = None,
-        solver: Any = "auto",
-        solver_options: dict[str, Any] | None = None,
-        random_state: Any = None,
-        verbose: bool | int = False,
-        n_jobs: int | None = None,
-    ) -> None:
-        self._set_parameters(locals())
 
     def training_problems(
         self, X: Any, y: Any = None, sample_weight: Any = None

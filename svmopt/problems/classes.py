@@ -71,16 +71,12 @@ class ClassParts(Sequence[Part]):
             order = rows.argsort(kind="stable")
             rows, other = rows[order], repr(self._labels[negative[0]])
             sample = self._pair_kernels and Sample(self._pair_kernels.matrix(positive, negative[0]), order)
-        y = (
-            self.class_of[rows]
-            if self.scheme == "joint"
-            else np.where(self.class_of[rows] == positive, 1.0, -1.0)
-        )
+        own = self.class_of[rows]
+        y = own if self.scheme == "joint" else np.where(own == positive, 1.0, -1.0)
         rows = rows if self._unlabelled is None else np.concatenate([rows, self._unlabelled])
         name = f"class {self._labels[positive]!r} against {other}" if len(self) > 1 else ""
-        return Part(
-            rows, sample or self._sample.take(rows).recentred(), y, self._weights[rows], name, positive
-        )
+        sample = sample or self._sample.take(rows).recentred()
+        return Part(rows, sample, y, self._weights[rows], name, positive)
 
 
 class SeveralClasses(SumOfProblems):
@@ -111,10 +107,8 @@ class PairKernels:
     def pay(sample: Sample, members: Sequence[IntArray], cache_bytes: float) -> bool:
         sizes = sorted(map(len, members))
         needed = 8 * (sum(size**2 for size in sizes) + thread_count() * sum(sizes[-2:]) ** 2)
-        is_costly = (
-            sample.matrix.entry_seconds > WORTH_STORING_ENTRY and sample.matrix.kernel.known_semidefinite
-        )
-        return is_costly and needed <= cache_bytes
+        is_costly = sample.matrix.entry_seconds > WORTH_STORING_ENTRY
+        return is_costly and sample.matrix.kernel.known_semidefinite and needed <= cache_bytes
 
     def matrix(self, i: int, j: int) -> StoredMatrix:
         """Return K over the rows of class i and then those of class j."""

@@ -54,11 +54,9 @@ class ControlFunction:
     @property
     def function(self) -> DecisionFunction:
         """What `decision_function` evaluates. Several components come as columns, with no support vectors."""
-        return (
-            self.functions[0]
-            if self.one_label
-            else stacked(list(map(self.component, range(len(self.signs)))))
-        )
+        if self.one_label:
+            return self.functions[0]
+        return stacked([self.component(j) for j in range(len(self.signs))])
 
     def component(self, j: int) -> Classifier:
         """Return F_j as a classifier of its own."""

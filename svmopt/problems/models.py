@@ -73,11 +73,9 @@ class DecisionFunction:
         """Return the same function with X[support] as its support vectors, or with none if X is None."""
         vectors = NO_VECTORS if X is None or isinstance(self.kernel, Precomputed) else X[support]
         expansion = Expansion(self.kernel, support, vectors, self.coefficients)
-        changes = {"expansion": expansion, "support": support} | (
-            {} if X is None else {"n_features": X.shape[1]}
-        )
-        moved = object.__new__(type(self))  # As `replace`, which thousands of class pairs would feel.
-        moved.__dict__.update(self.__dict__, **changes)
+        moved = object.__new__(type(self))  # Quicker than `replace`, which thousands of pairs would feel.
+        n_features = self.n_features if X is None else X.shape[1]
+        moved.__dict__.update(self.__dict__, expansion=expansion, support=support, n_features=n_features)
         return moved
 
     def with_terms(self, vectors: Matrix, coefficients: Matrix) -> Self:
@@ -85,11 +83,8 @@ class DecisionFunction:
 
     def with_summed_weights(self) -> Self:
         """Return the function with w = Σ coefficients · support vectors, where the kernel is linear."""
-        return (
-            replace(self, w=self.support_vectors.T @ self.coefficients)
-            if isinstance(self.kernel, Linear)
-            else self
-        )
+        is_linear = isinstance(self.kernel, Linear)
+        return replace(self, w=self.support_vectors.T @ self.coefficients) if is_linear else self
 
     def times(self, factor: float) -> Self:
         """Return factor · f."""
@@ -129,12 +124,8 @@ def stacked(
     support = np.flatnonzero(place_of)
     support = support if class_of is None else support[np.argsort(class_of[support], kind="stable")]
     place_of[support] = np.arange(len(support))
-    places = place_of[terms]
-    sizes = [len(function.support) for function in functions]
-    values, shape = (
-        np.concatenate([function.coefficients for function in functions]),
-        (len(support), len(sizes)),
-    )
+    places, sizes = place_of[terms], [len(function.support) for function in functions]
+    values, shape = np.concatenate([each.coefficients for each in functions]), (len(support), len(sizes))
     if as_sparse:
         coefficients = sparse.csc_array((values, places, np.cumsum([0, *sizes])), shape=shape)
         coefficients.sort_indices()
