@@ -87,15 +87,17 @@ def cross_validate(
 ) -> Score:
     """Score each row by a model that `fit` made without it or its copies. Unlabelled rows always stay in.
 
-    No more folds are held out once `enough` rows are scored.
+    No more folds are held out once `enough` different rows are scored.
     """
     has_truth = examples.task in (CLASSIFICATION, REGRESSION)
     scored = np.flatnonzero(examples.labelled) if has_truth else np.arange(len(examples))
     candidates = examples.take(scored)
     groups = fold_groups(candidates)
     fold_of = deal_folds(groups, strata(candidates), folds, seed)
-    sizes = np.bincount(fold_of)
-    used = 1 if len(scored) > ONE_FOLD_ABOVE else np.searchsorted(sizes.cumsum(), enough or len(scored)) + 1
+    # A copy adds no evidence, so only different rows count.
+    different = np.unique(copy_groups(candidates.features), return_index=True)[1]
+    sizes = np.bincount(fold_of[different], minlength=fold_of.max() + 1)
+    used = 1 if sizes.sum() > ONE_FOLD_ABOVE else np.searchsorted(sizes.cumsum(), enough or len(scored)) + 1
     held_out = [scored[fold_of == fold] for fold in range(min(used, len(sizes)))]
     how = f"{len(held_out)} of " * (len(held_out) < len(sizes)) + f"{len(sizes)} shuffled folds"
     if _has_queries(candidates):

@@ -12,7 +12,7 @@ from svmopt.experiment.sources import Library
 from svmopt.io.duplicates import copy_groups
 from svmopt.io.preparation import Preparation
 from svmopt.io.robust import usual_values, wild_limits
-from svmopt.training import tuning
+from svmopt.training import scores, tuning
 
 
 @pytest.fixture
@@ -153,6 +153,13 @@ def test_copies_of_a_row_are_not_scored_against_each_other(random):
     score = train(copied, C=100, gamma=5, folds=5).cross_validation
     assert score.value < 0.65
     assert "300 repeated rows" in score.detail
+
+
+def test_copies_do_not_make_a_small_table_pass_for_a_large_one(random, monkeypatch):
+    monkeypatch.setattr(scores, "ONE_FOLD_ABOVE", 100)
+    table = table_of(random, 120).assign(y=lambda t: t.x0 > 0)
+    assert train(table, folds=5).cross_validation.detail.startswith("1 of 5")
+    assert train(pd.concat([table[:40]] * 3), folds=5).cross_validation.detail.startswith("5 shuffled")
 
 
 def test_copies_do_not_make_the_search_choose_to_memorise(random):
