@@ -18,7 +18,7 @@ from svmopt_solvers.certificate.general import GeneralJudge
 from svmopt_solvers.driver.settings import Settings
 from svmopt_solvers.errors import InputError
 from svmopt_solvers.forms.qp import GeneralQP
-from svmopt_solvers.forms.results import Point, Progress, Status
+from svmopt_solvers.forms.results import Point, Progress, Run, Status
 from svmopt_solvers.forms.solver import Iterate, Solver
 
 _ROUNDING = 1e-10
@@ -61,8 +61,22 @@ class QP(ConvexProblem):
         if reason := solver.mismatch(self.form, self):
             raise MismatchError(self, solver, reason)
         point = replace(self.certify(Iterate()), error=inf, verdict=self._defect)
-        point = replace(point, certificate=replace(point.certificate, dual=-inf, relative_gap=inf))
+        point = replace(
+            point, certificate=replace(point.certificate, primal=inf, dual=-inf, relative_gap=inf)
+        )
         return Solution(*self._defect, point, 0, 0.0, (), solver.name, False, self, self.model)
+
+    def _reviewed(self, run: Run, solver: Solver) -> Run:
+        """Say which end of the interval is open, since a gap of infinity does not."""
+        missing = [
+            "no x was found that satisfies Ax = b to rounding" * (run.certificate.primal == inf),
+            "no lower bound was proven, so the objective may be unbounded" * (run.certificate.dual == -inf),
+        ]
+        return (
+            run
+            if run.point.verdict
+            else replace(run, message="; ".join([run.message, *filter(None, missing)]))
+        )
 
     @cached_property
     def _defect(self) -> tuple[Status, str] | None:

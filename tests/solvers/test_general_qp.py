@@ -2,8 +2,9 @@ import csv
 
 import numpy as np
 import pytest
-from scipy import sparse
+from scipy import io, sparse
 
+from awkward.programs import trial
 from svmopt import solve
 from svmopt.kernels import RBF
 from svmopt.problems import CSVC, QP
@@ -161,3 +162,87 @@ def test_the_certificate_rejects_wrong_points_and_rays_in_any_units(unit):
     for sign in (1.0, -1.0):
         lie = Iterate(right, ray=sign * np.array([1.0, -1.0]), dual_ray=np.array([sign]))
         assert problem.certify(lie).verdict is None
+
+
+@pytest.mark.parametrize("first", range(100, 220, 40))
+def test_no_solver_makes_a_false_claim_on_random_programs(first):
+    assert {seed: faults for seed in range(first, first + 40) if (faults := trial(seed))} == {}
+
+
+@pytest.mark.parametrize(("slope", "width"), [(1e-6, 1e9), (1e-9, 1e9), (1e-12, 1e9), (1e-7, 1e6)])
+def test_costs_that_nearly_cancel_are_followed_across_the_box(slope, width):
+    problem = QP(None, [1, -1 - slope], [1, -1], 1, lower=0, upper=width)
+    optimum = 1 + (1 + problem.form.q[1]) * (width - 1)
+    near_corner = problem.certify(Iterate(np.array([1.0, 0]), multipliers=np.array([-1 - slope / 2])))
+    assert near_corner.certificate.dual == pytest.approx(optimum, abs=1e-6)
+    solution = solve(problem)
+    assert solution.status == "optimal"
+    assert solution.certificate.primal == pytest.approx(optimum, abs=1e-6)
+
+
+@pytest.mark.parametrize("solver", ["auto", "cvxpy", "osqp"])
+@pytest.mark.parametrize("slope", [1e-6, 1e-9, 1e-12])
+def test_a_nearly_bounded_program_is_not_optimal(slope, solver):
+    solution = solve(QP(None, [1, -1 - slope], [1, -1], 1, lower=0), solver, max_iter=1000)
+    assert solution.certificate.dual == -inf
+    assert solution.status == "unbounded" or (solver != "auto" and "no lower bound" in solution.message)
+
+
+def test_a_bound_follows_from_curvature_or_from_the_equations_at_any_point():
+    random = np.random.default_rng(0)
+    F, q = random.normal(size=(8, 6)), random.normal(size=6)
+    for problem in [
+        QP(F.T @ F, q),
+        QP(F.T @ F, q, lower=0),
+        QP(np.diag(np.arange(1.0, 7)), q, F[:2], [1, 2]),
+        QP(None, q, np.ones(6), 1, lower=0),
+    ]:
+        optimum = solve(problem).certificate.primal
+        for x in random.normal(size=(5, 6)):
+            certificate = problem.certify(Iterate(x)).certificate
+            assert -inf < certificate.dual <= optimum + 1e-12 <= certificate.primal + 2e-12
+
+
+def convex_fit(n):
+    """Fit a convex sequence to a concave curve c. Return the QP, c, and the optimum, which is a line's."""
+    t, zero = np.linspace(0, 1, n), np.zeros(n - 2)
+    c = np.log(2 + t)
+    line = np.polyval(np.polyfit(t, c, 1), t)
+    differences = sparse.diags_array([1.0, -2, 1], offsets=[0, 1, 2], shape=(n - 2, n))
+    P, A = sparse.diags_array(np.r_[np.ones(n), zero]), sparse.hstack([differences, -sparse.eye_array(n - 2)])
+    return QP(P, np.r_[-c, zero], A, zero, np.r_[np.full(n, -inf), zero]), c, line @ line / 2 - c @ line
+
+
+def test_a_tiny_infeasibility_cannot_buy_a_low_objective():
+    problem, curve, optimum = convex_fit(4000)
+    certificate = problem.certify(Iterate(np.r_[curve, np.zeros(3998)])).certificate
+    assert certificate.primal_feasibility < 1e-8
+    assert certificate.dual < optimum - 0.01
+    assert certificate.primal >= optimum - certificate.allowance
+    solution = solve(problem)
+    assert solution.status == "optimal"
+    assert solution.certificate.primal == pytest.approx(optimum, rel=1e-9)
+
+
+def test_rounding_is_blamed_only_when_it_is_the_cause():
+    problem = QP([[2, 1], [1, 3]], [0.1, -0.7], [0.3, 0.9], 0.2)
+    assert "float64's rounding" in solve(problem, tol=1e-30).message
+    early = solve(QP(np.eye(2), [1, 1], [1, 1], 3, 0, 1), "ipm", max_iter=2)
+    assert "float64's rounding" not in early.message
+    assert "no x was found" in early.message
+
+
+@pytest.mark.parametrize(("name", "optimum"), [("QFORPLAN", 7.4566315e9), ("YAO", 1.9770426e2)])
+def test_published_optima_with_huge_multipliers(shared_data, name, optimum):
+    data = io.loadmat(shared_data / "qp_sparse" / f"{name}.mat")
+    q, lower, upper = (data[part].ravel().astype(float) for part in "qlu")
+    lower[lower < -1e19], upper[upper > 1e19] = -inf, inf
+    rows = sparse.csr_array(data["A"])[: -len(q)]  # The last rows are the identity. Each other gets a slack.
+    zero = np.zeros(rows.shape[0])
+    P, A = (
+        sparse.block_diag([data["P"], sparse.diags_array(zero)]),
+        sparse.hstack([rows, -sparse.eye_array(len(zero))]),
+    )
+    solution = solve(QP(P, np.r_[q, zero], A, zero, np.roll(lower, len(q)), np.roll(upper, len(q))))
+    assert solution.status == "optimal"
+    assert solution.certificate.primal + data["r"].item() == pytest.approx(optimum, rel=1e-6)

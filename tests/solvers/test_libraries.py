@@ -64,6 +64,26 @@ def test_cvxpy_backends_get_their_own_option_names(backend, capfd):
     assert capfd.readouterr() == ("", "")
 
 
+def test_highs_is_not_held_back_by_its_own_regularisation():
+    problem = problems.CSVC(*blobs(), kernel=kernels.RBF(0.5))
+    assert solve(problem, "cvxpy", backend="HIGHS", tol=1e-11).status == "optimal"
+
+
+def test_a_backend_for_linear_programs_takes_only_those():
+    with pytest.raises(UnsupportedError, match="SCIPY"):
+        solve(problems.CSVC(*blobs()), "cvxpy", backend="SCIPY")
+    solution = solve(problems.QP(None, [1, 2], [1, 1], 1, lower=0), "cvxpy", backend="SCIPY")
+    assert (solution.status, solution.certificate.primal) == ("optimal", 1)
+
+
+@pytest.mark.parametrize("backend", ["SCS", "HIGHS", "OSQP", "CVXOPT"])
+def test_a_backend_that_spends_its_budget_says_so(backend):
+    if backend == "CVXOPT":
+        pytest.importorskip("cvxopt")
+    solution = solve(problems.CSVC(*blobs(), kernel=kernels.RBF(0.5)), "cvxpy", backend=backend, max_iter=2)
+    assert (solution.status, solution.iterations) == ("iteration_limit", 2)
+
+
 def test_a_mistyped_backend_is_refused():
     with pytest.raises(InputError, match="Did you mean 'CLARABEL'"):
         solve(problems.CSVC(*blobs()), "cvxpy", backend="clarabell")
@@ -96,7 +116,7 @@ def test_an_iteration_limit_is_kept(library):
 
 def test_a_missing_extra_is_named(monkeypatch):
     monkeypatch.setattr(runs, "find_spec", lambda _: None)
-    with pytest.raises(UnsupportedError, match=r"svmopt\[peers\]"):
+    with pytest.raises(UnsupportedError, match=r"pip install piqp"):
         solve(problems.CSVC(*blobs()), "piqp")
 
 

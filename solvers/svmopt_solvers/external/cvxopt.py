@@ -8,7 +8,7 @@ from scipy import sparse
 
 from svmopt_solvers.arrays import Matrix
 from svmopt_solvers.external.program import Inequalities, as_program, program_bytes
-from svmopt_solvers.external.runs import Outcome, missing_extra, tightening_runs
+from svmopt_solvers.external.runs import LibraryRun, missing_extra, tightening_runs
 from svmopt_solvers.forms.qp import GeneralQP, StandardForm
 from svmopt_solvers.forms.solver import Hints, Iterates, solver
 
@@ -27,7 +27,7 @@ def cvxopt(form: StandardForm | GeneralQP, hints: Hints) -> Iterates:
     qp, rows = program.qp, Inequalities.of(program)
     data = [_converted(part) for part in (qp.P, qp.q, rows.G, rows.h, qp.A, qp.b)]
 
-    def run(tolerance: float) -> Outcome:
+    def run(tolerance: float) -> LibraryRun:
         options = {**dict.fromkeys(("abstol", "reltol", "feastol"), tolerance), "maxiters": hints.max_iter}
         # The default factorisation needs a definite P or independent equations. The slower one does not.
         for factorisation, extra in ((None, {}), ("ldl", {"kktreg": 1e-10})):
@@ -35,10 +35,10 @@ def cvxopt(form: StandardForm | GeneralQP, hints: Hints) -> Iterates:
                 settings = {**options, **extra, "show_progress": False}
                 result = solvers.qp(*data, kktsolver=factorisation, options=settings)
                 answer = rows.answer(*(np.array(result[name]).ravel() for name in "xyz"))
-                return Outcome(answer, result["iterations"], solved=result["status"] == "optimal")
+                return LibraryRun(answer, result["iterations"], solved=result["status"] == "optimal")
             if isinstance(form, StandardForm):
                 break
-        return Outcome(None)
+        return LibraryRun(None)
 
     yield from tightening_runs(form, program, hints, run)
 

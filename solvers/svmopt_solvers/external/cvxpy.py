@@ -1,33 +1,57 @@
 """CVXPY: the primal or the dual, through any installed back end."""
 
 import warnings
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from math import isfinite
 from typing import Any
 
 import numpy as np
 
 from svmopt_solvers.arrays import FloatArray
-from svmopt_solvers.errors import unknown_name
+from svmopt_solvers.errors import UnsupportedError, unknown_name
 from svmopt_solvers.external.program import Inequalities, Side, as_program, program_bytes
-from svmopt_solvers.external.runs import Outcome, tightening_runs
+from svmopt_solvers.external.runs import LibraryRun, tightening_runs
 from svmopt_solvers.external.silence import silenced
 from svmopt_solvers.forms.qp import GeneralQP, StandardForm
 from svmopt_solvers.forms.solver import Hints, Iterates, solver
 
-# Each back end's names for its tolerances, its iteration limit and its time limit.
-_SETTINGS: dict[str, tuple[tuple[str, ...], str, str | None]] = {
-    "CLARABEL": (("tol_gap_abs", "tol_gap_rel", "tol_feas"), "max_iter", "time_limit"),
-    "OSQP": (("eps_abs", "eps_rel"), "max_iter", "time_limit"),
-    "SCS": (("eps_abs", "eps_rel"), "max_iters", "time_limit_secs"),
-    "PIQP": (("eps_abs", "eps_rel", "eps_duality_gap_abs", "eps_duality_gap_rel"), "max_iter", None),
-    "CVXOPT": (("abstol", "reltol", "feastol"), "max_iters", None),
-    "HIGHS": (
+
+@dataclass(frozen=True)
+class _Backend:
+    """A back end's own names for its settings."""
+
+    tolerances: tuple[str, ...] = ()
+    iteration_limits: tuple[str, ...] = ()
+    time_limit: str | None = None
+    least_tolerance: float = 0.0
+    fixed: Mapping[str, Any] = field(default_factory=dict)
+
+    def options(self, tolerance: float, hints: Hints) -> dict[str, Any]:
+        options = {
+            **self.fixed,
+            **dict.fromkeys(self.tolerances, max(tolerance, self.least_tolerance)),
+            **dict.fromkeys(self.iteration_limits, min(hints.max_iter, 2**31 - 1)),
+        }
+        if self.time_limit and isfinite(seconds := hints.time_left()):
+            options[self.time_limit] = max(seconds, 1e-3)
+        return options
+
+
+_BACKENDS = {
+    "CLARABEL": _Backend(("tol_gap_abs", "tol_gap_rel", "tol_feas"), ("max_iter",), "time_limit"),
+    "OSQP": _Backend(("eps_abs", "eps_rel"), ("max_iter",), "time_limit"),
+    "SCS": _Backend(("eps_abs", "eps_rel"), ("max_iters",), "time_limit_secs"),
+    "PIQP": _Backend(("eps_abs", "eps_rel", "eps_duality_gap_abs", "eps_duality_gap_rel"), ("max_iter",)),
+    "CVXOPT": _Backend(("abstol", "reltol", "feastol"), ("max_iters",)),
+    "HIGHS": _Backend(
         ("primal_feasibility_tolerance", "dual_feasibility_tolerance"),
-        "qp_iteration_limit",
+        ("qp_iteration_limit", "simplex_iteration_limit", "ipm_iteration_limit"),
         "time_limit",
+        least_tolerance=1e-10,
+        fixed={"qp_regularization_value": 1e-12},  # Its default changes the optimum in the fifth digit.
     ),
 }
-_HIGHS_TIGHTEST = 1e-10
 
 
 @solver(takes=(StandardForm, GeneralQP), memory=lambda form: program_bytes(form, copies=16))
@@ -53,40 +77,36 @@ def cvxpy(
     equations = [qp.A @ x == qp.b] if len(qp.b) else []
     inequalities = [rows.G @ x <= rows.h] if len(rows.h) else []
     # P is known to be semidefinite. CVXPY's own test has an absolute tolerance, and refuses large kernels.
-    objective = cp.Minimize(cp.quad_form(x, cp.psd_wrap(qp.P)) / 2 + qp.q @ x)
+    quadratic = cp.quad_form(x, cp.psd_wrap(qp.P)) / 2 if qp.P.diagonal().any() else 0
+    objective = cp.Minimize(quadratic + qp.q @ x)
 
-    def run(tolerance: float) -> Outcome:
+    def run(tolerance: float) -> LibraryRun:
         statement = cp.Problem(objective, equations + inequalities)
-        options = _options(name, tolerance, hints)
+        options = _BACKENDS.get(name, _Backend()).options(tolerance, hints)
         with silenced(), warnings.catch_warnings(action="ignore"):
-            data, chain, inverse = statement.get_problem_data(name, solver_opts=options)
+            try:
+                data, chain, inverse = statement.get_problem_data(name, solver_opts=options)
+            except cp.SolverError as error:
+                raise UnsupportedError(
+                    f"cvxpy cannot take this problem with backend={backend!r}. {error}"
+                ) from None
             try:
                 raw = chain.solve_via_data(statement, data, solver_opts=options)
-                if name == "OSQP" and raw.info.status == "interrupted":
-                    raise KeyboardInterrupt  # OSQP catches Ctrl-C, and CVXPY would call it a failure.
-                statement.unpack_results(raw, chain, inverse)
             except cp.SolverError as error:
-                if "interrupted" in str(error):  # So does SCS.
+                if "interrupted" in str(error):  # SCS catches Ctrl-C, and CVXPY would call it a failure.
                     raise KeyboardInterrupt from None
-                return Outcome(None)
-        iterations = int(statement.solver_stats.num_iters or 0)
-        if x.value is None:
-            return Outcome(None, iterations, no_optimum=True)
+                return LibraryRun(None)
+            if name == "OSQP" and raw.info.status == "interrupted":  # So does OSQP.
+                raise KeyboardInterrupt
+            solution = chain.invert(raw, inverse)
+        iterations = int(solution.attr.get(cp.settings.NUM_ITERS) or 0)
+        if solution.status not in cp.settings.SOLUTION_PRESENT:
+            return LibraryRun(None, iterations)
+        statement.unpack(solution)
         answer = rows.answer(x.value, _multipliers(equations), _multipliers(inequalities))
-        return Outcome(answer, iterations, solved=statement.status == cp.OPTIMAL)
+        return LibraryRun(answer, iterations, solved=solution.status == cp.OPTIMAL)
 
     yield from tightening_runs(problem, program, hints, run)
-
-
-def _options(backend: str, tolerance: float, hints: Hints) -> dict[str, Any]:
-    if backend not in _SETTINGS:
-        return {}
-    tolerances, iteration_limit, time_limit = _SETTINGS[backend]
-    tolerance = max(tolerance, _HIGHS_TIGHTEST) if backend == "HIGHS" else tolerance
-    options = {**dict.fromkeys(tolerances, tolerance), iteration_limit: min(hints.max_iter, 2**31 - 1)}
-    if time_limit and isfinite(seconds := hints.time_left()):
-        options[time_limit] = max(seconds, 1e-3)
-    return options
 
 
 def _multipliers(constraints: list[Any]) -> FloatArray:

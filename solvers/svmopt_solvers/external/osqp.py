@@ -6,6 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from svmopt_solvers.arrays import Matrix
+from svmopt_solvers.certificate.general import GeneralJudge
 from svmopt_solvers.external.program import Answer, as_program, program_bytes
 from svmopt_solvers.external.runs import TIGHTEST
 from svmopt_solvers.external.silence import silenced
@@ -43,7 +44,7 @@ def osqp(form: StandardForm | GeneralQP, hints: Hints, *, polish: bool = True) -
             method.setup(P, qp.q, _as_csc(rows), lower, upper, verbose=False, polishing=polish)
     except library.OSQPException:  # Its factorisation has broken down.
         return
-    may_be_infeasible = True
+    may_be_infeasible, judge = True, GeneralJudge(form) if isinstance(form, GeneralQP) else None
     while tolerance >= TIGHTEST:
         chunk = min(_CHUNK, hints.max_iter - iterations)
         with silenced():
@@ -64,6 +65,8 @@ def osqp(form: StandardForm | GeneralQP, hints: Hints, *, polish: bool = True) -
             return
         y, z, at_bounds = np.split(result.y, [len(qp.b), len(qp.b) + len(program.h)])
         iterate = program.read(Answer(result.x, y, -z, -(bounds.T @ at_bounds)))
+        if judge and status != "solved":  # Its certificate costs several factorisations.
+            iterate.estimate = judge.distance(iterate)
         yield replace(iterate, iterations=iterations, claim=status == "solved" and tolerance <= hints.tol)
         if status == "solved":
             tolerance /= 10

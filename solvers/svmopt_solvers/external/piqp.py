@@ -5,7 +5,7 @@ from scipy import sparse
 
 from svmopt_solvers.arrays import dense
 from svmopt_solvers.external.program import Answer, as_program, program_bytes
-from svmopt_solvers.external.runs import Outcome, missing_extra, tightening_runs
+from svmopt_solvers.external.runs import LibraryRun, missing_extra, tightening_runs
 from svmopt_solvers.forms.qp import GeneralQP, StandardForm
 from svmopt_solvers.forms.solver import Hints, Iterates, solver
 
@@ -27,18 +27,18 @@ def piqp(form: StandardForm | GeneralQP, hints: Hints) -> Iterates:
         sparse.csc_matrix(M) if is_sparse else np.asfortranarray(dense(M)) for M in (qp.P, qp.A, program.C)
     )
 
-    def run(tolerance: float) -> Outcome:
+    def run(tolerance: float) -> LibraryRun:
         method = library.SparseSolver() if is_sparse else library.DenseSolver()
         for name in ("eps_abs", "eps_rel", "eps_duality_gap_abs", "eps_duality_gap_rel"):
             setattr(method.settings, name, tolerance)
         method.settings.max_iter = min(hints.max_iter, 2**31 - 1)
         method.setup(P, qp.q, A, qp.b, C, program.h, np.full(len(program.h), np.inf), qp.lower, qp.upper)
         status, result = method.solve(), method.result
-        return Outcome(
-            Answer(np.array(result.x), np.array(result.y), np.array(result.z_l), result.z_bl - result.z_bu),
-            result.info.iter,
-            solved=status == library.PIQP_SOLVED,
-            no_optimum=status in (library.PIQP_PRIMAL_INFEASIBLE, library.PIQP_DUAL_INFEASIBLE),
+        if status in (library.PIQP_PRIMAL_INFEASIBLE, library.PIQP_DUAL_INFEASIBLE):
+            return LibraryRun(None, result.info.iter)
+        answer = Answer(
+            np.array(result.x), np.array(result.y), np.array(result.z_l), result.z_bl - result.z_bu
         )
+        return LibraryRun(answer, result.info.iter, solved=status == library.PIQP_SOLVED)
 
     yield from tightening_runs(form, program, hints, run)

@@ -8,7 +8,7 @@ import numpy as np
 
 from svmopt_solvers.external.program import Answer, Program
 from svmopt_solvers.forms.qp import GeneralQP, StandardForm
-from svmopt_solvers.forms.solver import Hints, Iterates
+from svmopt_solvers.forms.solver import Hints, Iterate, Iterates
 from svmopt_solvers.methods.ipm import proof_of_no_optimum
 
 TIGHTEST = 1e-13
@@ -17,18 +17,17 @@ _FAIR_TRIAL = 100
 
 
 @dataclass(frozen=True)
-class Outcome:
+class LibraryRun:
     """What one run of a library gave."""
 
     answer: Answer | None
+    """None if it failed, or says that the problem is infeasible or unbounded."""
     iterations: int = 0
     solved: bool = False
-    no_optimum: bool = False
-    """It says that the problem is infeasible or unbounded."""
 
 
 def tightening_runs(
-    form: StandardForm | GeneralQP, program: Program, hints: Hints, run: Callable[[float], Outcome]
+    form: StandardForm | GeneralQP, program: Program, hints: Hints, run: Callable[[float], LibraryRun]
 ) -> Iterates:
     """Call `run(tolerance)` until the driver is content, or the library fails.
 
@@ -37,18 +36,20 @@ def tightening_runs(
     """
     tolerance, is_first = min(hints.tol, 1e-3), True
     while True:
-        outcome = run(tolerance)
-        was_cut_short = outcome.iterations == hints.max_iter < _FAIR_TRIAL or hints.time_left() <= 0
-        if not (outcome.solved or was_cut_short) and (proof := proof_of_no_optimum(form, hints)):
-            yield replace(proof, iterations=outcome.iterations)
-        if outcome.answer and not outcome.no_optimum and _is_finite(outcome.answer):
-            iterate = program.read(outcome.answer)
-            yield replace(iterate, claim=outcome.solved, iterations=outcome.iterations, restart=not is_first)
-        if not outcome.solved:
+        result = run(tolerance)
+        was_cut_short = hints.max_iter <= result.iterations < _FAIR_TRIAL or hints.time_left() <= 0
+        if not (result.solved or was_cut_short) and (proof := proof_of_no_optimum(form, hints)):
+            yield replace(proof, iterations=result.iterations)
+        if result.answer and _is_finite(result.answer):
+            iterate = program.read(result.answer)
+            yield replace(iterate, claim=result.solved, iterations=result.iterations, restart=not is_first)
+        elif is_first or result.iterations >= hints.max_iter:  # There is no point, but the steps were spent.
+            yield Iterate(iterations=result.iterations, restart=not is_first)
+        if not result.solved:
             return
         if tolerance <= TIGHTEST:  # Only the library is content, so there may be no optimum after all.
             if proof := proof_of_no_optimum(form, hints):
-                yield replace(proof, iterations=outcome.iterations)
+                yield replace(proof, iterations=result.iterations)
             return
         tolerance, is_first = max(tolerance / 30, TIGHTEST), False
 
@@ -58,5 +59,5 @@ def _is_finite(answer: Answer) -> bool:
 
 
 def missing_extra(package: str) -> str | None:
-    """Return the refusal for a library of the `peers` extra that is not installed."""
-    return None if find_spec(package) else f"{package} is not installed: pip install 'svmopt[peers]'"
+    """Return the refusal for an optional library that is not installed."""
+    return None if find_spec(package) else f"{package} is not installed: pip install {package}"

@@ -40,7 +40,7 @@ def ipm(
     is_threaded = not is_low_rank and form.size >= _THREADED_FROM and thread_count() > 1
     with nullcontext() if is_threaded else serial_blas:
         if isinstance(form, GeneralQP):
-            yield from solve_general(form, hints.tol)
+            yield from solve_general(form, hints, textbook)
             return
         if textbook:
             with suppress(FloatingPointError):

@@ -6,7 +6,7 @@ from scipy import sparse
 from svmopt_solvers.arrays import largest
 from svmopt_solvers.forms.qp import GeneralQP, StandardForm
 from svmopt_solvers.gram.operator import RowGram
-from svmopt_solvers.methods.ipm.general import is_sparse
+from svmopt_solvers.linalg.kkt import is_sparse
 from svmopt_solvers.methods.ipm.screening import rows_per_step
 from svmopt_solvers.runtime import costs
 
@@ -37,7 +37,7 @@ def expected_seconds(form: StandardForm) -> float:
 def needed_bytes(form: StandardForm | GeneralQP, path: str = "auto") -> float:
     if isinstance(form, GeneralQP):
         stored = 64.0 * (form.P.size + form.A.size) if sparse.issparse(form.P) else 24.0 * form.P.size
-        return float(stored) + (0.0 if is_sparse(form) else 16.0 * (form.size + len(form.b)) ** 2)
+        return float(stored) + (0.0 if is_sparse(form.P, form.A) else 16.0 * (form.size + len(form.b)) ** 2)
     if choose_path(form, path) == "dense":
         return 16.0 * _rows(form) ** 2
     if not form.gram.linear:

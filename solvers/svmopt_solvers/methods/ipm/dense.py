@@ -8,8 +8,8 @@ from scipy.linalg import blas
 from svmopt_solvers.arrays import FloatArray, IntArray, dense, dot
 from svmopt_solvers.forms.qp import StandardForm
 from svmopt_solvers.gram.operator import RowGram
+from svmopt_solvers.linalg.kkt import HELD
 from svmopt_solvers.methods.ipm.bordered import BorderedSystem
-from svmopt_solvers.methods.ipm.newton import HELD
 
 _PROXIMAL = 1e-14
 _STRIP_ENTRIES = 2**22

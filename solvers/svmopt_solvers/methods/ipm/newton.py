@@ -4,9 +4,6 @@ from typing import Protocol
 
 from svmopt_solvers.arrays import FloatArray
 
-HELD = 1e200
-"""Stands in for an infinite D."""
-
 
 class NewtonSystem(Protocol):
     """The smooth part of: minimise ½xᵀPx + qᵀx subject to Ax = b, with multipliers y.
