@@ -74,11 +74,6 @@ class Gram(ABC):
         variables = np.arange(self.size)
         return self.block(variables, variables)
 
-    @property
-    def feature_magnitudes(self) -> FloatArray:
-        """The largest absolute entry in each column of `factor`."""
-        return self.features.magnitudes
-
     @cached_property
     def lengths(self) -> FloatArray:
         """‖φ_t‖ for each variable."""

@@ -25,7 +25,7 @@ def choose_path(form: StandardForm, path: str = "auto") -> str:
         return "dense"
     stiffness = 0.0 if form.hard_margin else largest((form.upper - form.lower) * form.gram.diagonal)
     is_stiff = stiffness > _STIFF * largest(form.p) > 0
-    is_narrow = form.gram.factor.shape[1] <= (_NARROW_IF_STIFF if is_stiff else _NARROW)
+    is_narrow = form.gram.features.shape[1] <= (_NARROW_IF_STIFF if is_stiff else _NARROW)
     return "low_rank" if is_narrow or _low_rank_seconds(form) < _dense_seconds(form) else "dense"
 
 
@@ -42,8 +42,8 @@ def needed_bytes(form: StandardForm | GeneralQP, path: str = "auto") -> float:
         return 16.0 * _rows(form) ** 2
     if not form.gram.linear:
         return 0.0  # The factor's rank is not known yet. It checks its own size as it grows.
-    Z = form.gram.factor
-    return float(12 * Z.size + 40 * Z.shape[1] ** 2 + 240 * form.size)
+    Z = form.gram.features
+    return float(12 * Z.entries + 40 * Z.shape[1] ** 2 + 240 * form.size)
 
 
 def _rows(form: StandardForm) -> int:
@@ -57,8 +57,8 @@ def _dense_seconds(form: StandardForm) -> float:
 
 
 def _low_rank_seconds(form: StandardForm) -> float:
-    Z = form.gram.factor
-    whole_step = costs.gram_seconds(Z) + 10 * costs.product_seconds(Z) + costs.VECTOR_PASSES * form.size
-    steps = 12 + 20 * (form.size > 5000 and sparse.issparse(Z))
+    Z = form.gram.features
+    whole_step = Z.gram_seconds + 10 * Z.product_seconds + costs.VECTOR_PASSES * form.size
+    steps = 12 + 20 * (form.size > 5000 and Z.is_sparse)
     fixed = costs.cholesky_seconds(Z.shape[1]) + costs.PYTHON_STEP
     return steps * (whole_step * rows_per_step(form) / form.size + fixed)

@@ -34,8 +34,10 @@ class DenseSystem(BorderedSystem):
         self.rank, self.step_flops = len(self._dominant), len(leaders) ** 3 / 6
         B = form.indicators()
         if self.rank:
-            B = np.vstack([dense(gram.factor[:, self._dominant]).T, B])
-            rest = gram.factor[leaders][:, np.setdiff1d(np.arange(gram.factor.shape[1]), self._dominant)]
+            B = np.vstack([dense(gram.features.array[:, self._dominant]).T, B])
+            rest = gram.features.take(leaders).array[
+                :, np.setdiff1d(np.arange(gram.features.shape[1]), self._dominant)
+            ]
             K = _in_strips(len(leaders), lambda rows: dense(rest[rows] @ rest.T))
         else:
             K = _in_strips(len(leaders), lambda rows: gram.block(leaders[rows], leaders))
@@ -47,7 +49,7 @@ class DenseSystem(BorderedSystem):
     def weights(self, x: FloatArray, y: FloatArray) -> FloatArray | None:
         if not self.rank:
             return None
-        w = np.asarray(self._form.gram.factor.T @ x)
+        w = self._form.gram.features.transposed_times(x)
         w[self._dominant] = y[: self.rank]
         return w
 
@@ -107,7 +109,7 @@ def _dominant_columns(form: StandardForm, rows: int) -> IntArray:
     """Find a linear kernel's columns that are far larger than the rest, unless they span all the rows."""
     if not form.gram.linear:
         return np.zeros(0, dtype=np.intp)
-    magnitudes = form.gram.feature_magnitudes
+    magnitudes = form.gram.features.magnitudes
     ranked = np.sort(magnitudes[magnitudes > 0])[::-1]
     ordinary = ranked[min(rows, len(ranked) // 2, 500)] if len(ranked) else 0.0
     return np.flatnonzero(magnitudes > _DOMINANT * ordinary)
