@@ -1,12 +1,14 @@
 """How much of the objective the model accounts for. The rest is a constant that no model can change."""
 
-from svmopt_solvers.arrays import dot
+import numpy as np
+
+from svmopt_solvers.arrays import dot, largest
 from svmopt_solvers.certificate.primal import best_multipliers, gap_terms
 from svmopt_solvers.forms.qp import StandardForm
 from svmopt_solvers.forms.results import Point
 
-_MOST_PER_REGULARISER = 100
-"""The gain counts up to this multiple of ½‖w‖². Under a huge C, ½‖w‖² alone settles the model."""
+_LEAST_CAP = 100
+"""The gain may always count for this multiple of ½‖w‖²."""
 
 
 def model_gain(form: StandardForm, point: Point) -> float:
@@ -18,6 +20,9 @@ def model_gain(form: StandardForm, point: Point) -> float:
     Where Σβ = c is not 0, as with one class, the model that knows nothing has equal β. Its D is lower by at
     least the gradient times the step to it. That is 0 under a narrow kernel, although the model does tell the
     rows from other points. So ½‖w‖² is a floor, as far as the φ in w point in different directions.
+
+    Under a huge C the loss may be settled by a few rows, and the rest of the model by ½‖w‖² alone. So the
+    gain counts for at most ½‖w‖² times the number of rows that carry the loss, Σ|β| / max|β|.
     """
     beta, regulariser, total = point.beta, point.norm**2 / 2, float(form.sums.sum())
     if form.hard_margin:
@@ -31,4 +36,5 @@ def model_gain(form: StandardForm, point: Point) -> float:
         if_aligned = total * dot(beta, form.gram.diagonal) / 2
         narrowness = 1 - regulariser / if_aligned if if_aligned > 0 else 0.0
         gain = max(dot(point.gradient, to_equal), narrowness**2 * regulariser)
-    return min(gain, _MOST_PER_REGULARISER * regulariser)
+    mass = np.abs(beta)
+    return min(gain, max(float(mass.sum()) / (largest(mass) or 1), _LEAST_CAP) * regulariser)
