@@ -2,7 +2,3 @@
 
 Nothing here knows about labels, files, estimators or plots. Users import `svmopt`.
 """
-
-from svmopt_solvers.runtime.code_cache import ensure_code_cache
-
-ensure_code_cache()

@@ -3,9 +3,10 @@
 from typing import Any, TypeAlias
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 from scipy import sparse
+
+from svmopt_solvers.runtime.jit import jit
 
 FloatArray: TypeAlias = NDArray[np.floating[Any]]
 IntArray: TypeAlias = NDArray[np.integer[Any]]
@@ -49,7 +50,7 @@ def column_magnitudes(X: Matrix) -> FloatArray:
     return magnitudes
 
 
-@njit(cache=True, nogil=True, fastmath={"reassoc"})
+@jit(fastmath={"reassoc"})
 def _sparse_squared_norms(starts: IntArray, values: FloatArray) -> FloatArray:
     norms = np.empty(len(starts) - 1)
     for row in range(len(norms)):
@@ -60,14 +61,14 @@ def _sparse_squared_norms(starts: IntArray, values: FloatArray) -> FloatArray:
     return norms
 
 
-@njit(cache=True, nogil=True)
+@jit()
 def _raise_to_sparse_magnitudes(magnitudes: FloatArray, columns: IntArray, values: FloatArray) -> None:
     for k in range(len(values)):
         column = np.uint64(columns[k])
         magnitudes[column] = max(magnitudes[column], abs(values[k]))
 
 
-@njit(cache=True, nogil=True)
+@jit()
 def _raise_to_magnitudes(magnitudes: FloatArray, X: FloatArray) -> None:
     for row in range(X.shape[0]):
         for column in range(X.shape[1]):

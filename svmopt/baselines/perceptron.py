@@ -3,13 +3,13 @@
 from typing import Self
 
 import numpy as np
-from numba import njit
 from numpy.typing import ArrayLike, NDArray
 from sklearn.utils import check_random_state
 
 from svmopt.baselines.base import NetworkClassifier, check_choice, check_counts, with_bias
 from svmopt.problems.validation import check_positive
 from svmopt_solvers.arrays import FloatArray
+from svmopt_solvers.runtime.jit import jit
 
 ACTIVATIONS = ("step", "identity", "sigmoid", "tanh")
 _STEP, _IDENTITY, _SIGMOID, _TANH = range(4)
@@ -93,7 +93,7 @@ class Perceptron(NetworkClassifier):
         return X @ self.coef_.T + self.intercept_
 
 
-@njit(cache=True)
+@jit()
 def _delta(net: float, sign: float, activation: int) -> float:
     """The error t − o, times the activation's slope."""
     if activation == _STEP:
@@ -107,7 +107,7 @@ def _delta(net: float, sign: float, activation: int) -> float:
     return float((sign - output) * (1 - output**2))
 
 
-@njit(cache=True)
+@jit()
 def _one_pass(
     weights: FloatArray,
     inputs: FloatArray,

@@ -9,13 +9,12 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from numba.core import event
-
 from svmopt.experiment.fitting import Fit, fit
 from svmopt.experiment.job import PATIENCE, Allow, Job, Message, Phase
 from svmopt.experiment.records import Point, Result
 from svmopt.experiment.scoring import assess
 from svmopt_solvers.errors import UnsupportedError
+from svmopt_solvers.runtime.jit import event
 
 WARM_UP_ROWS = 60
 WARM_UP_SECONDS = 0.25

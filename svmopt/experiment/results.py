@@ -1,10 +1,10 @@
 """An experiment as it is read back: its cases, each with its runs."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 from svmopt.experiment.records import Case, Entry, Manifest, Point, Result
 from svmopt.experiment.store import Store
+from svmopt_solvers.runtime.forks import cached_property
 
 _ANSWERED = ("optimal", "locally_optimal", "fitted")
 UNBOUNDING = ("infeasible", "not_convex", "locally_optimal")

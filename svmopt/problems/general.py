@@ -2,7 +2,6 @@
 
 from collections.abc import Generator
 from dataclasses import replace
-from functools import cached_property
 from math import inf
 from typing import Any
 
@@ -20,6 +19,7 @@ from svmopt_solvers.errors import InputError
 from svmopt_solvers.forms.qp import GeneralQP
 from svmopt_solvers.forms.results import Point, Progress, Run, Status
 from svmopt_solvers.forms.solver import Iterate, Solver
+from svmopt_solvers.runtime.forks import cached_property
 
 _ROUNDING = 1e-10
 """P may miss symmetry or semidefiniteness by this share of its diagonal."""

@@ -1,15 +1,15 @@
 """From the decision values of class pairs to classes: by votes, or by coupling probabilities."""
 
 import numpy as np
-from numba import njit
 
 from svmopt_solvers.arrays import FloatArray
+from svmopt_solvers.runtime.jit import jit
 
 _SUREST = 1e-7
 """Coupling keeps pairwise probabilities this far from 0 and 1, so that its equations stay regular."""
 
 
-@njit(cache=True, nogil=True)
+@jit()
 def votes(values: FloatArray, k: int) -> FloatArray:
     """Count each class's wins, and add its summed decision values squashed into (−⅓, ⅓) to break ties.
 

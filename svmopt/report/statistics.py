@@ -1,12 +1,12 @@
 """Summaries of times across cases, which count failures."""
 
 from collections.abc import Callable, Iterable, Sequence
-from functools import cached_property
 from math import floor, log10
 
 import numpy as np
 
 from svmopt.experiment.results import Results, Row
+from svmopt_solvers.runtime.forks import cached_property
 
 _TICK = 1e-9
 

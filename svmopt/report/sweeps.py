@@ -1,7 +1,6 @@
 """How the cost grows along a grid: with the number of rows, and with parameters such as C and γ."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from math import isfinite
 from statistics import geometric_mean
 
@@ -12,6 +11,7 @@ from svmopt.report import caveats
 from svmopt.report.document import Cell, Chart, ResultTable, Section, number
 from svmopt.report.drawing import Styles, legend, logarithmic, title
 from svmopt.report.statistics import log_log_slope
+from svmopt_solvers.runtime.forks import cached_property
 
 _NOT_SWEPT = ("seed", "target", "tol", "time_limit", "max_iter")
 _LEAST_VALUES = 3

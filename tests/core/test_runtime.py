@@ -65,7 +65,6 @@ except svmopt.UnsupportedError as error:
 
 
 @linux_only
-@pytest.mark.skip
 def test_a_child_forked_during_another_threads_fit_can_fit():
     script = """
 import os, signal, threading, numpy as np, svmopt

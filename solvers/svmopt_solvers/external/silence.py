@@ -3,9 +3,10 @@
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout
 from io import StringIO
-from threading import RLock
 
-_turn = RLock()
+from svmopt_solvers.runtime.forks import ForkSafeLock
+
+_turn = ForkSafeLock()
 
 
 @contextmanager

@@ -1,10 +1,10 @@
 """Ways onto the standard form's feasible set: a box, cut by one plane per group."""
 
 import numpy as np
-from numba import njit
 
 from svmopt_solvers.arrays import EPSILON, BoolArray, FloatArray, IntArray
 from svmopt_solvers.forms.qp import StandardForm
+from svmopt_solvers.runtime.jit import jit
 
 _ROUNDING = 16 * EPSILON
 _DRIFT = 1e-10
@@ -78,7 +78,7 @@ def _excess(values: FloatArray, total: float) -> float:
     return float(abs(values.sum() - total) / max(np.abs(values).sum(), abs(total), 1e-300))
 
 
-@njit(cache=True, nogil=True)
+@jit()
 def project_group(
     beta: FloatArray, lower: FloatArray, upper: FloatArray, members: IntArray, total: float
 ) -> None:

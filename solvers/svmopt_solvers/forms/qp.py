@@ -1,13 +1,13 @@
 """The standard form that every formulation fills in, and the general QP of which it is a case."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from svmopt_solvers.arrays import FloatArray, IntArray, Matrix
 from svmopt_solvers.errors import InputError
 from svmopt_solvers.gram.operator import Gram
+from svmopt_solvers.runtime.forks import cached_property
 
 
 @dataclass(frozen=True, eq=False)

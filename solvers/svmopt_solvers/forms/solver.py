@@ -11,7 +11,6 @@ that the driver made of that iterate.
 import inspect
 from collections.abc import Callable, Generator, Iterable, Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
 from math import inf
 from typing import Any, Literal, TypeAlias, get_args, get_origin
 
@@ -19,6 +18,7 @@ from svmopt_solvers.arrays import FloatArray
 from svmopt_solvers.errors import InputError, unknown_name
 from svmopt_solvers.forms.qp import StandardForm
 from svmopt_solvers.forms.results import Point
+from svmopt_solvers.runtime.forks import cached_property
 from svmopt_solvers.runtime.memory import memory_shortage
 
 

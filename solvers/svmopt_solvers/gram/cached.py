@@ -1,12 +1,11 @@
 """A cache of rows of G, for kernels whose entries cost more to compute than to read."""
 
-from functools import cached_property
-
 import numpy as np
 
 from svmopt_solvers.arrays import FloatArray, IntArray, Precision
 from svmopt_solvers.gram.operator import Gram
 from svmopt_solvers.gram.stored import combine_rows, gather
+from svmopt_solvers.runtime.forks import cached_property
 from svmopt_solvers.runtime.memory import affordable
 
 _WHOLE_ROW_FROM = 0.4

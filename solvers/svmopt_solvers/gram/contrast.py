@@ -1,9 +1,6 @@
 """G when each variable contrasts two outputs of one row, as in the multiclass hinge."""
 
-from functools import cached_property
-
 import numpy as np
-from numba import njit
 from scipy import sparse
 
 from svmopt_solvers.arrays import FloatArray, IntArray, Matrix, Precision
@@ -13,6 +10,8 @@ from svmopt_solvers.gram.linear import LinearMatrix
 from svmopt_solvers.gram.matrix import KernelMatrix
 from svmopt_solvers.gram.operator import Gram
 from svmopt_solvers.gram.shift import stored_by_density
+from svmopt_solvers.runtime.forks import cached_property
+from svmopt_solvers.runtime.jit import jit
 
 _LARGEST_FACTOR = 2**26
 """A linear factor with more entries than this is not stored; products go through the rows instead."""
@@ -101,7 +100,7 @@ class ContrastGram(Gram):
         return rows, place
 
 
-@njit(cache=True, nogil=True)
+@jit()
 def _distinct(row_of: IntArray, variables: IntArray, row_count: int) -> tuple[IntArray, IntArray]:
     place_of_row = np.zeros(row_count, np.intp)
     for t in variables:
@@ -114,7 +113,7 @@ def _distinct(row_of: IntArray, variables: IntArray, row_count: int) -> tuple[In
     return rows, place
 
 
-@njit(cache=True, nogil=True)
+@jit()
 def _contrasts(
     outputs: FloatArray, place: IntArray, variables: IntArray, raised: IntArray, lowered: IntArray
 ) -> FloatArray:
@@ -124,7 +123,7 @@ def _contrasts(
     return result
 
 
-@njit(cache=True, nogil=True)
+@jit()
 def _spread_block(
     K: FloatArray,
     row_of: IntArray,

@@ -3,7 +3,6 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import StrEnum
-from functools import cached_property
 from hashlib import sha256
 from math import inf, sqrt
 from typing import Protocol
@@ -14,6 +13,7 @@ from svmopt_solvers.arrays import EPSILON, FloatArray, IntArray, largest
 from svmopt_solvers.errors import InputError
 from svmopt_solvers.linalg.cholesky import factor_in_place
 from svmopt_solvers.linalg.lanczos import ritz_values
+from svmopt_solvers.runtime.forks import cached_property
 from svmopt_solvers.runtime.memory import memory_shortage
 
 FACTORISED_ROWS = 8000

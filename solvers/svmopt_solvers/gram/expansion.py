@@ -1,6 +1,5 @@
 """A function x ↦ Σ_j a_j K(x_j, x), which is what a kernel model evaluates."""
 
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -9,6 +8,7 @@ from svmopt_solvers.arrays import FloatArray, IntArray, Matrix, dense
 from svmopt_solvers.gram.build import kernel_matrix
 from svmopt_solvers.gram.kernels import Kernel, Precomputed
 from svmopt_solvers.gram.matrix import KernelMatrix
+from svmopt_solvers.runtime.forks import cached_property
 
 
 class Expansion:

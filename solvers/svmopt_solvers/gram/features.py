@@ -5,7 +5,6 @@ Only `array` and `rows` need all of Z in this process. The products are sums ove
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -15,6 +14,7 @@ from svmopt_solvers.arrays import FloatArray, IntArray, Matrix, column_magnitude
 from svmopt_solvers.errors import InputError
 from svmopt_solvers.gram import row_sums
 from svmopt_solvers.runtime import costs
+from svmopt_solvers.runtime.forks import cached_property
 from svmopt_solvers.runtime.machine import serial_blas, split_across_threads
 from svmopt_solvers.runtime.rows import Rows, rows_of
 

@@ -1,7 +1,5 @@
 """The linear kernel's matrix, K = XXᵀ, kept as its factor."""
 
-from functools import cached_property
-
 import numpy as np
 
 from svmopt_solvers.arrays import FloatArray, IntArray, Matrix, Precision, dense, squared_norms
@@ -10,6 +8,7 @@ from svmopt_solvers.gram.kernels import Linear
 from svmopt_solvers.gram.matrix import KernelMatrix, first_equal_rows
 from svmopt_solvers.gram.shift import shifted, stored_by_density, typical_row
 from svmopt_solvers.runtime import costs
+from svmopt_solvers.runtime.forks import cached_property
 
 
 class LinearMatrix(KernelMatrix):

@@ -1,7 +1,5 @@
 """The kernel matrix K over the rows of a data set, computed piece by piece."""
 
-from functools import cached_property
-
 import numpy as np
 from scipy import sparse
 
@@ -9,6 +7,7 @@ from svmopt_solvers.arrays import FloatArray, IntArray, Matrix, Precision, large
 from svmopt_solvers.gram.convexity import Convexity, Evidence, examine
 from svmopt_solvers.gram.kernels import RBF, Kernel, Linear, Polynomial, Precomputed, Sigmoid
 from svmopt_solvers.runtime import costs
+from svmopt_solvers.runtime.forks import cached_property
 
 _PIECE = 1024
 

@@ -1,6 +1,5 @@
 """G with one more variable, whose feature vector is a mean of rows."""
 
-from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -10,6 +9,7 @@ from svmopt_solvers.arrays import FloatArray, IntArray, Precision, dot
 from svmopt_solvers.gram.features import Features, features_of
 from svmopt_solvers.gram.matrix import KernelMatrix
 from svmopt_solvers.gram.operator import Gram, RowGram
+from svmopt_solvers.runtime.forks import cached_property
 
 
 class MeanGram(Gram):

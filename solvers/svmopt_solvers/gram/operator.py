@@ -2,7 +2,6 @@
 
 from abc import ABC, abstractmethod
 from copy import copy
-from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -12,6 +11,7 @@ from svmopt_solvers.gram.cholesky import pivoted_cholesky
 from svmopt_solvers.gram.features import Features, features_of
 from svmopt_solvers.gram.linear import LinearMatrix
 from svmopt_solvers.gram.matrix import KernelMatrix
+from svmopt_solvers.runtime.forks import cached_property
 
 _WORTH_COMPARING = 500
 """Duplicate rows are sought from this many rows on."""

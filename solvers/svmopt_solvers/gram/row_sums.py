@@ -1,12 +1,12 @@
 """The compiled loops behind `Features`. Stored row k, from `start` to `stop`, is row order[k] of Z."""
 
 import numpy as np
-from numba import njit
 
 from svmopt_solvers.arrays import FloatArray, IntArray
+from svmopt_solvers.runtime.jit import jit
 from svmopt_solvers.runtime.rows import Rows, add_row, row_dot
 
-_in_order = njit(cache=True, nogil=True, fastmath={"contract"})
+_in_order = jit(fastmath={"contract"})
 """Short sparse rows are summed faster one entry after another than by vector gathers."""
 
 

@@ -1,14 +1,13 @@
 """A kernel matrix that is held in memory."""
 
-from functools import cached_property
-
 import numpy as np
-from numba import njit
 
 from svmopt_solvers.arrays import FloatArray, IntArray, Matrix, Precision
 from svmopt_solvers.gram.kernels import Function, Kernel
 from svmopt_solvers.gram.matrix import KernelMatrix
 from svmopt_solvers.runtime import costs
+from svmopt_solvers.runtime.forks import cached_property
+from svmopt_solvers.runtime.jit import jit
 from svmopt_solvers.runtime.machine import split_across_threads
 
 _WHOLE_ROWS_FROM = 0.3
@@ -101,7 +100,7 @@ def combine_rows(values: FloatArray, rows: IntArray, weights: FloatArray, column
     return result
 
 
-@njit(cache=True, nogil=True)
+@jit()
 def _gather(values: FloatArray, rows: IntArray, columns: IntArray, result: FloatArray) -> None:
     for i in range(len(rows)):
         row = values[rows[i]]
@@ -109,7 +108,7 @@ def _gather(values: FloatArray, rows: IntArray, columns: IntArray, result: Float
             result[i, j] = row[np.uint64(columns[j])]
 
 
-@njit(cache=True, nogil=True, fastmath={"contract"})
+@jit(fastmath={"contract"})
 def _add_rows(
     values: FloatArray, rows: IntArray, weights: FloatArray, columns: IntArray, result: FloatArray
 ) -> None:
@@ -119,7 +118,7 @@ def _add_rows(
             result[j] += weight * row[np.uint64(columns[j])]
 
 
-@njit(cache=True, nogil=True, fastmath={"contract"})
+@jit(fastmath={"contract"})
 def _add_whole_rows(
     values: FloatArray, rows: IntArray, weights: FloatArray, start: int, result: FloatArray
 ) -> None:

@@ -2,7 +2,6 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from functools import cached_property
 from math import log
 from typing import Any
 
@@ -15,6 +14,7 @@ from svmopt_solvers.gram.matrix import KernelMatrix, first_equal_rows
 from svmopt_solvers.gram.shift import density, shifted, typical_row
 from svmopt_solvers.gram.tiles import EXPONENTIAL, TANH, SparseRows, link_in_place, sparse_tiles
 from svmopt_solvers.runtime import costs
+from svmopt_solvers.runtime.forks import cached_property
 from svmopt_solvers.runtime.machine import serial_blas, split_across_threads, thread_count
 
 TiledKernel = RBF | Polynomial | Sigmoid

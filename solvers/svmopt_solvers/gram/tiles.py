@@ -6,9 +6,9 @@ Every built-in kernel is link(scale·⟨a, b⟩ + term(a) + term(b)), where the 
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
 from svmopt_solvers.arrays import FloatArray, IntArray
+from svmopt_solvers.runtime.jit import inlined, jit
 from svmopt_solvers.runtime.lanes import WIDE_LANE_BYTES, Lanes, exp2, filled, if_greater, load_wide, store
 
 EXPONENTIAL, TANH = -1, -2
@@ -28,7 +28,7 @@ class SparseRows(NamedTuple):
     feature_count: int
 
 
-@njit(inline="always")
+@inlined
 def _linked(z: Lanes, link: int) -> Lanes:
     if link == EXPONENTIAL:
         return exp2(z)
@@ -40,7 +40,7 @@ def _linked(z: Lanes, link: int) -> Lanes:
     return power
 
 
-@njit(cache=True, nogil=True)
+@jit()
 def sparse_tiles(
     A: SparseRows,
     rows: IntArray,
@@ -126,7 +126,7 @@ def sparse_tiles(
                 line_of[A.features[k]] = 0
 
 
-@njit(cache=True, nogil=True)
+@jit()
 def link_in_place(
     tile: FloatArray, row_terms: FloatArray, column_terms: FloatArray, scale: float, link: int
 ) -> None:

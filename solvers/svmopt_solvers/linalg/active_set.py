@@ -5,14 +5,14 @@ the others. The objective only falls, and a singular Hessian just sheds variable
 variables to free next. Nocedal and Wright, Numerical Optimization, chapter 16.
 """
 
-from functools import cached_property
 from typing import Self
 
 import numpy as np
-from numba import njit
 
 from svmopt_solvers.arrays import EPSILON, BoolArray, FloatArray, IntArray, largest
 from svmopt_solvers.linalg.cholesky import Cholesky
+from svmopt_solvers.runtime.forks import cached_property
+from svmopt_solvers.runtime.jit import jit
 
 Box = tuple[FloatArray, FloatArray]
 Groups = tuple[IntArray, int]
@@ -50,7 +50,7 @@ def descend(
     return result, total, faces
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@jit(error_model="numpy")
 def _advance(
     x: FloatArray, moved: FloatArray, step: FloatArray, box: Box, is_fixed: BoolArray, groups: Groups
 ) -> IntArray:
@@ -69,7 +69,7 @@ def _advance(
     return np.nonzero(stops)[0]
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@jit(error_model="numpy")
 def _centred(v: FloatArray, is_fixed: BoolArray, groups: Groups) -> FloatArray:
     """Project v onto the steps that keep the group sums, and move no fixed variable."""
     (group, count), sums, sizes, result = groups, np.zeros(2), np.zeros(2), np.zeros(len(v))

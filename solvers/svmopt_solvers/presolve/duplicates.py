@@ -4,7 +4,6 @@ from dataclasses import replace
 from typing import Self
 
 import numpy as np
-from numba import njit
 
 from svmopt_solvers.arrays import FloatArray, IntArray
 from svmopt_solvers.forms.qp import StandardForm
@@ -12,6 +11,7 @@ from svmopt_solvers.forms.results import Point
 from svmopt_solvers.forms.solver import Iterate, WarmStart
 from svmopt_solvers.gram.operator import RowGram
 from svmopt_solvers.presolve.reduction import Reduction
+from svmopt_solvers.runtime.jit import jit
 
 _WORTH_MERGING = 0.9
 """Merging pays if at most this share of the variables is left."""
@@ -81,7 +81,7 @@ class MergedDuplicates(Reduction):
         return np.bincount(self._merged_into, values).astype(np.float64, copy=False)
 
 
-@njit(cache=True, nogil=True)
+@jit()
 def _share_out(
     total: FloatArray,
     total_lower: FloatArray,

@@ -1,4 +1,4 @@
-"""All that compiled loops need of Numba's internals: short vectors, prefetching, and no reference counts.
+"""Short vectors and prefetching for compiled loops.
 
 One operation on `Lanes` acts on dozens of floats at once. Numba vectorises neither `exp` nor the search for a
 maximum, and keeps no sums in registers across an inner loop. With this type a loop says what it wants, and
@@ -12,20 +12,15 @@ from math import factorial, log
 from typing import Any
 
 from llvmlite import ir
-from numba import njit, types
-from numba.core import cgutils
+from numba import types
 from numba.extending import intrinsic, models, overload, register_model
+
+from svmopt_solvers.runtime.jit import cgutils
 
 LANE_BYTES, WIDE_LANE_BYTES = 128, 256
 """Wide lanes suit a loop with one running value. With several, they would not fit in the registers."""
 
 Lanes = Any
-
-compiled = njit(cache=True, nogil=True, fastmath={"reassoc", "contract"}, error_model="numpy", _nrt=False)
-"""For loops over rows that allocate nothing. Reference counts would cost as much as a short row.
-
-Reordering sums lets them be vectorised, and infinite bounds keep their meaning.
-"""
 
 
 class LanesType(types.Type):

@@ -3,13 +3,11 @@
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import njit
 from scipy import sparse
 
 from svmopt_solvers.arrays import FloatArray, IntArray, Matrix
-from svmopt_solvers.runtime.lanes import compiled, prefetch
-
-inlined = njit(inline="always")
+from svmopt_solvers.runtime.jit import compiled, inlined
+from svmopt_solvers.runtime.lanes import prefetch
 
 _LOOK_AHEAD = 8
 """Rows are visited in random order, so each is fetched from memory this many visits early."""

@@ -1,7 +1,6 @@
 """The rows of a transductive problem, and the convex problem that each labelling of them makes."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
@@ -10,6 +9,7 @@ from svmopt.problems.sample import Sample
 from svmopt_solvers.arrays import FloatArray, IntArray, dot
 from svmopt_solvers.forms.projection import project_group
 from svmopt_solvers.forms.results import Point
+from svmopt_solvers.runtime.forks import cached_property
 
 
 @dataclass(frozen=True, eq=False)

@@ -29,7 +29,7 @@ def cd(form: StandardForm, hints: Hints, *, textbook: bool = False) -> Iterates:
     w, multipliers, tally = state.w, state.multipliers[: len(form.sums)], state.tallies[0]
 
     def iterate(beta: FloatArray, estimate: float | None, epochs: int) -> Iterate:
-        info = {"multiplier": multipliers, "active": int(tally["kept"])}
+        info = {"multiplier": multipliers, "active": int(tally["kept_count"])}
         return Iterate(beta, w, estimate=estimate, iterations=epochs, info=info)
 
     if hints.start:
@@ -56,14 +56,14 @@ def cd(form: StandardForm, hints: Hints, *, textbook: bool = False) -> Iterates:
 
         tally["reach"] = 4 * largest(beta) or 1.0
         gap, linear = full_pass(Z.rows, state, slack)
-        gap += state.penalty * dot(state.residuals, state.residuals)
+        gap += state.sigma * dot(state.residuals, state.residuals)
         objective = dot(w, w) / 2 + linear + dot(state.multipliers, state.residuals)
         pace.record_full_pass(visits, float(tally["gap"]), gap, objective)
         tally["caution"] = pace.caution
         # Other certificates come when the driver chooses, and must not change the path.
         is_promising = pace.estimate <= hints.tol
         if (point := (yield iterate(beta, pace.estimate, pace.epochs))) and is_promising:
-            pace.record_certificate(point.error)
+            pace.record_certificate(point.distance)
 
 
 def _stretch(form: StandardForm, state: State) -> None:
@@ -72,7 +72,7 @@ def _stretch(form: StandardForm, state: State) -> None:
     Where the classes overlap, β then grows geometrically, and soon proves it.
     """
     beta = state.variables["beta"]
-    squared_norm = dot(state.w, state.w) + state.penalty * dot(state.residuals, state.residuals)
+    squared_norm = dot(state.w, state.w) + state.sigma * dot(state.residuals, state.residuals)
     fall = -dot(form.p, beta) - dot(state.multipliers, state.residuals)
     if fall > 2 * squared_norm and largest(beta) < 1e100:
         factor = min(fall / max(squared_norm, 1e-100), 10.0)
@@ -83,7 +83,7 @@ def _stretch(form: StandardForm, state: State) -> None:
 def _balanced(form: StandardForm, state: State) -> FloatArray:
     """Return β with its group sums met by the free variables alone, whose g ≈ 0 leaves D as it is."""
     beta: FloatArray = state.variables["beta"].copy()
-    kept = state.order[: state.tallies["kept"][0]].astype(np.intp)
+    kept = state.order[: state.tallies["kept_count"][0]].astype(np.intp)
     free = kept[(beta[kept] > form.lower[kept]) & (beta[kept] < form.upper[kept])]
     for k in range(len(form.sums)):
         add_evenly(beta, form.lower, form.upper, free[form.group[free] == k], -state.residuals[k])

@@ -1,7 +1,8 @@
 """Dual coordinate descent for a linear kernel (Hsieh, Chang, Lin, Keerthi and Sundararajan, ICML 2008).
 
 It minimises ½βᵀGβ + pᵀβ over the box l ≤ β ≤ u, one variable at a time, in random order. Keeping w = Σβφ
-makes a step cost one row. For a classifier β_t is the paper's y_t·α_t, and φ_t is x_t.
+makes a step cost one row of X. For a classifier φ_t is x_t, β_t is the paper's y_t·α_t, p_t is −y_t, and the
+box is [0, C] for y = +1 and [−C, 0] for y = −1.
 
     gradient    g = ⟨w, φ_t⟩ + p_t
     step, clip  β_t ← clip(β_t − g/‖φ_t‖², l_t, u_t)
@@ -23,14 +24,14 @@ from svmopt_solvers.methods.cd.shrinking import (
     keep_or_shrink,
 )
 from svmopt_solvers.methods.cd.state import State
-from svmopt_solvers.runtime.lanes import compiled
+from svmopt_solvers.runtime.jit import compiled
 from svmopt_solvers.runtime.rows import Rows, add_row, prefetch_ahead, row_dot, shuffle
 
 
 @compiled
 def sweep(rows: Rows, state: State, order: IntArray, tally: Tally) -> None:
     """Take one step in each variable of `order`. `tally` keeps the books for shrinking and for the gap."""
-    w, multipliers, residuals, penalty = state.w, state.multipliers, state.residuals, state.penalty
+    w, multipliers, residuals, sigma = state.w, state.multipliers, state.residuals, state.sigma  # λ, r and σ
     begin_sweep(tally)
     for i in range(len(order)):
         prefetch_ahead(rows, state.variables, order, i)
@@ -38,12 +39,12 @@ def sweep(rows: Rows, state: State, order: IntArray, tally: Tally) -> None:
         # Select the next variable, and compute its gradient.
         t = order[i]
         v = state.variables[t]
-        g = row_dot(rows, t, w) + v.p + multipliers[v.group] + penalty * residuals[v.group]
+        g = row_dot(rows, t, w) + v.p + multipliers[v.group] + sigma * residuals[v.group]
 
         # With no room downhill, the paper's projected gradient is 0.
         room = v.beta - v.lower if g > 0 else v.upper - v.beta
         if room > 0:
-            # Step to the minimum along this coordinate, and clip to the box.
+            # Step to the minimum along this coordinate, and clip. The curvature is ‖φ_t‖² + σ.
             unclipped = v.beta - g * v.inverse_curvature
             clipped = min(max(unclipped, v.lower), v.upper)
 
@@ -53,7 +54,7 @@ def sweep(rows: Rows, state: State, order: IntArray, tally: Tally) -> None:
             add_row(rows, t, change, w)
             residuals[v.group] += change
             count_step(tally, state, t, g, room)
-        keep_or_shrink(tally, order, t, g, room)
+        keep_or_shrink(tally, order, t, g, room)  # The next sweep's variables gather at the front of `order`.
 
 
 @compiled
@@ -65,15 +66,17 @@ def descend(rows: Rows, state: State, goal: float, most_visits: int) -> tuple[in
     tally, extra_tally = state.tallies[0], state.tallies[1]
     visits, is_reached = 0, False
     while visits < most_visits and not is_reached:
-        order = state.order[: tally.kept]
+        order = state.order[: tally.kept_count]
         shuffle(order, state.random)
         sweep(rows, state, order, tally)
-        for _ in range(extra_sweeps(tally)):  # Not in the paper: more steps for a few restless variables.
-            sweep(rows, state, state.restless[: tally.restless], extra_tally)
+        # Not in the paper: the few restless variables, whose g stays far above the others', get more steps.
+        for _ in range(extra_sweeps(tally)):
+            sweep(rows, state, state.restless[: tally.restless_count], extra_tally)
 
         for k in range(len(state.multipliers)):
-            state.multipliers[k] += state.penalty * state.residuals[k]
+            state.multipliers[k] += state.sigma * state.residuals[k]
 
         end_sweep(tally, state)
-        visits, is_reached = visits + len(order), tally.gap <= goal or tally.squares == 0
+        nothing_moved = tally.squares == 0
+        visits, is_reached = visits + len(order), tally.gap <= goal or nothing_moved
     return visits, is_reached

@@ -5,8 +5,8 @@ from typing import Any, TypeAlias
 
 from svmopt_solvers.arrays import FloatArray, IntArray
 from svmopt_solvers.methods.cd.state import State
-from svmopt_solvers.runtime.lanes import compiled
-from svmopt_solvers.runtime.rows import Rows, inlined, row_dot
+from svmopt_solvers.runtime.jit import compiled, inlined
+from svmopt_solvers.runtime.rows import Rows, row_dot
 
 Tally: TypeAlias = Any
 """One record of `State.tallies`."""
@@ -14,7 +14,7 @@ Tally: TypeAlias = Any
 
 @inlined
 def begin_sweep(tally: Tally) -> None:
-    tally.kept = tally.moved = tally.restless = 0
+    tally.kept_count = tally.moved = tally.restless_count = 0
     tally.gap = tally.squares = tally.unrest = tally.restless_unrest = 0.0
 
 
@@ -29,8 +29,8 @@ def count_step(tally: Tally, state: State, t: int, g: float, room: float) -> Non
         v.unrest = v.unrest / 2 + g * g
         tally.unrest += v.unrest
         if v.unrest > tally.unrest_limit:
-            state.restless[tally.restless] = t
-            tally.restless += 1
+            state.restless[tally.restless_count] = t
+            tally.restless_count += 1
             tally.restless_unrest += v.unrest
 
 
@@ -38,16 +38,16 @@ def count_step(tally: Tally, state: State, t: int, g: float, room: float) -> Non
 def keep_or_shrink(tally: Tally, order: IntArray, t: int, g: float, room: float) -> None:
     """Move t to the front of `order`, unless its gradient presses it firmly to a bound."""
     if room > 0 or abs(g) <= tally.shrink_limit:
-        order[tally.kept] = t
-        tally.kept += 1
+        order[tally.kept_count] = t
+        tally.kept_count += 1
 
 
 @inlined
 def extra_sweeps(tally: Tally) -> int:
     """Nearly equal rows trade their β back and forth in tiny steps. They are few, so they get more."""
-    are_few = 0 < tally.restless < tally.few_restless * tally.kept
+    are_few = 0 < tally.restless_count < tally.few_restless * tally.kept_count
     if are_few and tally.restless_unrest > tally.much_unrest * tally.unrest:
-        return int(min(tally.extra_visits * tally.kept / tally.restless, tally.most_extra_sweeps))
+        return int(min(tally.extra_visits * tally.kept_count / tally.restless_count, tally.most_extra_sweeps))
     return 0
 
 
@@ -55,9 +55,9 @@ def extra_sweeps(tally: Tally) -> int:
 def end_sweep(tally: Tally, state: State) -> None:
     """Set the next sweep's limits, and add the groups' part of the gap."""
     tally.shrink_limit = tally.caution * tally.shrink_beyond * _typical(tally.squares, tally.moved)
-    tally.unrest_limit = tally.restless_from * tally.unrest / max(tally.kept, 1)
+    tally.unrest_limit = tally.restless_from * tally.unrest / max(tally.kept_count, 1)
     for k in range(len(state.residuals)):
-        tally.gap += state.penalty * state.residuals[k] ** 2
+        tally.gap += state.sigma * state.residuals[k] ** 2
 
 
 @compiled
@@ -71,7 +71,7 @@ def full_pass(rows: Rows, state: State, slack: FloatArray) -> tuple[float, float
     movable, kept, reach = 0, 0, tally.reach
     for t in range(len(slack)):
         v = state.variables[t]
-        g = row_dot(rows, t, w) + v.p + multipliers[v.group] + state.penalty * residuals[v.group]
+        g = row_dot(rows, t, w) + v.p + multipliers[v.group] + state.sigma * residuals[v.group]
         below, above = v.beta - v.lower, v.upper - v.beta
         gap += min(below, reach) * max(g, 0.0) + min(above, reach) * max(-g, 0.0)
         rests = ((g > 0) & (below == 0)) | ((g < 0) & (above == 0))
@@ -82,7 +82,7 @@ def full_pass(rows: Rows, state: State, slack: FloatArray) -> tuple[float, float
         state.order[kept] = t
         kept += slack[t] <= limit
     # The next sweep has no measure of its own yet, so it shrinks nothing and finds nothing restless.
-    tally.kept, tally.shrink_limit, tally.unrest_limit = kept, inf, 1e300
+    tally.kept_count, tally.shrink_limit, tally.unrest_limit = kept, inf, 1e300
     return gap, linear
 
 

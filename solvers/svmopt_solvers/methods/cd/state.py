@@ -26,12 +26,12 @@ _TUNED = (
 _TALLY = np.dtype(
     [
         # What a sweep counts.
-        ("kept", np.int64),  # Variables that stay in the sweeps.
+        ("kept_count", np.int64),  # Variables that stay in the sweeps.
         ("moved", np.int64),  # Those that had room to move,
         ("squares", np.float64),  # their Σg²,
         ("gap", np.float64),  # their terms of the gap,
         ("unrest", np.float64),  # and their summed unrest.
-        ("restless", np.int64),
+        ("restless_count", np.int64),
         ("restless_unrest", np.float64),
         # What it is told.
         ("shrink_limit", np.float64),  # The |g| beyond which a variable at a bound leaves.
@@ -50,7 +50,7 @@ class State(NamedTuple):
     """λ for each group, or one 0 if there are none."""
     residuals: FloatArray
     """r = Σβ − c for each group."""
-    penalty: float
+    sigma: float
     """σ, which is 0 if there are no groups."""
     order: IntArray
     """The variables that shrinking has kept come first."""
@@ -73,18 +73,18 @@ def starting_state(form: StandardForm, hints: Hints, tuning: Tuning) -> State:
     residuals[:groups] = form.group_sums(beta) - form.sums
     # σ is small beside the rows' own curvature, yet large enough to carry λ across p when the box is tiny.
     across_p = largest(form.p) / float((form.upper - form.lower).sum())
-    penalty = (max(tuning.penalty * float(diagonal.mean()), across_p) or 1.0) if groups else 0.0
+    sigma = (max(tuning.penalty * float(diagonal.mean()), across_p) or 1.0) if groups else 0.0
 
     variables = np.zeros(n, _VARIABLE)
     variables["beta"], variables["p"], variables["group"] = beta, form.p, form.group
     variables["lower"], variables["upper"] = form.lower, form.upper
-    variables["inverse_curvature"] = 1 / np.maximum(diagonal / tuning.relaxation + penalty, 1e-50)
+    variables["inverse_curvature"] = 1 / np.maximum(diagonal / tuning.relaxation + sigma, 1e-50)
     tallies = np.zeros(2, _TALLY)
-    tallies["kept"], tallies["reach"], tallies["caution"] = n, 1.0, 1.0
+    tallies["kept_count"], tallies["reach"], tallies["caution"] = n, 1.0, 1.0
     tallies["shrink_limit"], tallies["unrest_limit"] = inf, (1e300, inf)
     for name in _TUNED:
         tallies[name] = getattr(tuning, name)
     order, restless = np.arange(n, dtype=np.uint32), np.empty(n, np.uint32)
     return State(
-        variables, w, multipliers, residuals, penalty, order, restless, tallies, random_state(hints.seed)
+        variables, w, multipliers, residuals, sigma, order, restless, tallies, random_state(hints.seed)
     )

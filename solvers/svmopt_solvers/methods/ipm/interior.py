@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from typing import TypeVar, cast
 
 import numpy as np
-from numba import njit
 
 from svmopt_solvers.arrays import FloatArray, dot
+from svmopt_solvers.runtime.jit import inlined, jit
 
 FAR = 1e100
 """The slack of an infinite bound. Its multiplier μ/FAR then does nothing, and needs no special case."""
@@ -18,9 +18,7 @@ _Loop = TypeVar("_Loop")
 
 
 def _compiled(loop: _Loop) -> _Loop:
-    return cast(
-        _Loop, njit(cache=True, nogil=True, error_model="numpy", fastmath={"contract", "reassoc"})(loop)
-    )
+    return cast(_Loop, jit(error_model="numpy", fastmath={"contract", "reassoc"})(loop))
 
 
 @dataclass(frozen=True)
@@ -115,7 +113,7 @@ def _force(slacks: FloatArray, targets: FloatArray, g: FloatArray) -> FloatArray
     return force
 
 
-@njit(inline="always")
+@inlined
 def _bits(value: float) -> np.int64:
     """Positive floats are ordered as their bits are, and only a maximum of integers is vectorised."""
     return np.float64(value).view(np.int64)

@@ -4,11 +4,11 @@ Its steps are slightly off Newton's. The next step starts from exact residuals, 
 """
 
 import numpy as np
-from numba import njit
 from scipy.linalg import blas
 
 from svmopt_solvers.arrays import FloatArray, IntArray, dot, largest
 from svmopt_solvers.linalg.cholesky import Cholesky
+from svmopt_solvers.runtime.jit import jit
 
 _SMALL = 150
 _ERROR = 0.3
@@ -99,7 +99,7 @@ def _unsettled(stiffness: FloatArray, discount: float) -> IntArray:
     return np.sort(order[settled:]) if 6 * settled > len(order) else np.arange(len(order))
 
 
-@njit(cache=True, nogil=True)
+@jit()
 def _gather(K: FloatArray, kept: IntArray, scale: FloatArray, M: FloatArray) -> None:
     """Fill the upper triangle. The tiny constant keeps slow, subnormal numbers out of the factor."""
     tiny = 1e-12 if M.itemsize == 4 else 1e-100
@@ -110,7 +110,7 @@ def _gather(K: FloatArray, kept: IntArray, scale: FloatArray, M: FloatArray) -> 
         row[0] = 1
 
 
-@njit(cache=True, nogil=True, fastmath={"contract", "reassoc"})
+@jit(fastmath={"contract", "reassoc"})
 def _rows_times(K: FloatArray, rows: IntArray, v: FloatArray) -> FloatArray:
     """Return K[rows] @ v without copying the rows."""
     result = np.empty(len(rows))
@@ -122,7 +122,7 @@ def _rows_times(K: FloatArray, rows: IntArray, v: FloatArray) -> FloatArray:
     return result
 
 
-@njit(cache=True, nogil=True, fastmath={"contract"})
+@jit(fastmath={"contract"})
 def _combined_rows(K: FloatArray, rows: IntArray, weights: FloatArray) -> FloatArray:
     """Return weights @ K[rows] without copying the rows."""
     result = np.zeros(len(K))

@@ -43,7 +43,7 @@ def sgd(
     n, Z, batch_size = form.size, form.gram.features, min(int(batch_size), form.size)
     state, spread = starting_state(form, hints, batch_size)
     steps = StepSizes(form, batch_size, preconditioner == "diagonal" and form.gram.linear)
-    mean_w, beta = state.w.copy(), state.variables["mean_b"]
+    mean_w, beta = state.w.copy(), state.variables["mean_beta"]
     order, random = np.arange(n), random_state(hints.seed)
     row_entries = 10 + Z.entries / n  # A visit's overhead is that of 10 entries.
     pieces = -(
@@ -58,14 +58,14 @@ def sgd(
     next_yield, next_check, forgetting = 1, TUNING.first_check, TUNING.forgetting
     for epoch in count(1):
         shuffle(order, random)
-        mixing, totals = forgetting / (age + forgetting), np.zeros(3)
+        mean_weight, totals = forgetting / (age + forgetting), np.zeros(3)
         for first in range(0, n, piece):
             if entries > TUNING.most_entries:
                 yield Iterate(beta, mean_w, estimate=max(estimate, 2 * hints.tol), iterations=epoch - 1)
                 entries = 0.0
             visited = order[first : first + piece]
             share = len(visited) / n
-            totals += descend(Z.rows, state, visited, *steps.at(age + first / n, spread), mixing)
+            totals += descend(Z.rows, state, visited, *steps.at(age + first / n, spread), mean_weight)
             update_mean(mean_w, state.w, forgetting * share / (age + first / n + forgetting * share))
             entries += len(visited) * row_entries
         age += 1

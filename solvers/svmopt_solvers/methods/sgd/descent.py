@@ -1,72 +1,71 @@
-"""Stochastic subgradient descent on the primal: Pegasos (Shalev-Shwartz, Singer and Srebro, ICML 2007).
+"""Stochastic subgradient descent on the primal, after Pegasos (Shalev-Shwartz, Singer and Srebro, ICML 2007).
 
-It minimises P = ½‖w‖² + λᵀc + Σ max(−l_t·g_t, −u_t·g_t), with g_t = ⟨w, φ_t⟩ + p_t + λ_group(t). Variable t's
-loss has the subgradient −b_t·φ_t in w. For a classifier λ is the bias, and b_t is y_t·C if the row violates
-the margin and 0 if not. An epoch visits the n variables in random order, a batch at a time:
+For a classifier it minimises ½‖w‖² + C·Σ max(0, 1 − y_t·f_t), with f_t = ⟨w, x_t⟩ + λ. Here λ is the bias;
+Pegasos's own λ is 1/(nC). With g_t = f_t − y_t, row t's loss is max(−l_t·g_t, −u_t·g_t), where the box
+[l_t, u_t] is [0, C] for y = +1 and [−C, 0] for y = −1. Every formulation has that shape, with
+g_t = ⟨w, φ_t⟩ + p_t + λ and a further term λ·c. An epoch visits the n variables in random order:
 
-    subgradient  b_t = l_t if g_t > 0, and otherwise u_t
-    step         w ← w + η·b_t·φ_t,    λ_k ← λ_k + η_λ·(b_t − c_k/n_k)
-    shrink       w ← w / (1 + η/n)     for each variable visited
+    subgradient  β_t = l_t if g_t > 0, and otherwise u_t: y_t·C if the row violates the margin, and else 0
+    step         w ← w + η·β_t·φ_t,    λ ← λ + η_λ·(β_t − c/n)
+    decay        w ← w / (1 + η/n)
 
-The shrink is the regulariser's step, taken implicitly so that no η is too long. It keeps w bounded, so the
-paper's optional projection onto a ball is left out. `step_sizes.py` chooses η.
+The decay is the step on ½‖w‖², taken implicitly so that no η is too long. It keeps w bounded, so the paper's
+optional projection onto a ball is left out. η is the paper's 1/k rule with damping: see `step_sizes.py`.
 
 The answer is a running mean of w that favours late iterates (Shamir and Zhang, ICML 2013). The same mean of
-each b_t lies in the box, and is the dual point that certifies it.
+each β_t lies in the box. The certificate projects it onto Σβ = c, and takes it as the dual point.
 """
 
 from svmopt_solvers.arrays import FloatArray, IntArray
 from svmopt_solvers.methods.sgd.state import State
-from svmopt_solvers.runtime.lanes import compiled
-from svmopt_solvers.runtime.rows import Rows, add_row, add_scaled_row, inlined, prefetch_ahead, row_dot
+from svmopt_solvers.runtime.jit import compiled, inlined
+from svmopt_solvers.runtime.rows import Rows, add_row, add_scaled_row, prefetch_ahead, row_dot
 
 
 @compiled
 def descend(
-    rows: Rows, state: State, order: IntArray, eta: FloatArray, multiplier_eta: float, mixing: float
+    rows: Rows, state: State, order: IntArray, eta: FloatArray, multiplier_eta: float, mean_weight: float
 ) -> tuple[float, float, float]:
-    """Step through the variables of `order`, and move each one's mean b by the share `mixing`.
+    """Step through the variables of `order`. `eta` holds a step size for each column, or one for all.
 
-    `eta` holds a step size for each column, or one for all. Return the summed loss, gap terms and
-    (u − l)·|g|, each as it was when its variable was visited.
+    Return three sums over the visits: the loss and the gap's terms, which estimate the gap, and
+    (u − l)·|g|, which scales the next step sizes.
     """
-    variables, group, sum_shares, w, multipliers, b, shrink_every = state
+    variables, group, c_over_n, w, multipliers, batch_beta, decay_every = state
+    batch_size, last_decay = len(batch_beta), 0
     loss = gap = spread = 0.0
-    shrunk = 0
-    for first in range(0, len(order), len(b)):
+    for first in range(0, len(order), batch_size):
         # Select the next batch, and take each member's subgradient at the same w.
-        last = min(first + len(b), len(order))
+        last = min(first + batch_size, len(order))
         for i in range(first, last):
             prefetch_ahead(rows, variables, order, i)
             t = order[i]
             v = variables[t]
             g = row_dot(rows, t, w) + v.p + multipliers[group[t]]
-            b[i - first] = b_t = v.lower if g > 0 else v.upper
-            v.mean_b += mixing * (b_t - v.mean_b)
-            loss, gap, spread = (
-                loss - b_t * g,
-                gap + (v.mean_b - b_t) * g,
-                spread + (v.upper - v.lower) * abs(g),
-            )
+            batch_beta[i - first] = beta = v.lower if g > 0 else v.upper
+            v.mean_beta += mean_weight * (beta - v.mean_beta)
+            loss -= beta * g
+            gap += (v.mean_beta - beta) * g
+            spread += (v.upper - v.lower) * abs(g)
 
         # Step on the loss.
         for i in range(first, last):
-            t, b_t = order[i], b[i - first]
-            multipliers[group[t]] += multiplier_eta * (b_t - sum_shares[group[t]])
-            if b_t != 0 and len(eta) == 1:
-                add_row(rows, t, eta[0] * b_t, w)
-            elif b_t != 0:
-                add_scaled_row(rows, t, b_t, eta, w)
+            t, beta = order[i], batch_beta[i - first]
+            multipliers[group[t]] += multiplier_eta * (beta - c_over_n[group[t]])
+            if beta != 0 and len(eta) == 1:
+                add_row(rows, t, eta[0] * beta, w)
+            elif beta != 0:
+                add_scaled_row(rows, t, beta, eta, w)
 
-        # Step on ½‖w‖². That touches all of w, so it is done for several visits at once.
-        if last - shrunk >= shrink_every or last == len(order):
-            _shrink(w, eta, (last - shrunk) / len(variables))
-            shrunk = last
+        # Decay. That touches all of w, so it is done for several visits at once.
+        if last - last_decay >= decay_every or last == len(order):
+            _decay(w, eta, (last - last_decay) / len(variables))
+            last_decay = last
     return loss, gap, spread
 
 
 @inlined
-def _shrink(w: FloatArray, eta: FloatArray, epochs: float) -> None:
+def _decay(w: FloatArray, eta: FloatArray, epochs: float) -> None:
     if len(eta) == 1:
         factor = 1 / (1 + epochs * eta[0])
         for j in range(len(w)):
@@ -77,7 +76,7 @@ def _shrink(w: FloatArray, eta: FloatArray, epochs: float) -> None:
 
 
 @compiled
-def update_mean(mean_w: FloatArray, w: FloatArray, mixing: float) -> None:
+def update_mean(mean_w: FloatArray, w: FloatArray, mean_weight: float) -> None:
     """Update the answer, by moving the running mean this share of the way to w."""
     for j in range(len(w)):
-        mean_w[j] += mixing * (w[j] - mean_w[j])
+        mean_w[j] += mean_weight * (w[j] - mean_w[j])

@@ -11,20 +11,20 @@ from svmopt_solvers.forms.qp import StandardForm
 from svmopt_solvers.forms.solver import Hints
 from svmopt_solvers.methods.sgd.tuning import TUNING
 
-_VARIABLE = np.dtype([(name, np.float64) for name in ("p", "lower", "upper", "mean_b")])
+_VARIABLE = np.dtype([(name, np.float64) for name in ("p", "lower", "upper", "mean_beta")])
 """All that a visit needs of a variable, side by side in memory."""
 
 
 class State(NamedTuple):
     variables: np.ndarray[Any, Any]
     group: IntArray
-    sum_shares: FloatArray
+    c_over_n: FloatArray
     """c_k over the size of group k: each variable's share of the term λᵀc."""
     w: FloatArray
     multipliers: FloatArray
-    b: FloatArray
+    batch_beta: FloatArray
     """Room for one batch's subgradient coefficients."""
-    shrink_every: int
+    decay_every: int
 
 
 def starting_state(form: StandardForm, hints: Hints, batch_size: int) -> tuple[State, float]:
@@ -36,14 +36,14 @@ def starting_state(form: StandardForm, hints: Hints, batch_size: int) -> tuple[S
     w = Z.transposed_times(beta) if beta.any() else np.zeros(Z.shape[1])
     gradient = Z.times(w) + form.p if beta.any() else form.p
     multipliers = best_multipliers(form, gradient) if hints.start or beta.any() else np.zeros(groups)
-    visits_for_w = TUNING.entries_per_shrink * len(w) * form.size // max(Z.entries, 1)
+    visits_for_w = TUNING.entries_per_decay * len(w) * form.size // max(Z.entries, 1)
     state = State(
         variables=np.column_stack([form.p, form.lower, form.upper, beta]).view(_VARIABLE).ravel(),
         group=form.group.astype(np.uint8),
-        sum_shares=form.sums / [len(members) for members in form.members] if groups else np.zeros(1),
+        c_over_n=form.sums / [len(members) for members in form.members] if groups else np.zeros(1),
         w=w,
         multipliers=multipliers if groups else np.zeros(1),
-        b=np.empty(batch_size),
-        shrink_every=TUNING.least_visits_per_shrink + visits_for_w,
+        batch_beta=np.empty(batch_size),
+        decay_every=TUNING.least_visits_per_decay + visits_for_w,
     )
     return state, dot(form.upper - form.lower, np.abs(gradient + form.spread(multipliers)))

@@ -15,9 +15,9 @@ class Tuning:
     """A warm start counts as this many epochs, so that the first long steps do not undo it."""
 
     # Work on all of w, which must stay small beside the work on the rows.
-    least_visits_per_shrink: int = 8
-    entries_per_shrink: int = 4
-    """w is shrunk after these visits, and as many more as read this many entries for each of its own."""
+    least_visits_per_decay: int = 8
+    entries_per_decay: int = 4
+    """w decays after these visits, and as many more as read this many entries for each of its own."""
     least_visits_per_mean: int = 4096
     entries_per_mean: int = 8
     """The mean of w and the step sizes are updated after these visits, or after that many entries if more."""

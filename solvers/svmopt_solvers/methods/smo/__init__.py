@@ -80,7 +80,7 @@ def smo(
         is_exact = seems_done if certified else estimate is None
         if is_exact:
             problem.restart(beta, certified)
-            gap = certified.error if certified else problem.relative_gap()
+            gap = certified.distance if certified else problem.relative_gap()
 
         # 3. Shrink.
         if shrinking and not subproblem.is_worth_keeping:

@@ -6,13 +6,12 @@ Each primitive is inlined. Those that take a position t act on all the lanes tha
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
 from svmopt_solvers.arrays import FloatArray, IntArray
+from svmopt_solvers.runtime.jit import compiled, inlined
 from svmopt_solvers.runtime.lanes import (
     LANE_BYTES,
     Lanes,
-    compiled,
     filled,
     highest,
     if_greater,
@@ -81,13 +80,13 @@ def fill(
         _mark(block, t)
 
 
-@njit(inline="always")
+@inlined
 def _mark(block: Block, t: int) -> None:
     block.can_rise[block.group[t], t] = 0 if block.beta[t] < block.upper[t] else -np.inf
     block.can_fall[block.group[t], t] = 0 if block.beta[t] > block.lower[t] else -np.inf
 
 
-@njit(inline="always")
+@inlined
 def add_to_beta(block: Block, t: int, delta: float) -> None:
     """Add δ to β_t, and keep I_up and I_low up to date. A clipped step lands exactly on its bound."""
     beta, lower, upper = block.beta[t], block.lower[t], block.upper[t]
@@ -95,24 +94,24 @@ def add_to_beta(block: Block, t: int, delta: float) -> None:
     _mark(block, t)
 
 
-@njit(inline="always")
+@inlined
 def lane_starts(block: Block) -> range:
     return range(0, len(block.g), LANE_BYTES // block.g.itemsize)
 
 
-@njit(inline="always")
+@inlined
 def kernel_row(block: Block, i: int, t: int) -> Lanes:
     """Return G_it."""
     return load(block.G, i * len(block.g) + t)
 
 
-@njit(inline="always")
+@inlined
 def gradient_where_can_fall(block: Block, group: int, t: int) -> Lanes:
     """Return g_t for the group's variables that can fall, and −∞ for all others."""
     return load(block.g, t) + load(block.can_fall, group * len(block.g) + t)
 
 
-@njit(inline="always")
+@inlined
 def lowest_gradient_that_can_rise(block: Block, group: int) -> tuple[int, float]:
     """Return the group's variable with the lowest g of those that can rise, and that g: ∞ if none can."""
     best = no_best_yet(block)
@@ -121,7 +120,7 @@ def lowest_gradient_that_can_rise(block: Block, group: int) -> tuple[int, float]
     return argmax(best), -highest(best[0])
 
 
-@njit(inline="always")
+@inlined
 def highest_gradient_that_can_fall(block: Block, group: int) -> tuple[int, float]:
     """Return the group's variable with the highest g of those that can fall, and that g: −∞ if none can."""
     best = no_best_yet(block)
@@ -130,18 +129,18 @@ def highest_gradient_that_can_fall(block: Block, group: int) -> tuple[int, float
     return argmax(best), highest(best[0])
 
 
-@njit(inline="always")
+@inlined
 def no_best_yet(block: Block) -> tuple[Lanes, Lanes]:
     """Start a search for a maximum. Each lane keeps its highest value, and the t at which it saw that."""
     return filled(load(block.g, 0), -np.inf), filled(load(block.g, 0), 0)
 
 
-@njit(inline="always")
+@inlined
 def keep_best(best: tuple[Lanes, Lanes], t: int, values: Lanes) -> tuple[Lanes, Lanes]:
     return maximum(values, best[0]), if_greater(values, best[0], t, best[1])
 
 
-@njit(inline="always")
+@inlined
 def argmax(best: tuple[Lanes, Lanes]) -> int:
     """End a search, and return the position of its highest value."""
     values, starts = best

@@ -3,9 +3,9 @@
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
 from svmopt_solvers.arrays import FloatArray, IntArray
+from svmopt_solvers.runtime.jit import jit
 
 
 class Optimality(NamedTuple):
@@ -30,7 +30,7 @@ def optimality(
     return Optimality(*multipliers, *_measure(beta, gradient, lower, upper, group, groups, *multipliers))
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@jit(error_model="numpy")
 def _measure(
     beta: FloatArray,
     gradient: FloatArray,

@@ -16,8 +16,6 @@ Loops over the variables are vectorised: `load(g, t)` is a short run of entries 
 Platt, Advances in Kernel Methods, 1999. Fan, Chen and Lin, JMLR 6, 2005, whose notation is in brackets.
 """
 
-from numba import njit
-
 from svmopt_solvers.methods.smo.block import (
     Block,
     add_to_beta,
@@ -30,7 +28,8 @@ from svmopt_solvers.methods.smo.block import (
     no_best_yet,
 )
 from svmopt_solvers.methods.smo.rules import SECOND_ORDER, first_order_pair
-from svmopt_solvers.runtime.lanes import compiled, filled, highest, load, maximum, store
+from svmopt_solvers.runtime.jit import compiled, inlined
+from svmopt_solvers.runtime.lanes import filled, highest, load, maximum, store
 
 
 @compiled
@@ -58,7 +57,7 @@ def take_steps(block: Block, rule: int, relaxation: float, tolerance: float, fir
     return last
 
 
-@njit(inline="always")
+@inlined
 def select_pair(block: Block, rule: int, tolerance: float, step: int) -> tuple[int, int, float]:
     """Return i, j and their group's KKT violation. A ν-SVM has two groups, which take turns."""
     for turn in range(step, step + block.groups):
@@ -72,7 +71,7 @@ def select_pair(block: Block, rule: int, tolerance: float, step: int) -> tuple[i
     return i, j, violation
 
 
-@njit(inline="always")
+@inlined
 def second_order_pair(block: Block, group: int) -> tuple[int, int, float]:
     """Take the i with the lowest g, and the j whose unclipped step gains most: (g_j − g_i)² / a (WSS 2)."""
     i, g_i = lowest_gradient_that_can_rise(block, group)

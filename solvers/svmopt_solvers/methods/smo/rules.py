@@ -7,7 +7,6 @@ Methods, 1999, for his two loops.
 from typing import Literal
 
 import numpy as np
-from numba import njit
 
 from svmopt_solvers.arrays import IntArray
 from svmopt_solvers.methods.smo.block import (
@@ -15,7 +14,7 @@ from svmopt_solvers.methods.smo.block import (
     highest_gradient_that_can_fall,
     lowest_gradient_that_can_rise,
 )
-from svmopt_solvers.runtime.lanes import compiled
+from svmopt_solvers.runtime.jit import compiled, inlined
 
 Rule = Literal["second_order", "max_violation", "platt", "random"]
 SECOND_ORDER, MAX_VIOLATION, PLATT, RANDOM = range(4)
@@ -27,7 +26,7 @@ def first_rule_state(seed: int) -> IntArray:
     return np.array([0, 0, 0, seed % 2**63], dtype=np.int64)
 
 
-@njit(inline="always")
+@inlined
 def first_order_pair(block: Block, group: int, rule: int, tolerance: float) -> tuple[int, int, float]:
     """Return i, j and the group's KKT violation. Each rule falls back on the maximal violating pair."""
     i, lowest = lowest_gradient_that_can_rise(block, group)
@@ -39,7 +38,7 @@ def first_order_pair(block: Block, group: int, rule: int, tolerance: float) -> t
     return i, j, highest - lowest
 
 
-@njit(inline="always")
+@inlined
 def _violation(block: Block, group: int, i: int, j: int) -> float:
     """Return g_j − g_i if β_i can rise and β_j can fall, and otherwise −∞."""
     return float(block.g[j] + block.can_fall[group, j] - block.g[i] + block.can_rise[group, i])

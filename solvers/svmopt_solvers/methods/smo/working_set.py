@@ -4,7 +4,6 @@ Joachims, Advances in Kernel Methods, 1999.
 """
 
 from collections.abc import Iterator
-from functools import cached_property
 from math import frexp
 from typing import get_args
 
@@ -16,6 +15,7 @@ from svmopt_solvers.methods.smo.pairs import take_steps
 from svmopt_solvers.methods.smo.rules import Rule, first_rule_state
 from svmopt_solvers.methods.smo.shrinking import ShrunkProblem
 from svmopt_solvers.methods.smo.tuning import TUNING
+from svmopt_solvers.runtime.forks import cached_property
 from svmopt_solvers.runtime.lanes import LANE_BYTES
 
 
