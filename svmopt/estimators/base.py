@@ -164,7 +164,8 @@ class KernelEstimator(FittedAttributes, BaseEstimator):
             start = path.start(index, problem) if path else None
             if earlier:
                 start = start_from(earlier[index], before.fitted_C_, part, problem)
-            solution = self._solve(part, problem, start=start, progress=on_progress, **options)
+            progress = on_progress if threaded or path or listen else None
+            solution = self._solve(part, problem, start=start, progress=progress, **options)
             _ = solution.model  # A part with no model ends the fit at once.
             if path:
                 path.remember(index, solution)

@@ -6,6 +6,7 @@ is recomputed here in float64; nothing that a solver says about its own accuracy
 
 from dataclasses import dataclass
 from math import inf, isfinite, sqrt
+from typing import NamedTuple
 
 import numpy as np
 
@@ -68,21 +69,14 @@ def certify(form: StandardForm, iterate: Iterate) -> Point:
     primal = model.primal
     gap = w.squared_distance(model.scale) / 2 + float(gap_terms(form, beta, model.g).sum())
 
-    mass = np.abs(beta)
-    linear_size = dot(mass, np.abs(form.p)) + float(mass.sum()) * largest(model.multipliers)
-    allowance = 8 * EPSILON * (linear_size + float(mass.sum()) * w.score_size)
-    score_rounding = 8 * EPSILON * (w.score_size + largest(w.scores) + largest(form.p))
-    if not form.hard_margin:  # Rounding may tip a row that is on the margin into the loss.
-        allowance += score_rounding * float(
-            (form.upper - form.lower)[np.abs(model.g) <= score_rounding].sum()
-        )
-    objective, hidden_gap = max(abs(primal), abs(dual)), _hidden_gap(form, mass, w, model)
-    if vanishes or objective <= 8 * EPSILON * linear_size:
+    rounding = _rounding(form, beta, w, model)
+    objective, allowance = max(abs(primal), abs(dual)), rounding.allowance
+    if vanishes or objective <= rounding.of_linear_terms:
         relative_gap, allowance, objective = 0.0, max(allowance, objective), inf
     elif not isfinite(objective) or primal - dual < -allowance - 8 * EPSILON * objective:
         relative_gap = inf
     else:  # No gap is claimed that is below what float64 can resolve.
-        relative_gap = max(gap, hidden_gap) / objective
+        relative_gap = max(gap, rounding.hidden_gap) / objective
 
     is_unmet = form.hard_margin and primal == inf
     no_margin = why_inseparable(form, beta, w.squared_norm_of_beta) if is_unmet else None
@@ -96,29 +90,40 @@ def certify(form: StandardForm, iterate: Iterate) -> Point:
         w=None if w.vector is None else model.scale * w.vector,
         scale=model.scale,
         norm=model.scale * sqrt(abs(w.squared_norm)),
-        score_rounding=score_rounding,
+        score_rounding=rounding.of_score,
         verdict=(Status.INFEASIBLE, no_margin) if no_margin else None,
         distance=gap / objective if isfinite(relative_gap) else inf,
-        resolution=_gap_rounding(form, mass, w, model) / objective,
+        resolution=rounding.of_gap / objective,
     )
 
 
-def _gap_rounding(form: StandardForm, mass: FloatArray, w: _Weights, model: _Model) -> float:
-    """Return the gap that remains at the optimum, where g is only rounding for the rows on the margin."""
-    rounding = 8 * EPSILON * (largest(w.scores) + largest(model.multipliers))
-    noise = rounding + 8 * EPSILON * w.score_noise
+class _Rounding(NamedTuple):
+    of_linear_terms: float
+    of_score: float
+    """A bound on the error of one g_t."""
+    allowance: float
+    """A bound on the error of P and of D."""
+    hidden_gap: float
+    """The gap that the likely errors of the scores, and of the kernel's entries, could hide."""
+    of_gap: float
+    """The gap that is left at the optimum, where the g of the rows on the margin is only their error."""
+
+
+def _rounding(form: StandardForm, beta: FloatArray, w: _Weights, model: _Model) -> _Rounding:
+    mass, distances = np.abs(beta), np.abs(model.g)
+    total, scores, multipliers = float(mass.sum()), largest(w.scores), largest(model.multipliers)
+    of_linear_terms = 8 * EPSILON * (dot(mass, np.abs(form.p)) + total * multipliers)
+    of_score = 8 * EPSILON * (w.score_size + scores + largest(form.p))
+    noise, of_sum = EPSILON * w.score_noise, 8 * EPSILON * (scores + multipliers)
+    allowance, hidden_gap = of_linear_terms + 8 * EPSILON * total * w.score_size, noise * total
     room = mass if form.hard_margin else form.upper - form.lower
-    return rounding * float(mass.sum()) + noise * float(room[np.abs(model.g) <= 8 * noise].sum())
-
-
-def _hidden_gap(form: StandardForm, mass: FloatArray, w: _Weights, model: _Model) -> float:
-    """Return the gap that the rounding of the scores, and of the kernel's entries, could hide."""
-    noise = EPSILON * w.score_noise
-    resolution = noise * float(mass.sum())
-    if not (form.gram.linear or form.hard_margin):
-        past_margin = np.maximum(noise * form.gram.matrix.entry_rounding / 16 - np.abs(model.g), 0)
-        resolution += dot(form.upper - form.lower, past_margin)
-    return resolution
+    if not form.hard_margin:  # Rounding may tip a row that is on the margin into the loss.
+        allowance += of_score * float(room[distances <= of_score].sum())
+        if not form.gram.linear:
+            hidden_gap += dot(room, np.maximum(noise * form.gram.matrix.entry_rounding / 16 - distances, 0))
+    likely = of_sum + 8 * noise
+    of_gap = of_sum * total + likely * float(room[distances <= 8 * likely].sum())
+    return _Rounding(of_linear_terms, of_score, allowance, hidden_gap, of_gap)
 
 
 def _dual_point(form: StandardForm, iterate: Iterate) -> FloatArray:

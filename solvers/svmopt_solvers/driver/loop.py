@@ -1,4 +1,9 @@
-"""The one pipeline around every solver: run a plan's stages, certify their iterates, polish, and judge."""
+"""The one pipeline around every solver: run a plan's stages, certify their iterates, polish, and judge.
+
+To *certify* an iterate is to turn it into a `Point`, with bounds on the optimum. To *polish* it is to solve
+exactly for its free variables. A *verdict* is a proof that there is no optimum, which a *ray* may supply.
+A *claim* is a solver's own word that it is done, and is only recorded.
+"""
 
 from collections.abc import Generator
 from contextlib import closing
@@ -45,7 +50,7 @@ class _Pipeline:
         self.polished: Point | None = None
 
     def run(self) -> Generator[Progress, None, Run]:
-        record, tol, ending = self.record, self.settings.tol, Ending.SILENT
+        record, tol, ending = self.record, self.settings.tol, Ending.NO_POINT
         for stage in self.plan.stages:
             if stage.is_last_resort and record.best and record.best.error <= tol:
                 continue
@@ -67,7 +72,9 @@ class _Pipeline:
         # After a budget ran out, an earlier claim was about a looser tolerance than the one asked for.
         claimed = record.iterate.claim and status not in (Status.TIME_LIMIT, Status.ITERATION_LIMIT)
         methods = "+".join(record.methods) or self.solver.name
-        return Run(status, message, best, record.iterations, seconds, (), methods, claimed)
+        return Run(
+            status, message, best, record.iterations, seconds, trace=(), solver=methods, claimed=claimed
+        )
 
     def run_stage(self, stage: Stage) -> Generator[Progress, None, Ending]:
         """Pull iterates from the best point so far, until one is good enough or the stage gets no further."""
@@ -88,7 +95,7 @@ class _Pipeline:
                 if not all(part is None or np.isfinite(part).all() for part in (iterate.beta, iterate.w)):
                     record.add(Iterate(claim=iterate.claim), stage.solver.name, record.iterations)
                     return Ending.BROKE_DOWN
-                record.add(iterate, stage.solver.name, done + (iterate.iterations or 0))
+                record.add(iterate, stage.solver.name, done + int(iterate.iterations or 0))
                 if iterate.restart:
                     self.clock.charge_only_last_run()
                 ending = self.spent_budget()
@@ -97,25 +104,25 @@ class _Pipeline:
                 if may_polish_early and not ending and EXACT < (iterate.estimate or 0) <= hints.tol:
                     may_polish_early = False
                     yield from self.reporter.report(record, None)
-                    if (polished := self.polish(iterate)) and self.is_answer(polished):
+                    if (polished := self.polish(iterate)) and self.judge(polished):
                         return Ending.ANSWERED
 
                 is_checkpoint, point = stall.is_checkpoint(iterate), None
                 if ending or is_checkpoint or _is_promising(iterate, hints.tol):
                     point = record.certify_latest()
-                    if self.is_answer(point):
+                    if self.judge(point):
                         ending = Ending.ANSWERED
                     elif ending is None and stall.has_stalled(point, is_checkpoint):
                         ending = Ending.STALLED
-                    hints.tol = self.hints.tol
+                    hints.tol = self.hints.tol  # Pass any tighter target on to the running method.
                 yield from self.reporter.report(record, point)
-        if ending is None and self.is_answer(record.certify_latest()):  # The method ended by itself.
+        if ending is None and self.judge(record.certify_latest()):  # The method ended by itself.
             return Ending.ANSWERED
-        is_silent = record.iterate.beta is None and record.iterate.w is None
-        return ending or self.spent_budget() or (Ending.SILENT if is_silent else Ending.STALLED)
+        has_no_point = record.iterate.beta is None and record.iterate.w is None
+        return ending or self.spent_budget() or (Ending.NO_POINT if has_no_point else Ending.STALLED)
 
-    def is_answer(self, point: Point) -> bool:
-        """Apply the stop rule. If it asks for more than `tol`, the methods aim at that from here on."""
+    def judge(self, point: Point) -> bool:
+        """Say whether the point ends the run. If the rule asks for more than `tol`, aim at that from now."""
         if point.verdict or point.error > self.settings.tol:
             return bool(point.verdict)
         self.hints.tol = self.rule.target(point)
@@ -132,13 +139,13 @@ class _Pipeline:
         best = self.record.best
         if best is None or best.error > self.settings.tol or self.settings.finish is False:
             return False
-        return (polished := self.polish(best)) is not None and self.is_answer(polished)
+        return (polished := self.polish(best)) is not None and self.judge(polished)
 
     def polish(self, near: Point | Iterate) -> Point | None:
         if near.beta is None or np.shape(near.beta) != (self.task.size,):
             return None
         exact = self.task.polish(near.beta, near.gradient if isinstance(near, Point) else None)
-        self.polished = exact and self.record.certify(exact)
+        self.polished = None if exact is None else self.record.certify(exact)
         return self.polished
 
     def spent_budget(self) -> Ending | None:

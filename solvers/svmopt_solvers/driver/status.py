@@ -15,7 +15,7 @@ class Ending(Enum):
     TIME_LIMIT = "stopped after {time_limit:g} s"
     STALLED = "progress stopped"
     BROKE_DOWN = "the solver's iterates became NaN or infinite"
-    SILENT = "the solver yielded no point, and ended"
+    NO_POINT = "the solver yielded no point, and ended"
 
     @property
     def is_final(self) -> bool:

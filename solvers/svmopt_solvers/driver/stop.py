@@ -1,4 +1,9 @@
-"""When a certified point is good enough."""
+"""When a certified point is good enough.
+
+A point's `error` is its certified relative gap, (P − D) / max(|P|, |D|), which is never less than rounding
+could hide. Its `distance` is that ratio as summed, and its `resolution` what rounding leaves of that sum
+at the optimum. Its gain is P at the best constant model, less D (`certificate/gain.py`).
+"""
 
 from collections.abc import Callable
 
@@ -33,9 +38,11 @@ class StopRule:
 
     def is_hidden_by_rounding(self, point: Point) -> bool:
         """Whether the model has a real gain, of which the gap cannot resolve the share `tol`."""
-        if point.error > self.tol or point.distance > point.resolution:
+        if point.error > self.tol or point.resolution < max(point.distance, EXACT):
             return False
-        return self.tol * (share := self._share(point)) < point.resolution < share < _AMPLE_SHARE
+        share = self._share(point)
+        is_real, is_small = share > point.resolution, share < _AMPLE_SHARE
+        return is_real and is_small and self.tol * share < point.resolution
 
     def _share(self, point: Point) -> float:
         objective = max(abs(point.certificate.primal), abs(point.certificate.dual))

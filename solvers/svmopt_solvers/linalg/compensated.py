@@ -7,10 +7,10 @@ Every product and sum is split into its rounded value and its exact error, and t
 from typing import Self
 
 import numpy as np
-from numba import njit
 from scipy import sparse
 
 from svmopt_solvers.arrays import FloatArray, IntArray, Matrix
+from svmopt_solvers.runtime.jit import inlined, jit
 
 
 class CompensatedSum:
@@ -32,7 +32,7 @@ class CompensatedSum:
         return self._sums + self._errors
 
 
-@njit(inline="always")
+@inlined
 def _halves(a: float) -> tuple[float, float]:
     """Veltkamp's split into two numbers of 26 bits, whose products are exact."""
     stretched = (2.0**27 + 1) * a
@@ -40,7 +40,7 @@ def _halves(a: float) -> tuple[float, float]:
     return high, a - high
 
 
-@njit(inline="always")
+@inlined
 def _add_product(total: float, error: float, a: float, b: float) -> tuple[float, float]:
     product = a * b
     (a_high, a_low), (b_high, b_low) = _halves(a), _halves(b)
@@ -50,7 +50,7 @@ def _add_product(total: float, error: float, a: float, b: float) -> tuple[float,
     return new_total, error + (product_error + (total - (new_total - added)) + (product - added))
 
 
-@njit(cache=True, nogil=True)
+@jit()
 def _add_dense(sums: FloatArray, errors: FloatArray, M: FloatArray, v: FloatArray) -> None:
     for i in range(len(sums)):
         total, error = sums[i], errors[i]
@@ -59,7 +59,7 @@ def _add_dense(sums: FloatArray, errors: FloatArray, M: FloatArray, v: FloatArra
         sums[i], errors[i] = total, error
 
 
-@njit(cache=True, nogil=True)
+@jit()
 def _add_sparse(
     sums: FloatArray,
     errors: FloatArray,

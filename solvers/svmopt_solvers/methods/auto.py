@@ -1,5 +1,9 @@
 """`auto` plans: it picks reductions and a method, and another to take over if that makes too little progress.
 
+    a nonlinear kernel, or few variables    smo, then ipm, then smo again
+    a linear kernel                         cd, then ipm, then smo; ipm comes first if C·‖x‖² is large
+    an indefinite kernel                    smo
+
 Costs are counted in predicted seconds and never read from a clock, so the same input takes the same route.
 """
 
@@ -31,12 +35,12 @@ from svmopt_solvers.runtime.memory import memory_shortage
 
 @dataclass(frozen=True)
 class Tuning:
-    polished_size: int = 500
+    polish_up_to: int = 500
     """Up to this many variables, the run ends with the polish."""
-    small_size: int = 400
+    smo_up_to: int = 400
     """Up to this many, `smo` on one stored block is quickest whatever the kernel."""
-    tiny_size: int = 300
-    """Up to this many, `smo` usually reaches the exact optimum in one round."""
+    sprint_up_to: int = 300
+    """Up to this many, `smo` aims its first round at the exact optimum, and usually gets there."""
     relaxation: float = 1.4
     """Going this multiple of the way to each pair's minimum saves up to a third of the steps."""
     least_rounds: int = 40
@@ -46,6 +50,13 @@ class Tuning:
     rank_sample: int = 2000
     low_rank: int = 450
     """A sample of at most this rank sends the problem to `ipm`'s low-rank path."""
+    factor_copies: int = 8
+    """That path needs room for this many copies of the factor."""
+    least_epochs: float = 6
+    spare_epochs: int = 10
+    """`cd` needs the first number of epochs on any problem, and gets the second beyond the cost of `ipm`."""
+    wide_epochs: int = 100
+    """On wide data `cd` goes first however stiff they are, if `ipm` would cost this many epochs."""
     last_resort_epochs: int = 2000
     """What `cd` gets after `ipm` has failed."""
     last_resort_multiple: float = 10
@@ -71,9 +82,9 @@ def auto(
     cache_size: float = smo.options["cache_size"],
 ) -> Plan:
     """Return the plan for a form. The driver leaves it as soon as a stage's point is good enough."""
-    polish = form.size <= TUNING.polished_size
+    polish = form.size <= TUNING.polish_up_to
     if isinstance(form, StandardForm):
-        pace = {"sprint": True} if form.size <= TUNING.tiny_size else {"relaxation": TUNING.relaxation}
+        pace = {"sprint": True} if form.size <= TUNING.sprint_up_to else {"relaxation": TUNING.relaxation}
         smo_options = {"newton": True, "shrinking": shrinking, "cache_size": cache_size, **pace}
         return Plan(form, hints, _clipped_stages(form, hints.tol, smo_options), polish)
     method = ipm if isinstance(form, GeneralQP) else newton
@@ -81,7 +92,7 @@ def auto(
 
 
 def _clipped_stages(form: StandardForm, tol: float, smo_options: Mapping[str, Any]) -> Iterator[Stage]:
-    """Solve with any wild targets clipped. If the model comes near the limit, go on with a higher one."""
+    """Cap any regression targets far outside the rest. If the model comes near the cap, raise it."""
     clipped = ClippedTargets.apply(form)
     while clipped:
         for stage in _stages(clipped.reduced, tol, smo_options, (clipped,)):
@@ -109,18 +120,19 @@ def _stages(
         return
     ipm_seconds = costs.set_up_seconds(form.size) + expected_seconds(form)
     handover = _Handover(form, ipm_seconds)
-    uses_cd = form.gram.linear and form.size > TUNING.small_size
+    uses_cd = form.gram.linear and form.size > TUNING.smo_up_to
     epochs = _epochs_for_cd(form, tol, ipm_seconds) if uses_cd else 0
+    ipm_goes_first = uses_cd and not epochs
 
     if not uses_cd:
         yield Stage(smo, smo_options, merged(), handover.smo_is_spent)
-    elif epochs:
+    elif not ipm_goes_first:
         yield Stage(cd, {}, presolved, _after(epochs))
 
     ipm_options = {"path": handover.ipm_path}
     if ipm_fits := ipm.mismatch(form, None, ipm_options) is None:
         yield Stage(ipm, ipm_options, merged(), _after(ipm.max_iter))
-    if uses_cd and not epochs:
+    if ipm_goes_first:
         yield Stage(cd, {}, presolved, _after(TUNING.last_resort_epochs), is_last_resort=ipm_fits)
     steps = TUNING.last_resort_multiple * handover.pair_steps if ipm_fits else inf
     yield Stage(smo, smo_options, merged(), _after(steps), is_last_resort=ipm_fits)
@@ -155,7 +167,7 @@ def _has_low_rank(form: StandardForm) -> bool:
     factor = pivoted_cholesky(
         gram.diagonal[sample], lambda a, b: gram.block(sample[a], sample[b]), TUNING.low_rank
     )
-    return factor is not None and memory_shortage(64.0 * form.size * factor.shape[1]) is None
+    return factor is not None and not memory_shortage(TUNING.factor_copies * 8 * form.size * factor.shape[1])
 
 
 def _stiffness(form: StandardForm) -> float:
@@ -169,12 +181,14 @@ def _stiffness(form: StandardForm) -> float:
 def _epochs_for_cd(form: StandardForm, tol: float, ipm_seconds: float) -> float:
     """Return how long `cd` may try, or 0 if `ipm` should go first.
 
-    On tall data `cd` slows down in proportion to the stiffness. Wide data are separable, so it does not.
+    On tall data `cd` slows down in proportion to the stiffness. Wide data are usually separable, and then not.
     """
     features = form.gram.features
     epoch_seconds = costs.epoch_seconds(form.size, features.entries, features.is_sparse)
-    expected = 6 + max(-log10(tol) / 2 - 1, 0.5) * _stiffness(form)
+    digits_factor = max(-log10(tol) / 2 - 1, 0.5)  # 1 at a gap of 1e-4, and 2 at 1e-6.
+    expected = TUNING.least_epochs + digits_factor * _stiffness(form)
     as_costly_as_ipm = ipm_seconds / epoch_seconds
-    if expected > as_costly_as_ipm and (form.size > 2 * features.shape[1] or as_costly_as_ipm < 100):
+    is_tall = form.size > 2 * features.shape[1]
+    if expected > as_costly_as_ipm and (is_tall or as_costly_as_ipm < TUNING.wide_epochs):
         return 0
-    return min(as_costly_as_ipm + 10, cd.max_iter)
+    return min(as_costly_as_ipm + TUNING.spare_epochs, cd.max_iter)

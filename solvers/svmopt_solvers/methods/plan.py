@@ -18,31 +18,33 @@ class Stage:
     options: Mapping[str, Any] = field(default_factory=dict)
     reductions: tuple[Reduction, ...] = ()
     """Each reduces the result of the one before."""
-    is_spent: Callable[[int, int], bool] = lambda steps, iterates: False
-    """Whether to hand over to the next stage, after this many steps and iterates."""
+    is_spent: Callable[[int, int], bool] = lambda steps, rounds: False
+    """Whether to hand over to the next stage, after this many steps. A round is one iterate."""
     is_last_resort: bool = False
     """It is skipped once the gap is within `tol`, since it is unlikely to add digits."""
 
     def iterates(self, form: Any, hints: Hints) -> Iterates:
         """Presolve, run the method, and postsolve each iterate. Each one states its count of steps."""
-        inner, point, count = replace(hints), None, 0
+        inner, point, rounds = replace(hints), None, 0
         for reduction in self.reductions:
-            form, inner.start = reduction.reduced, inner.start and reduction.reduce_start(inner.start)
+            form = reduction.reduced
+            inner.start = None if inner.start is None else reduction.reduce_start(inner.start)
         with closing(self.solver(form, inner, **self.options)) as method:
             while not any(reduction.is_refuted for reduction in self.reductions):
                 try:
-                    iterate, count = method.send(point), count + 1
+                    iterate, rounds = method.send(point), rounds + 1
                 except StopIteration:
                     return
                 if not isinstance(iterate, Iterate):
                     raise InputError(f"a solver must yield Iterate(beta=...), not {type(iterate).__name__}")
                 for reduction in reversed(self.reductions):
                     iterate = reduction.restore(iterate)
-                steps = count if iterate.iterations is None else int(iterate.iterations)
-                if self.is_spent(steps, count):  # Without an estimate it is certified, so its work is kept.
+                steps = rounds if iterate.iterations is None else iterate.iterations
+                if self.is_spent(steps, 0 if hints.every_step else rounds):
+                    # Without an estimate it is certified, so its work is kept.
                     yield replace(iterate, iterations=steps, estimate=None)
                     return
-                point = yield iterate if iterate.iterations is steps else replace(iterate, iterations=steps)
+                point = yield replace(iterate, iterations=steps) if iterate.iterations is None else iterate
                 inner.tol = hints.tol
                 for reduction in self.reductions:
                     point = point and reduction.reduce_point(point)

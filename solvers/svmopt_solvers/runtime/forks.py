@@ -35,7 +35,14 @@ class ForkSafeLock:
 
 
 _locks: WeakSet[ForkSafeLock] = WeakSet()
-at_fork(after_in_child=lambda: [lock.renew() for lock in _locks])
+
+
+def _renew_locks() -> None:
+    for lock in _locks:
+        lock.renew()
+
+
+at_fork(after_in_child=_renew_locks)
 
 if TYPE_CHECKING:
     from functools import cached_property as cached_property

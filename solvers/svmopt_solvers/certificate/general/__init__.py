@@ -4,7 +4,6 @@ Small residuals alone say little about the objective, so both ends of [dual, pri
 that cannot be is infinite.
 """
 
-from functools import cached_property
 from math import inf
 
 import numpy as np
@@ -20,6 +19,7 @@ from svmopt_solvers.forms.results import Certificate, Point, Status
 from svmopt_solvers.forms.solver import Iterate
 from svmopt_solvers.forms.units import Units
 from svmopt_solvers.linalg.compensated import CompensatedSum
+from svmopt_solvers.runtime.forks import cached_property
 
 _NEAR = 1e-3
 _ROUNDS_IF_NEAR, _ROUNDS_IF_FAR = 10, 2

@@ -1,6 +1,5 @@
 """A general QP's KKT residuals, each relative to the terms of its own equation. They prove nothing alone."""
 
-from functools import cached_property
 from math import inf
 from typing import NamedTuple
 
@@ -9,6 +8,7 @@ from scipy import sparse
 
 from svmopt_solvers.arrays import EPSILON, FloatArray, Matrix, column_magnitudes, dot, largest
 from svmopt_solvers.forms.qp import GeneralQP
+from svmopt_solvers.runtime.forks import cached_property
 
 ROUNDING = 8 * EPSILON
 """A sum within this share of its terms counts as zero: rounding the data could have made it so."""

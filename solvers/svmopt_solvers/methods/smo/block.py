@@ -130,9 +130,14 @@ def highest_gradient_that_can_fall(block: Block, group: int) -> tuple[int, float
 
 
 @inlined
+def zero_lanes(block: Block) -> Lanes:
+    return filled(load(block.g, 0), 0)
+
+
+@inlined
 def no_best_yet(block: Block) -> tuple[Lanes, Lanes]:
     """Start a search for a maximum. Each lane keeps its highest value, and the t at which it saw that."""
-    return filled(load(block.g, 0), -np.inf), filled(load(block.g, 0), 0)
+    return filled(load(block.g, 0), -np.inf), zero_lanes(block)
 
 
 @inlined

@@ -2,9 +2,10 @@
 
     minimise  ½ βᵀGβ + pᵀβ    subject to  lower ≤ β ≤ upper,  with Σβ fixed in each group of variables
 
-For a classifier there is one group, β = yα, G is the kernel matrix, and the gradient g = Gβ + p is Platt's
-error E without the bias. The sign in β spares us the papers' two cases, y_i = y_j and y_i ≠ y_j. A step
-raises β_i and lowers β_j by the same δ, which keeps their sum and changes the objective by
+For a classifier there is one group, β = yα, p = −y, and the box is [0, C] for y = +1 and [−C, 0] for y = −1.
+G is the kernel matrix, and the gradient g = Gβ + p is Platt's error E without the bias. The sign in β spares
+us the papers' two cases, y_i = y_j and y_i ≠ y_j. A step raises β_i and lowers β_j by the same δ, which keeps
+their sum and changes the objective by
 
     −(g_j − g_i)·δ + ½·a·δ²,    with the curvature  a = G_ii + G_jj − 2G_ij
 
@@ -13,7 +14,8 @@ g_j − g_i is the KKT violation, m(α) − M(α), which is positive until β is
 
 Loops over the variables are vectorised: `load(g, t)` is a short run of entries from g_t on, called lanes.
 
-Platt, Advances in Kernel Methods, 1999. Fan, Chen and Lin, JMLR 6, 2005, whose notation is in brackets.
+Platt, Advances in Kernel Methods, 1999. Fan, Chen and Lin, JMLR 6, 2005, whose I_up, I_low, m and M these
+are. A `Block` is a working set: the variables that may move, with their part of G.
 """
 
 from svmopt_solvers.methods.smo.block import (
@@ -26,10 +28,11 @@ from svmopt_solvers.methods.smo.block import (
     lane_starts,
     lowest_gradient_that_can_rise,
     no_best_yet,
+    zero_lanes,
 )
 from svmopt_solvers.methods.smo.rules import SECOND_ORDER, first_order_pair
 from svmopt_solvers.runtime.jit import compiled, inlined
-from svmopt_solvers.runtime.lanes import filled, highest, load, maximum, store
+from svmopt_solvers.runtime.lanes import highest, load, maximum, store
 
 
 @compiled
@@ -39,7 +42,7 @@ def take_steps(block: Block, rule: int, relaxation: float, tolerance: float, fir
     for step in range(first, last):
         # Select a pair.
         i, j, violation = select_pair(block, rule, tolerance, step)
-        if not violation > tolerance:
+        if not violation > tolerance:  # NaN stops too.
             return step
 
         # Step to the parabola's minimum, if `relaxation` is 1. A tiny τ stands in for no curvature.
@@ -73,13 +76,13 @@ def select_pair(block: Block, rule: int, tolerance: float, step: int) -> tuple[i
 
 @inlined
 def second_order_pair(block: Block, group: int) -> tuple[int, int, float]:
-    """Take the i with the lowest g, and the j whose unclipped step gains most: (g_j − g_i)² / a (WSS 2)."""
+    """Take the i with the lowest g, and the j whose unclipped step gains most: (g_j − g_i)² / a."""
     i, g_i = lowest_gradient_that_can_rise(block, group)
     G_ii, tau = block.diagonal[i], block.tau[i]
-    best, violation = no_best_yet(block), filled(load(block.g, 0), 0)
-    for j in lane_starts(block):
-        slope = maximum(gradient_where_can_fall(block, group, j) - g_i, 0)
-        curvature = maximum(G_ii + load(block.diagonal, j) - 2 * kernel_row(block, i, j), tau)
-        best = keep_best(best, j, slope * slope / curvature)
-        violation = maximum(slope, violation)
-    return i, argmax(best), highest(violation)
+    best, violations = no_best_yet(block), zero_lanes(block)
+    for t in lane_starts(block):
+        slope = maximum(gradient_where_can_fall(block, group, t) - g_i, 0)
+        curvature = maximum(G_ii + load(block.diagonal, t) - 2 * kernel_row(block, i, t), tau)
+        best = keep_best(best, t, slope * slope / curvature)
+        violations = maximum(slope, violations)
+    return i, argmax(best), highest(violations)
