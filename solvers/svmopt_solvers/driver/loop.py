@@ -46,7 +46,6 @@ class _Pipeline:
             if solver.is_planner
             else Plan(task.subject, hints, [Stage(solver, settings.options)])
         )
-        self.wants_polish = self.plan.polish if settings.finish is None else settings.finish
         self.polished: Point | None = None
 
     def run(self) -> Generator[Progress, None, Run]:
@@ -84,7 +83,7 @@ class _Pipeline:
         stall = StallWatch(stage.solver.patience, self.settings.tol)
         ending: Ending | None = None
         point: Point | None = None
-        may_polish_early = self.wants_polish
+        may_polish_early = True
         with closing(stage.iterates(self.plan.form, hints)) as iterates:
             while ending is None:
                 self.clock.mark_resumption()
@@ -101,7 +100,8 @@ class _Pipeline:
                 ending = self.spent_budget()
 
                 # On a small problem a certificate costs as much as the polish, so the polish goes first.
-                if may_polish_early and not ending and EXACT < (iterate.estimate or 0) <= hints.tol:
+                is_near = not ending and EXACT < (iterate.estimate or 0) <= hints.tol
+                if may_polish_early and is_near and self.wants_polish(iterate):
                     may_polish_early = False
                     yield from self.reporter.report(record, None)
                     if (polished := self.polish(iterate)) and self.judge(polished):
@@ -128,9 +128,14 @@ class _Pipeline:
         self.hints.tol = self.rule.target(point)
         return point.distance <= self.hints.tol
 
+    def wants_polish(self, near: Point | Iterate) -> bool:
+        if near.beta is None or np.shape(near.beta) != (self.task.size,):
+            return False
+        return self.plan.wants_polish(near.beta) if self.settings.finish is None else self.settings.finish
+
     def needs_polish(self, best: Point) -> bool:
         """The polish goes by the KKT conditions, so it can also settle a model that the gap cannot see."""
-        if self.wants_polish and not self.rule.is_exact(best):
+        if self.wants_polish(best) and not self.rule.is_exact(best):
             return True
         return self.settings.finish is not False and self.rule.is_hidden_by_rounding(best)
 
@@ -142,8 +147,7 @@ class _Pipeline:
         return (polished := self.polish(best)) is not None and self.judge(polished)
 
     def polish(self, near: Point | Iterate) -> Point | None:
-        if near.beta is None or np.shape(near.beta) != (self.task.size,):
-            return None
+        assert near.beta is not None
         exact = self.task.polish(near.beta, near.gradient if isinstance(near, Point) else None)
         self.polished = None if exact is None else self.record.certify(exact)
         return self.polished

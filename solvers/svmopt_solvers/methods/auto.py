@@ -9,14 +9,15 @@ Costs are counted in predicted seconds and never read from a clock, so the same 
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from math import inf, log10
 from typing import Any
 
 import numpy as np
 
-from svmopt_solvers.arrays import dot
+from svmopt_solvers.arrays import FloatArray, dot
 from svmopt_solvers.certificate.logistic import LogisticForm
+from svmopt_solvers.forms.projection import free_mask
 from svmopt_solvers.forms.qp import GeneralQP, StandardForm
 from svmopt_solvers.forms.solver import Hints, solver
 from svmopt_solvers.gram.cholesky import pivoted_cholesky
@@ -37,6 +38,9 @@ from svmopt_solvers.runtime.memory import memory_shortage
 class Tuning:
     polish_up_to: int = 500
     """Up to this many variables, the run ends with the polish."""
+    few_free: int = 100
+    polish_few_free_up_to: int = 3000
+    """So it does up to the second number, if only the first are free. They pin the model down loosely."""
     smo_up_to: int = 400
     """Up to this many, `smo` on one stored block is quickest whatever the kernel."""
     sprint_up_to: int = 300
@@ -82,13 +86,19 @@ def auto(
     cache_size: float = smo.options["cache_size"],
 ) -> Plan:
     """Return the plan for a form. The driver leaves it as soon as a stage's point is good enough."""
-    polish = form.size <= TUNING.polish_up_to
+    polish = partial(_is_cheap_to_polish, form)
     if isinstance(form, StandardForm):
         pace = {"sprint": True} if form.size <= TUNING.sprint_up_to else {"relaxation": TUNING.relaxation}
         smo_options = {"newton": True, "shrinking": shrinking, "cache_size": cache_size, **pace}
         return Plan(form, hints, _clipped_stages(form, hints.tol, smo_options), polish)
     method = ipm if isinstance(form, GeneralQP) else newton
     return Plan(form, hints, [Stage(method, is_spent=_after(method.max_iter))], polish)
+
+
+def _is_cheap_to_polish(form: StandardForm | GeneralQP | LogisticForm, beta: FloatArray) -> bool:
+    if TUNING.polish_up_to < form.size <= TUNING.polish_few_free_up_to and isinstance(form, StandardForm):
+        return bool(np.count_nonzero(free_mask(form, beta)) <= TUNING.few_free)
+    return form.size <= TUNING.polish_up_to
 
 
 def _clipped_stages(form: StandardForm, tol: float, smo_options: Mapping[str, Any]) -> Iterator[Stage]:
@@ -181,7 +191,7 @@ def _stiffness(form: StandardForm) -> float:
 def _epochs_for_cd(form: StandardForm, tol: float, ipm_seconds: float) -> float:
     """Return how long `cd` may try, or 0 if `ipm` should go first.
 
-    On tall data `cd` slows down in proportion to the stiffness. Wide data are usually separable, and then not.
+    On tall data `cd` slows down in proportion to the stiffness. Wide data are mostly separable, and spared.
     """
     features = form.gram.features
     epoch_seconds = costs.epoch_seconds(form.size, features.entries, features.is_sparse)

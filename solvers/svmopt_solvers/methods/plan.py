@@ -5,6 +5,7 @@ from contextlib import closing
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from svmopt_solvers.arrays import FloatArray
 from svmopt_solvers.errors import InputError
 from svmopt_solvers.forms.solver import Hints, Iterate, Iterates, Solver
 from svmopt_solvers.presolve.reduction import Reduction
@@ -56,8 +57,8 @@ class Plan:
     hints: Hints
     stages: Iterable[Stage]
     """A generator can choose each stage by what the earlier ones found."""
-    polish: bool = False
-    """Whether to end with the exact solve on the free set, unless the user says otherwise."""
+    wants_polish: Callable[[FloatArray], bool] = lambda beta: False
+    """Whether to end with the exact solve on this β's free variables, unless the user says otherwise."""
 
     def __iter__(self) -> Iterates:
         """Run the stages with no driver, so that a solver can delegate to a planner as to any other."""
