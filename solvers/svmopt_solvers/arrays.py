@@ -20,12 +20,12 @@ EPSILON = float(np.finfo(np.float64).eps)
 
 def dot(a: FloatArray, b: FloatArray) -> float:
     """Return ⟨a, b⟩ without waking BLAS's threads, which would then spin against ours."""
-    return float(a @ b if len(a) < 8192 else np.einsum("i,i", a, b))
+    return float(a.dot(b) if len(a) < 8192 else np.einsum("i,i", a, b))
 
 
 def largest(a: FloatArray) -> float:
     """Return ‖a‖∞, which is 0 for an empty array."""
-    sizes = np.abs(a)
+    sizes = abs(a)
     return float(sizes.item(sizes.argmax())) if sizes.size else 0.0  # On short arrays `max` is slower.
 
 

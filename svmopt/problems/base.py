@@ -120,7 +120,7 @@ class StandardProblem(ConvexProblem):
         self.given = given if centre else given.uncentred()
         self.kernel = self.given.matrix.kernel
         weights = check_weights(sample_weight, len(self.given))
-        self.kept = np.flatnonzero(weights)
+        self.kept = weights.nonzero()[0]
         self.sample = self.given.take(self.kept)
         self.weights = weights[self.kept]
 
@@ -195,7 +195,7 @@ class StandardProblem(ConvexProblem):
         """Return f(x) = (⟨w, φ(x)⟩ + b) / divisor in the caller's coordinates."""
         matrix = self.sample.matrix
         coefficients = point.beta.reshape(-1, len(self.sample)).sum(axis=0) * (point.scale / divisor)
-        used = np.flatnonzero(coefficients)
+        used = coefficients.nonzero()[0]
         rows = self.sample.rows[used]
         vectors = np.empty((0, 0)) if isinstance(self.kernel, Precomputed) else matrix.X[rows]
         expansion = Expansion(self.kernel, rows, vectors, coefficients[used])

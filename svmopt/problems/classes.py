@@ -36,7 +36,7 @@ class ClassParts(Sequence[Part]):
     ) -> None:
         self.scheme, self.classes, self.class_of = scheme, classes, class_of
         self._labels, self._sample, self._weights = classes.tolist(), sample, weights
-        self._rows, self._unlabelled = np.flatnonzero(class_of >= 0), unlabelled
+        self._rows, self._unlabelled = (class_of >= 0).nonzero()[0], unlabelled
         self.in_pairs = scheme in ("ovo", "coupling") and len(classes) > 2
         self.typical_size = len(self._rows) + (0 if unlabelled is None else len(unlabelled))
         self._pair_kernels: PairKernels | None = None

@@ -37,7 +37,8 @@ class BinaryProblem(StandardProblem):
 
     def box(self, size: FloatArray) -> tuple[FloatArray, FloatArray]:
         """Return the bounds that say 0 ≤ y·β ≤ size."""
-        return np.where(self.y > 0, 0.0, -size), np.where(self.y > 0, size, 0.0)
+        far = self.y * size
+        return np.minimum(far, 0.0), np.maximum(far, 0.0)
 
     def model(self, point: Point) -> Classifier:
         """The bias is the multiplier of the one group, or 0 if there is none."""

@@ -17,11 +17,11 @@ def best_multipliers(form: StandardForm, gradient: FloatArray) -> FloatArray:
     multipliers = np.empty(len(form.sums))
     for k, members in enumerate(form.members):
         kinks, upper = -gradient[members], form.upper[members]
-        order = np.argsort(kinks)
-        rise = np.cumsum((upper - form.lower[members])[order])
+        order = kinks.argsort()
+        rise = (upper - form.lower[members])[order].cumsum()
         needed, rounding = upper.sum() - form.sums[k], 64 * EPSILON * rise[-1]
-        ends = np.minimum(np.searchsorted(rise, (needed - rounding, needed + rounding)), len(order) - 1)
-        multipliers[k] = kinks[order[ends]].sum() / 2
+        first, last = rise[:-1].searchsorted((needed - rounding, needed + rounding))
+        multipliers[k] = (kinks[order[first]] + kinks[order[last]]) / 2
     return multipliers
 
 

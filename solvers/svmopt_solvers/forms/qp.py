@@ -47,7 +47,7 @@ class StandardForm:
     @cached_property
     def members(self) -> tuple[IntArray, ...]:
         """The variables of each group."""
-        return tuple(np.flatnonzero(self.group == k) for k in range(len(self.sums)))
+        return tuple((self.group == k).nonzero()[0] for k in range(len(self.sums)))
 
     @cached_property
     def hard_margin(self) -> bool:

@@ -1,7 +1,6 @@
 """G as an operator. Solvers see it only through its diagonal, blocks, products and features."""
 
 from abc import ABC, abstractmethod
-from copy import copy
 from typing import Self
 
 import numpy as np
@@ -57,7 +56,7 @@ class Gram(ABC):
         """Return Gβ in float64, at a cost that grows with the non-zeros of β."""
         if self.linear:
             return self.features.times(self.features.transposed_times(beta))
-        support = np.flatnonzero(beta)
+        support = beta.nonzero()[0]
         return self.block_product(np.arange(self.size), support, beta[support])
 
     @abstractmethod
@@ -66,8 +65,8 @@ class Gram(ABC):
 
     def over(self, matrix: KernelMatrix) -> Self:
         """Return this operator with its blocks and products taken from another routine for the same K."""
-        other = copy(self)
-        other.matrix = matrix
+        other = object.__new__(type(self))  # `copy` would take longer than the products of a spot check.
+        vars(other).update(vars(self), matrix=matrix)
         return other
 
     def to_array(self) -> FloatArray:

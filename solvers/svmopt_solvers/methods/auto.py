@@ -9,7 +9,7 @@ Costs are counted in predicted seconds and never read from a clock, so the same 
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import partial
 from math import inf, log10
 from typing import Any
 
@@ -120,7 +120,6 @@ def _stages(
 ) -> Iterator[Stage]:
     """Try the method that is quick on easy problems for about as long as `ipm`, which is sure, would take."""
 
-    @cache
     def merged() -> tuple[Reduction, ...]:
         duplicates = MergedDuplicates.apply(form)
         return (*presolved, duplicates) if duplicates else presolved

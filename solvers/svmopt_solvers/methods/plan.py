@@ -26,7 +26,7 @@ class Stage:
 
     def iterates(self, form: Any, hints: Hints) -> Iterates:
         """Presolve, run the method, and postsolve each iterate. Each one states its count of steps."""
-        inner, point, rounds = replace(hints), None, 0
+        inner, point, rounds = replace(hints) if self.reductions else hints, None, 0
         for reduction in self.reductions:
             form = reduction.reduced
             inner.start = None if inner.start is None else reduction.reduce_start(inner.start)

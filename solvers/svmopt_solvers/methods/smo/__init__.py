@@ -116,8 +116,8 @@ def smo(
 
 def _sparse_start(form: StandardForm, seed: int) -> FloatArray:
     """Return a feasible β with few non-zeros: random variables go to a bound until their sum is met."""
-    beta: FloatArray = np.clip(0.0, form.lower, form.upper)
-    for members, total in zip(form.members, form.sums, strict=True):
+    beta: FloatArray = np.minimum(np.maximum(form.lower, 0.0), form.upper)
+    for members, total in zip(form.members, form.sums.tolist(), strict=True):
         missing = total - beta[members].sum()
         if missing != 0:
             add_in_order(form, beta, np.random.default_rng(seed).permutation(members), missing)

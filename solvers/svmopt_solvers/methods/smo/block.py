@@ -45,7 +45,7 @@ def empty_block(G: FloatArray, groups: int, rule_state: IntArray) -> Block:
     """Make room for a subproblem on G. The vectors that every step reads start on a cache line."""
     size, count = len(G), 2 + 2 * groups
     memory = np.empty(count * size + LANE_BYTES, G.dtype)
-    start = -memory.ctypes.data % LANE_BYTES // G.itemsize
+    start = -memory.__array_interface__["data"][0] % LANE_BYTES // G.itemsize
     vectors = memory[start : start + count * size].reshape(count, size)
     g, diagonal, can_rise, can_fall = vectors[0], vectors[1], vectors[2:-groups], vectors[-groups:]
     beta, lower, upper, tau = np.zeros((4, size))
