@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable
 from difflib import get_close_matches
+from math import inf
+from numbers import Integral
 
 
 class InputError(ValueError):
@@ -24,3 +26,13 @@ def unknown_name(kind: str, name: object, valid: Iterable[str]) -> InputError:
     nearest = get_close_matches(str(name).lower(), by_lower_case, n=1, cutoff=0.5)
     hint = f" Did you mean {by_lower_case[nearest[0]]!r}?" if nearest else ""
     return InputError(f"unknown {kind} {name!r}.{hint} Choose from: {', '.join(by_lower_case.values())}")
+
+
+def check_whole(name: str, value: object, least: int = 1, most: float = inf, otherwise: str = "") -> int:
+    """Return a parameter that must be a whole number in a range. `otherwise` names what else it may be."""
+    if isinstance(value, Integral) and least <= int(value) <= most:
+        return int(value)
+    extent = f"of at least {least}" if most == inf else f"from {least} to {most}"
+    raise InputError(
+        f"{name} must be a whole number {extent}{otherwise and f', or {otherwise}'}, not {value!r}"
+    )

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -13,7 +12,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from svmopt_solvers.arrays import FloatArray
-from svmopt_solvers.errors import InputError, unknown_name
+from svmopt_solvers.errors import InputError, check_whole, unknown_name
 
 MAX_DENSE_CELLS = 250_000_000
 """The networks are dense, so sparse input is expanded, up to this many cells (2 GB)."""
@@ -92,8 +91,7 @@ def check_choice(name: str, value: object, choices: Sequence[str]) -> None:
 def check_counts(**values: object) -> None:
     """Refuse a value that is not a whole number of at least 1."""
     for name, value in values.items():
-        if not isinstance(value, Integral) or int(value) < 1:
-            raise InputError(f"{name} must be a whole number of at least 1, not {value!r}")
+        check_whole(name, value)
 
 
 def _dense(X: Any) -> FloatArray:

@@ -4,7 +4,6 @@ import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
 from copy import copy
-from numbers import Integral
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -24,7 +23,7 @@ from svmopt.problems.validation import check_matrix, check_positive, check_weigh
 from svmopt.solving import find_solver, solve
 from svmopt_solvers.arrays import FloatArray, IntArray, Matrix
 from svmopt_solvers.certificate.sums import Summary
-from svmopt_solvers.errors import InputError
+from svmopt_solvers.errors import InputError, check_whole
 from svmopt_solvers.forms.results import Progress, Status
 from svmopt_solvers.gram.kernels import Function, Precomputed
 from svmopt_solvers.runtime.machine import limit_threads
@@ -187,10 +186,8 @@ class KernelEstimator(FittedAttributes, BaseEstimator):
 
     def _solve_options(self) -> dict[str, Any]:
         """Return the arguments of `solve`. A solver gets `shrinking` and `cache_size` if it has them."""
-        if not isinstance(self.max_iter, Integral) or self.max_iter == 0 or self.max_iter < -1:
-            raise InputError(
-                f"max_iter must be a positive whole number, or -1 for no limit, not {self.max_iter!r}"
-            )
+        if self.max_iter != -1:
+            check_whole("max_iter", self.max_iter, otherwise="-1 for no limit")
         if not isinstance(self.solver_options, Mapping | None):
             raise InputError(f"solver_options must be a dict or None, not {self.solver_options!r}")
         for name in ("shrinking", "probability", "break_ties", "warm_start"):

@@ -1,9 +1,14 @@
 """The primal side of the standard form: the best multipliers for a given w, and P there."""
 
+from math import ceil
+
 import numpy as np
 
 from svmopt_solvers.arrays import EPSILON, FloatArray, dot
 from svmopt_solvers.forms.qp import StandardForm
+
+_SELECT_FROM = 1000
+"""From this many equal weights on, selecting a quantile is quicker than sorting."""
 
 
 def best_multipliers(form: StandardForm, gradient: FloatArray) -> FloatArray:
@@ -17,12 +22,21 @@ def best_multipliers(form: StandardForm, gradient: FloatArray) -> FloatArray:
     multipliers = np.empty(len(form.sums))
     for k, members in enumerate(form.members):
         kinks, upper = -gradient[members], form.upper[members]
-        order = kinks.argsort()
-        rise = (upper - form.lower[members])[order].cumsum()
-        needed, rounding = upper.sum() - form.sums[k], 64 * EPSILON * rise[-1]
-        first, last = rise[:-1].searchsorted((needed - rounding, needed + rounding))
-        multipliers[k] = (kinks[order[first]] + kinks[order[last]]) / 2
+        multipliers[k] = _weighted_quantile(kinks, upper - form.lower[members], upper.sum() - form.sums[k])
     return multipliers
+
+
+def _weighted_quantile(values: FloatArray, weights: FloatArray, level: float) -> float:
+    """Return the value at which the rising sum of weights reaches `level`, or the middle of a tie."""
+    rounding = 64 * EPSILON * weights.sum()
+    ends = (level - rounding, level + rounding)
+    if len(values) > _SELECT_FROM and (weights == weights[0]).all():
+        first, last = (min(max(ceil(end / weights[0]) - 1, 0), len(values) - 1) for end in ends)
+        parted = np.partition(values, first)
+        return float(parted[first] + (parted[first + 1 :].min() if last > first else parted[first])) / 2
+    order = values.argsort()
+    first, last = order[weights[order].cumsum()[:-1].searchsorted(ends)]
+    return float(values[first] + values[last]) / 2
 
 
 def widest_margin_multipliers(form: StandardForm, gradient: FloatArray) -> FloatArray:

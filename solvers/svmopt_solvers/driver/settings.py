@@ -3,11 +3,11 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from math import inf
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any, Literal
 
 from svmopt_solvers.arrays import FloatArray
-from svmopt_solvers.errors import InputError
+from svmopt_solvers.errors import InputError, check_whole
 from svmopt_solvers.forms.results import Point, Progress
 from svmopt_solvers.forms.solver import Iterate, WarmStart
 
@@ -30,12 +30,11 @@ class Settings:
     def __post_init__(self) -> None:
         if not (isinstance(self.tol, Real) and 0 < self.tol < inf):
             raise InputError(f"tol must be a positive number, not {self.tol!r}")
-        if self.max_iter is not None and not (isinstance(self.max_iter, Integral) and self.max_iter > 0):
-            raise InputError(f"max_iter must be a positive whole number or None, not {self.max_iter!r}")
+        if self.max_iter is not None:
+            check_whole("max_iter", self.max_iter, otherwise="None")
         if self.time_limit is not None and not (isinstance(self.time_limit, Real) and self.time_limit > 0):
             raise InputError(f"time_limit must be a positive number or None, not {self.time_limit!r}")
-        if not (isinstance(self.seed, Integral) and self.seed >= 0):
-            raise InputError(f"seed must be a whole number that is not negative, not {self.seed!r}")
+        check_whole("seed", self.seed, least=0)
         if self.trace not in (False, True, "steps", "iterates"):
             raise InputError(f"trace must be False, True, 'iterates' or 'steps', not {self.trace!r}")
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain, islice
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -22,7 +22,7 @@ from svmopt.problems.transductive.starts import Start, starts
 from svmopt.problems.validation import check_matrix, check_positive, check_weights
 from svmopt_solvers.arrays import FloatArray, IntArray
 from svmopt_solvers.driver.settings import Settings
-from svmopt_solvers.errors import InputError, unknown_name
+from svmopt_solvers.errors import InputError, check_whole, unknown_name
 from svmopt_solvers.forms.results import Point, Status
 from svmopt_solvers.forms.solver import Solver
 from svmopt_solvers.gram.kernels import KernelLike, Precomputed, as_kernel
@@ -85,10 +85,8 @@ class Transductive(Problem):
         self.C_unlabeled = check_positive("C_unlabeled", C if C_unlabeled is None else C_unlabeled, zero=True)
         if method not in METHODS:
             raise unknown_name("method", method, METHODS)
-        self.method, self.starts = method, _check_count("starts", starts, least=1)
-        self.max_unlabeled = (
-            None if max_unlabeled is None else _check_count("max_unlabeled", max_unlabeled, 0)
-        )
+        self.method, self.starts = method, check_whole("starts", starts, least=1)
+        self.max_unlabeled = None if max_unlabeled is None else check_whole("max_unlabeled", max_unlabeled, 0)
 
         self._sample, n = _stacked(X, X_unlabeled, kernel)
         size = len(self._sample)
@@ -197,12 +195,6 @@ class Transductive(Problem):
 
 def _whole_point(taking_part: IntArray, fit: Fit) -> Point:
     return _LabelledPoint(**vars(fit.point), fit=fit, taking_part=taking_part)
-
-
-def _check_count(name: str, value: Any, least: int) -> int:
-    if not isinstance(value, Integral) or value < least:
-        raise InputError(f"{name} must be a whole number of at least {least}, not {value!r}")
-    return int(value)
 
 
 def _stacked(X: Any, X_unlabeled: Any, kernel: KernelLike) -> tuple[Sample, int]:

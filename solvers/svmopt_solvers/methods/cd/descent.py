@@ -21,18 +21,18 @@ from svmopt_solvers.methods.cd.shrinking import (
     count_step,
     end_sweep,
     extra_sweeps,
-    keep_or_shrink,
 )
 from svmopt_solvers.methods.cd.state import State
-from svmopt_solvers.runtime.jit import compiled
+from svmopt_solvers.runtime.jit import compiled, inlined
 from svmopt_solvers.runtime.rows import Rows, add_row, prefetch_ahead, row_dot, shuffle
 
 
-@compiled
+@inlined
 def sweep(rows: Rows, state: State, order: IntArray, tally: Tally) -> None:
     """Take one step in each variable of `order`. `tally` keeps the books for shrinking and for the gap."""
     w, multipliers, residuals, sigma = state.w, state.multipliers, state.residuals, state.sigma  # λ, r and σ
     begin_sweep(tally)
+    kept, shrink_limit = 0, tally.shrink_limit
     for i in range(len(order)):
         prefetch_ahead(rows, state.variables, order, i)
 
@@ -54,7 +54,11 @@ def sweep(rows: Rows, state: State, order: IntArray, tally: Tally) -> None:
             add_row(rows, t, change, w)
             residuals[v.group] += change
             count_step(tally, state, t, g, room)
-        keep_or_shrink(tally, order, t, g, room)  # The next sweep's variables gather at the front of `order`.
+        elif abs(g) > shrink_limit:  # Shrink: the gradient presses it firmly to its bound.
+            continue
+        order[kept] = t  # The next sweep's variables gather at the front.
+        kept += 1
+    tally.kept_count = kept
 
 
 @compiled

@@ -3,7 +3,7 @@
 from math import inf, sqrt
 from typing import Any, TypeAlias
 
-from svmopt_solvers.arrays import FloatArray, IntArray
+from svmopt_solvers.arrays import FloatArray
 from svmopt_solvers.methods.cd.state import State
 from svmopt_solvers.runtime.jit import compiled, inlined
 from svmopt_solvers.runtime.rows import Rows, row_dot
@@ -14,7 +14,7 @@ Tally: TypeAlias = Any
 
 @inlined
 def begin_sweep(tally: Tally) -> None:
-    tally.kept_count = tally.moved = tally.restless_count = 0
+    tally.moved = tally.restless_count = 0
     tally.gap = tally.squares = tally.unrest = tally.restless_unrest = 0.0
 
 
@@ -32,14 +32,6 @@ def count_step(tally: Tally, state: State, t: int, g: float, room: float) -> Non
             state.restless[tally.restless_count] = t
             tally.restless_count += 1
             tally.restless_unrest += v.unrest
-
-
-@inlined
-def keep_or_shrink(tally: Tally, order: IntArray, t: int, g: float, room: float) -> None:
-    """Move t to the front of `order`, unless its gradient presses it firmly to a bound."""
-    if room > 0 or abs(g) <= tally.shrink_limit:
-        order[tally.kept_count] = t
-        tally.kept_count += 1
 
 
 @inlined

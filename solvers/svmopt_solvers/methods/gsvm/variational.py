@@ -4,13 +4,13 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import islice
 from math import inf, isfinite
-from numbers import Integral, Real
+from numbers import Real
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from svmopt_solvers.arrays import FloatArray
-from svmopt_solvers.errors import InputError
+from svmopt_solvers.errors import InputError, check_whole
 from svmopt_solvers.forms.results import Status
 from svmopt_solvers.methods.gsvm.fixed_point import Map, fixed_point_steps, norm
 from svmopt_solvers.methods.gsvm.step_rule import StepRule
@@ -69,8 +69,7 @@ def solve_variational_inequality(
     rule = StepRule.of(L, alpha, rho, gradient, momentum)
     if not (isinstance(tol, Real) and tol >= 0):
         raise InputError(f"tol must be a non-negative number, not {tol!r}")
-    if not (isinstance(max_iter, Integral) and max_iter > 0):
-        raise InputError(f"max_iter must be a positive whole number, not {max_iter!r}")
+    check_whole("max_iter", max_iter)
     x = np.array(start, dtype=np.float64)
     T, project, slack = _checked(operator, "operator"), _checked(projection, "projection"), TUNING.rate_slack
     x = project(x)

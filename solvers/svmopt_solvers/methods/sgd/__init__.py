@@ -12,7 +12,7 @@ import numpy as np
 
 from svmopt_solvers.arrays import dot
 from svmopt_solvers.certificate.estimate import relative_gap
-from svmopt_solvers.errors import InputError
+from svmopt_solvers.errors import InputError, check_whole
 from svmopt_solvers.forms.qp import StandardForm
 from svmopt_solvers.forms.solver import Hints, Iterate, Iterates, solver
 from svmopt_solvers.methods.sgd.descent import descend, update_mean
@@ -38,9 +38,7 @@ def sgd(
 
     The preconditioner evens out the units of the features, so it applies only to a linear kernel.
     """
-    if not (isinstance(batch_size, Integral) and batch_size >= 1):
-        raise InputError(f"batch_size must be a positive whole number, not {batch_size!r}")
-    n, Z, batch_size = form.size, form.gram.features, min(int(batch_size), form.size)
+    n, Z, batch_size = form.size, form.gram.features, min(check_whole("batch_size", batch_size), form.size)
     state, spread = starting_state(form, hints, batch_size)
     steps = StepSizes(form, batch_size, preconditioner == "diagonal" and form.gram.linear)
     mean_w, beta = state.w.copy(), state.variables["mean_beta"]

@@ -7,7 +7,7 @@ from numbers import Integral, Real
 import numpy as np
 
 from svmopt_solvers.arrays import FloatArray
-from svmopt_solvers.errors import InputError
+from svmopt_solvers.errors import InputError, check_whole
 from svmopt_solvers.forms.projection import add_in_order
 from svmopt_solvers.forms.qp import StandardForm
 from svmopt_solvers.forms.solver import Hints, Iterate, Iterates, WarmStart, solver
@@ -159,8 +159,7 @@ def _take_newton_step(problem: ShrunkProblem) -> None:
 def _check_options(relaxation: object, block_size: object, cache_size: object) -> None:
     if not (isinstance(relaxation, Real) and 0 < float(relaxation) < 2):
         raise InputError(f"relaxation must be above 0 and below 2, not {relaxation!r}")
-    most = TUNING.largest_block_size
-    if block_size is not None and not (isinstance(block_size, Integral) and 2 <= int(block_size) <= most):
-        raise InputError(f"block_size must be a whole number from 2 to {most}, not {block_size!r}")
+    if block_size is not None:
+        check_whole("block_size", block_size, 2, TUNING.largest_block_size)
     if not (isinstance(cache_size, Real) and 0 <= float(cache_size) < inf):
         raise InputError(f"cache_size must be a number of megabytes, not {cache_size!r}")
