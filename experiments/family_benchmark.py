@@ -20,7 +20,7 @@ from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.svm import SVC
 
 from svmopt import kernels, problems, solve
-from svmopt.io.libsvm_text import read_libsvm
+from svmopt.io.formats.libsvm_text import read_libsvm
 
 Result = tuple[float, Callable[[], Any]]
 """The objective, and a function that gives the model's labels for the unlabelled rows."""

@@ -11,7 +11,7 @@ _NAMES = {
     "svmopt.estimators.regressors": ("SVR", "NuSVR"),
     "svmopt.estimators.outliers": ("OneClassSVM", "SVDD"),
     "svmopt.estimators.declared": ("as_estimator",),
-    "svmopt.estimators.search": ("PathSearchCV",),
+    "svmopt.estimators.search.grid": ("PathSearchCV",),
     "svmopt.training.fitting": ("train",),
     "svmopt.training.model": ("Model",),
     "svmopt.training.model_file": ("load", "save"),

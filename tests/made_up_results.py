@@ -1,8 +1,8 @@
 """Results with known answers, for which nothing is solved."""
 
-from svmopt.experiment.records import RESIDUALS, Bounds, Case, Entry, Manifest, Point, Result
-from svmopt.experiment.results import CaseResults, Results, Row
-from svmopt.experiment.store import Store
+from svmopt.experiment.results.reading import CaseResults, Results, Row
+from svmopt.experiment.results.records import RESIDUALS, Bounds, Case, Entry, Manifest, Point, Result
+from svmopt.experiment.results.store import Store
 
 
 def bounds(dual, primal, allowance=0.0):

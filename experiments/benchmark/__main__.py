@@ -10,7 +10,7 @@ from typing import Any
 from experiments.benchmark.suites import SUITES
 from experiments.benchmark.tables import INTRODUCTION, cell, hardware, section
 from experiments.benchmark.timing import Bench
-from svmopt.io.writing import write_atomically
+from svmopt.io.storage.writing import write_atomically
 from svmopt_solvers.errors import InputError, unknown_name
 
 

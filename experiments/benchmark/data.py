@@ -11,7 +11,7 @@ import numpy as np
 from scipy import sparse
 
 from experiments.benchmark.cases import Case
-from svmopt.io.libsvm_text import read_libsvm
+from svmopt.io.formats.libsvm_text import read_libsvm
 from svmopt_solvers.arrays import dense
 from svmopt_solvers.errors import InputError, unknown_name
 

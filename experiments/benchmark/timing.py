@@ -10,7 +10,7 @@ from typing import Any
 
 from experiments.benchmark.cases import Case
 from experiments.benchmark.data import load
-from svmopt.io.writing import write_atomically
+from svmopt.io.storage.writing import write_atomically
 
 Row = dict[str, Any]
 

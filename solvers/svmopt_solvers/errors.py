@@ -33,6 +33,5 @@ def check_whole(name: str, value: object, least: int = 1, most: float = inf, oth
     if isinstance(value, Integral) and least <= int(value) <= most:
         return int(value)
     extent = f"of at least {least}" if most == inf else f"from {least} to {most}"
-    raise InputError(
-        f"{name} must be a whole number {extent}{otherwise and f', or {otherwise}'}, not {value!r}"
-    )
+    alternative = otherwise and f", or {otherwise}"
+    raise InputError(f"{name} must be a whole number {extent}{alternative}, not {value!r}")

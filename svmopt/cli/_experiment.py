@@ -11,9 +11,9 @@ import typer
 from svmopt_solvers.errors import InputError
 
 if TYPE_CHECKING:
-    from svmopt.experiment.plan import Plan
-    from svmopt.experiment.records import Result
-    from svmopt.experiment.store import Store
+    from svmopt.experiment.planning.plan import Plan
+    from svmopt.experiment.results.records import Result
+    from svmopt.experiment.results.store import Store
 
 DEFAULT_FIGURES = "6"
 
@@ -40,8 +40,8 @@ def carry_out(
     from rich.console import Console
     from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 
+    from svmopt.experiment.results.store import Store
     from svmopt.experiment.runner import execute, pending
-    from svmopt.experiment.store import Store
 
     store, console = Store(out), Console(stderr=True, markup=False, highlight=False)
     names = {entry.key: f"{entry.solver} on {entry.case}" for entry in plan.manifest.entries}

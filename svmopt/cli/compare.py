@@ -36,10 +36,10 @@ def compare(
 
     It runs an RBF and a linear model on scaled features, and scores them on a quarter of the rows.
     """
+    from svmopt.experiment.cases.sources import Library
     from svmopt.experiment.compare import comparison
-    from svmopt.experiment.plan import Plan
-    from svmopt.experiment.sources import Library
-    from svmopt.experiment.store import Store
+    from svmopt.experiment.planning.plan import Plan
+    from svmopt.experiment.results.store import Store
 
     out = out or Path("out", Path(data).name.partition(".")[0] or "comparison")
     Store(out).check_writable()

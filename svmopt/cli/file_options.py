@@ -99,7 +99,7 @@ def check_model_output(output: Path, *inputs: Path) -> None:
 
 def own_formulation(plugin: Path, name: str | None) -> Any:
     """The class of this name in a file that the user has named, or the only one that it defines."""
-    from svmopt.experiment.plugins import find_plugins
+    from svmopt.experiment.config.plugins import find_plugins
 
     found = find_plugins([plugin]).formulations
     if name is None and len(found) == 1:

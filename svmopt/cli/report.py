@@ -16,7 +16,7 @@ def report(
 
     Nothing is solved, and neither the data nor the config is needed. Exits with 1 if the cross-check fails.
     """
-    from svmopt.experiment.store import Store
+    from svmopt.experiment.results.store import Store
 
     store, most_charts = Store(folder), figure_limit(figures)
     store.read_manifest()

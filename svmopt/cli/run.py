@@ -12,7 +12,7 @@ from svmopt.cli._experiment import DEFAULT_FIGURES, Figures, Jobs, carry_out, fi
 from svmopt_solvers.errors import InputError
 
 if TYPE_CHECKING:
-    from svmopt.experiment.plan import Plan
+    from svmopt.experiment.planning.plan import Plan
 
 
 def run(
@@ -32,8 +32,8 @@ def run(
 
     A second run does only what is missing or changed. Exits with 1 if the cross-check fails.
     """
-    from svmopt.experiment.config import read_config
-    from svmopt.experiment.store import Store
+    from svmopt.experiment.config.keys import read_config
+    from svmopt.experiment.results.store import Store
 
     if scheduler and jobs > 1:
         raise InputError("give --jobs or --scheduler, not both: a cluster runs one job on each worker")
@@ -42,7 +42,7 @@ def run(
     out = out or Path("out", config.stem)
     Store(out).check_writable()
 
-    from svmopt.experiment.plan import Plan
+    from svmopt.experiment.planning.plan import Plan
 
     try:
         plan = Plan(settings, config.parent)
@@ -60,8 +60,8 @@ def run(
 def _list_runs(plan: Plan, out: Path, retry: bool) -> None:
     from datetime import timedelta
 
+    from svmopt.experiment.results.store import Store
     from svmopt.experiment.runner import pending
-    from svmopt.experiment.store import Store
 
     keys = pending(plan, Store(out), retry)
     entries = plan.manifest.entries

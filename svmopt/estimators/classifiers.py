@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from svmopt import problems
-from svmopt.estimators.classification import KernelClassifier
-from svmopt.estimators.parameters import SVCParameters
+from svmopt.estimators.shared.classification import KernelClassifier
+from svmopt.estimators.shared.parameters import SVCParameters
 from svmopt.problems.classes import SeveralClasses
 from svmopt.problems.parts import Part, SumOfProblems
 from svmopt.problems.solution import Solution

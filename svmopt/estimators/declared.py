@@ -4,12 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from svmopt.estimators.base import KernelEstimator
-from svmopt.estimators.classification import KernelClassifier
-from svmopt.estimators.inputs import Labels
 from svmopt.estimators.outliers import KernelOutlierDetector
-from svmopt.estimators.parameters import KernelParameters
 from svmopt.estimators.regressors import KernelRegressor
+from svmopt.estimators.shared.base import KernelEstimator
+from svmopt.estimators.shared.classification import KernelClassifier
+from svmopt.estimators.shared.inputs import Labels
+from svmopt.estimators.shared.parameters import KernelParameters
 from svmopt.problems.base import Problem
 from svmopt.problems.catalog import FORMULATIONS
 from svmopt.problems.parts import Part

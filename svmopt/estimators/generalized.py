@@ -8,10 +8,10 @@ import numpy as np
 from scipy import sparse
 
 from svmopt import problems
-from svmopt.estimators.classification import KernelClassifier
-from svmopt.estimators.inputs import Labels
-from svmopt.estimators.layout import published
-from svmopt.estimators.parameters import ClassParameters
+from svmopt.estimators.shared.classification import KernelClassifier
+from svmopt.estimators.shared.inputs import Labels
+from svmopt.estimators.shared.layout import published
+from svmopt.estimators.shared.parameters import ClassParameters
 from svmopt.problems.gsvm import is_label_matrix, signs_of
 from svmopt.problems.models import Classifier, DecisionFunction
 from svmopt.problems.parts import Part, SumOfProblems

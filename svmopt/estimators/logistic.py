@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from svmopt import problems
-from svmopt.estimators.classification import KernelClassifier
-from svmopt.estimators.parameters import ClassParameters
+from svmopt.estimators.shared.classification import KernelClassifier
+from svmopt.estimators.shared.parameters import ClassParameters
 from svmopt.problems.parts import Part
 
 

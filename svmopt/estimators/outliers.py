@@ -7,10 +7,10 @@ import numpy as np
 from sklearn.base import OutlierMixin
 
 from svmopt import problems
-from svmopt.estimators.base import KernelEstimator
-from svmopt.estimators.inputs import take_rows
-from svmopt.estimators.layout import published
-from svmopt.estimators.parameters import SVMParameters
+from svmopt.estimators.shared.base import KernelEstimator
+from svmopt.estimators.shared.inputs import take_rows
+from svmopt.estimators.shared.layout import published
+from svmopt.estimators.shared.parameters import SVMParameters
 from svmopt.problems.models import Sphere
 from svmopt.problems.parts import Part, SumOfProblems
 from svmopt_solvers.arrays import FloatArray, IntArray, Matrix, dense

@@ -6,9 +6,9 @@ from typing import Any, Self
 from sklearn.base import RegressorMixin
 
 from svmopt import problems
-from svmopt.estimators.base import KernelEstimator
-from svmopt.estimators.inputs import checked_targets
-from svmopt.estimators.parameters import SVMParameters
+from svmopt.estimators.shared.base import KernelEstimator
+from svmopt.estimators.shared.inputs import checked_targets
+from svmopt.estimators.shared.parameters import SVMParameters
 from svmopt.problems.parts import Part, SumOfProblems
 from svmopt.problems.validation import check_vector
 from svmopt_solvers.arrays import FloatArray, Matrix

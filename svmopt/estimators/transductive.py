@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from svmopt import problems
-from svmopt.estimators.classification import KernelClassifier
-from svmopt.estimators.inputs import Labels, checked_targets
-from svmopt.estimators.parameters import ClassParameters
+from svmopt.estimators.shared.classification import KernelClassifier
+from svmopt.estimators.shared.inputs import Labels, checked_targets
+from svmopt.estimators.shared.parameters import ClassParameters
 from svmopt.problems.classes import ClassParts, SeveralClasses
 from svmopt.problems.composite import for_many_solves
 from svmopt.problems.models import Classifier

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from svmopt.experiment.config import Config, Sampling, validated
-from svmopt.experiment.sources import Library
+from svmopt.experiment.cases.sources import Library
+from svmopt.experiment.config.keys import Config, Sampling, validated
 from svmopt.problems.catalog import DEFAULTS
 from svmopt_solvers.errors import unknown_name
 

@@ -3,11 +3,11 @@
 from collections.abc import Callable
 from contextlib import closing
 
-from svmopt.experiment.cluster import run_on_cluster
-from svmopt.experiment.local import run_locally
-from svmopt.experiment.plan import Plan
-from svmopt.experiment.records import Result
-from svmopt.experiment.store import Store
+from svmopt.experiment.planning.plan import Plan
+from svmopt.experiment.results.records import Result
+from svmopt.experiment.results.store import Store
+from svmopt.experiment.running.cluster import run_on_cluster
+from svmopt.experiment.running.local import run_locally
 
 
 def pending(plan: Plan, store: Store, retry: bool = False) -> set[str]:

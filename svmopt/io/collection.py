@@ -6,7 +6,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from svmopt.io.compression import read_bytes
+from svmopt.io.storage.compression import read_bytes
 from svmopt_solvers.errors import InputError
 
 COLLECTION_URL = "https://www.csie.ntu.edu.tw/~cjlin/libsvmtools/datasets/"
@@ -138,7 +138,7 @@ def _fetch(name: str, kept: Path) -> None:
 
 def _fault(path: Path, shape: tuple[int, int], may_be_cut: bool = False) -> str | None:
     """Why the file cannot be a set of that shape, if so. A file need not use the set's last features."""
-    from svmopt.io.libsvm_text import parse_libsvm
+    from svmopt.io.formats.libsvm_text import parse_libsvm
 
     with path.open("rb") as file:
         if file.read(1024).lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"<"):

@@ -11,10 +11,10 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy import sparse
 
-from svmopt.io import columns
-from svmopt.io.categories import categories, with_literal_spellings
-from svmopt.io.columns import Column
-from svmopt.io.kernel_file import KernelColumns, is_kernel_file, kernel_values
+from svmopt.io.columns import kinds
+from svmopt.io.columns.categories import categories, with_literal_spellings
+from svmopt.io.columns.kinds import Column
+from svmopt.io.libsvm.kernel_file import KernelColumns, is_kernel_file, kernel_values
 from svmopt.io.preparation import Preparation
 from svmopt.io.reader import read_table
 from svmopt.io.spelling import SECONDS, SIXTIETHS
@@ -195,12 +195,12 @@ def _choose_target(
         raise InputError(
             f"{table.source}: name the target, the column to predict: {listed(list(table.columns), most=40)}"
         )
-    column = Column(name) if task == REGRESSION else columns.classify(table, name, missing)
+    column = Column(name) if task == REGRESSION else kinds.classify(table, name, missing)
     if task == REGRESSION and table.columns[name].dtype.kind == "O":
-        column = replace(columns.classify(table, name, missing), is_text=False)
+        column = replace(kinds.classify(table, name, missing), is_text=False)
     if column.is_text:
         return column, task or CLASSIFICATION
-    values = columns.numbers(table, column, missing)
+    values = kinds.numbers(table, column, missing)
     task = task or _task_of_numbers(values)
     cells = table.columns[name]
     # Class codes such as 007 keep their spelling.
@@ -236,8 +236,8 @@ def _with_columns(schema: Schema, table: Table, drop: Sequence[str], keep: Seque
             continue
         reason: str | None = "as asked"
         if name not in dropped:
-            column = columns.classify(table, name, schema.missing)
-            reason = None if name in kept else columns.reason_to_leave_out(table, column, schema.missing)
+            column = kinds.classify(table, name, schema.missing)
+            reason = None if name in kept else kinds.reason_to_leave_out(table, column, schema.missing)
         if reason:
             table.notes.append(f"Left out {name!r}: {reason}.")
         else:
@@ -316,12 +316,12 @@ def _match_matrix(table: Table, schema: Schema) -> None:
 
 def _side_by_side(table: Table, target: str | None, schema: Schema) -> NDArray[np.float64]:
     names = [name for name in table.columns if name != target] or list(table.columns)
-    return np.column_stack([columns.numbers(table, Column(name), schema.missing) for name in names])
+    return np.column_stack([kinds.numbers(table, Column(name), schema.missing) for name in names])
 
 
 def _examples(table: Table, schema: Schema) -> Examples:
     def values(column: Column) -> Any:
-        return (categories if column.is_text else columns.numbers)(table, column, schema.missing)
+        return (categories if column.is_text else kinds.numbers)(table, column, schema.missing)
 
     serial = None
     if schema.columns:
@@ -347,20 +347,20 @@ def _labels(y: Any, labelled: NDArray[np.bool_]) -> NDArray[Any]:
     y = y if labelled.all() else np.where(labelled, y, 0)
     distinct = pd.unique(y)
     if (distinct % 1).any() or np.abs(distinct).max() > 2**53:
-        return np.array([columns.number_text(label) for label in y], dtype=object)
+        return np.array([kinds.number_text(label) for label in y], dtype=object)
     return np.asarray(y, dtype=np.int64)
 
 
 def _matrix(table: Table, schema: Schema) -> Any:
     X = table.matrix.astype(float, copy=False)
     if not sparse.issparse(X):
-        columns.check_magnitude(table, X.ravel(), "a feature", lambda position: position // X.shape[1])
+        kinds.check_magnitude(table, X.ravel(), "a feature", lambda position: position // X.shape[1])
         return X
 
     def row_of(position: int) -> int:
         return int(np.searchsorted(X.indptr, position, side="right")) - 1
 
-    columns.check_magnitude(table, X.data, "a feature", row_of)
+    kinds.check_magnitude(table, X.data, "a feature", row_of)
     if (below := np.flatnonzero(X.indices < schema.first_index)).size:
         raise InputError(
             f"{table.place(row_of(below[0]))}: index 0 is used, and the model's indices start at 1"

@@ -11,7 +11,7 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.impute import SimpleImputer
 from sklearn.preprocessing import MaxAbsScaler, MinMaxScaler, OneHotEncoder, StandardScaler
 
-from svmopt.io.robust import tail_compression, wild_limits
+from svmopt.io.columns.robust import tail_compression, wild_limits
 from svmopt.io.spelling import category_key, matches
 from svmopt.io.table import listed
 from svmopt_solvers.errors import InputError, unknown_name

@@ -9,16 +9,16 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from svmopt.io.archives import read_npz
-from svmopt.io.arff import read_arff
-from svmopt.io.compression import inner_suffix
-from svmopt.io.delimited import read_delimited
-from svmopt.io.dialect import Text
-from svmopt.io.libsvm_text import line_numbers, parse_libsvm, query_ids
+from svmopt.io.delimited.dialect import Text
+from svmopt.io.delimited.reading import read_delimited
+from svmopt.io.formats.archives import read_npz
+from svmopt.io.formats.arff import read_arff
+from svmopt.io.formats.libsvm_text import line_numbers, parse_libsvm, query_ids
+from svmopt.io.formats.workbook import read_workbook
 from svmopt.io.spelling import is_number, tidy
+from svmopt.io.storage.compression import inner_suffix
+from svmopt.io.storage.text import read_utf8
 from svmopt.io.table import ReadOptions, Table, by_index, listed
-from svmopt.io.text import read_utf8
-from svmopt.io.workbook import read_workbook
 from svmopt_solvers.errors import InputError
 
 _TOP_BYTES = 2**16

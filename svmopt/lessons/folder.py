@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from hashlib import sha256
 from pathlib import Path
 
-from svmopt.io.writing import write_atomically
+from svmopt.io.storage.writing import write_atomically
 from svmopt_solvers.errors import InputError
 
 _RECORD = ".svmopt-lessons"

@@ -8,9 +8,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from svmopt import plot
-from svmopt.experiment.records import Plane
-from svmopt.experiment.results import CaseResults, Results, Row
-from svmopt.experiment.split import surface_axes
+from svmopt.experiment.cases.split import surface_axes
+from svmopt.experiment.results.reading import CaseResults, Results, Row
+from svmopt.experiment.results.records import Plane
 from svmopt.plot.style import GREY, class_style
 from svmopt.report.document import Chart, Section
 from svmopt.report.drawing import Styles, legend, title

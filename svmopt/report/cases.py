@@ -6,10 +6,10 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from svmopt import plot
-from svmopt.experiment.crosscheck import Fault, optimum_interval
-from svmopt.experiment.grid import describe
-from svmopt.experiment.records import RESIDUALS, Point
-from svmopt.experiment.results import CaseResults, Results, Row
+from svmopt.experiment.config.grid import describe
+from svmopt.experiment.results.crosscheck import Fault, optimum_interval
+from svmopt.experiment.results.reading import CaseResults, Results, Row
+from svmopt.experiment.results.records import RESIDUALS, Point
 from svmopt.report import caveats
 from svmopt.report.document import (
     NOTHING,

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from svmopt.experiment.results import Results, Row
+from svmopt.experiment.results.reading import Results, Row
 from svmopt.report.document import count, gap_text
 from svmopt.report.statistics import Timings
 

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from svmopt.experiment.crosscheck import Fault, cross_check
-from svmopt.experiment.results import Results
+from svmopt.experiment.results.crosscheck import Fault, cross_check
+from svmopt.experiment.results.reading import Results
 from svmopt.report.boundaries import boundary_section
 from svmopt.report.cases import CasePage, case_index, case_pages
 from svmopt.report.document import Chart, ResultTable, Section, Verdict

@@ -15,7 +15,7 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
 from matplotlib.transforms import Bbox
 
-from svmopt.experiment.records import Entry
+from svmopt.experiment.results.records import Entry
 from svmopt.plot import SolverStyle, plain, solver_styles
 from svmopt.report.document import Chart
 

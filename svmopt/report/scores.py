@@ -6,7 +6,7 @@ from typing import Any
 
 from matplotlib.figure import Figure
 
-from svmopt.experiment.results import Results, Row
+from svmopt.experiment.results.reading import Results, Row
 from svmopt.report import caveats
 from svmopt.report.document import NOTHING, Cell, Chart, ResultTable, Section, number, seconds
 from svmopt.report.drawing import Styles, legend, logarithmic, title

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from matplotlib.figure import Figure
 
-from svmopt.experiment.results import CaseResults, Results, Row
+from svmopt.experiment.results.reading import CaseResults, Results, Row
 from svmopt.report import caveats
 from svmopt.report.document import (
     NOTHING,

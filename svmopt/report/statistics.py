@@ -5,7 +5,7 @@ from math import floor, log10
 
 import numpy as np
 
-from svmopt.experiment.results import Results, Row
+from svmopt.experiment.results.reading import Results, Row
 from svmopt_solvers.runtime.forks import cached_property
 
 _TICK = 1e-9

@@ -6,7 +6,7 @@ from statistics import geometric_mean
 
 from matplotlib.figure import Figure
 
-from svmopt.experiment.results import Results, Row
+from svmopt.experiment.results.reading import Results, Row
 from svmopt.report import caveats
 from svmopt.report.document import Cell, Chart, ResultTable, Section, number
 from svmopt.report.drawing import Styles, legend, logarithmic, title

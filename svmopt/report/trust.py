@@ -4,8 +4,8 @@ from collections import Counter
 
 import numpy as np
 
-from svmopt.experiment.crosscheck import CLAIM_RULE, false_claim
-from svmopt.experiment.results import CaseResults, Results, Row
+from svmopt.experiment.results.crosscheck import CLAIM_RULE, false_claim
+from svmopt.experiment.results.reading import CaseResults, Results, Row
 from svmopt.report.document import NOTHING, Cell, ResultTable, Section, count, number, small
 
 

@@ -1,7 +1,7 @@
 """The verdict: do the solvers agree, which was fastest, and which fell short and why."""
 
-from svmopt.experiment.crosscheck import Fault, tight_rows
-from svmopt.experiment.results import Results, Row
+from svmopt.experiment.results.crosscheck import Fault, tight_rows
+from svmopt.experiment.results.reading import Results, Row
 from svmopt.report import caveats
 from svmopt.report.document import Tone, Verdict, count, gap_text, seconds
 from svmopt.report.scores import score_verdict

@@ -2,11 +2,11 @@
 
 from pathlib import Path
 
-from svmopt.experiment.crosscheck import false_claim
-from svmopt.experiment.records import RESIDUALS
-from svmopt.experiment.results import Results, Row
-from svmopt.experiment.store import Store
-from svmopt.io.writing import write_atomically, write_csv
+from svmopt.experiment.results.crosscheck import false_claim
+from svmopt.experiment.results.reading import Results, Row
+from svmopt.experiment.results.records import RESIDUALS
+from svmopt.experiment.results.store import Store
+from svmopt.io.storage.writing import write_atomically, write_csv
 from svmopt.report.compose import Report, compose
 from svmopt.report.document import NOTHING, Cell, ResultTable
 from svmopt.report.drawing import render

@@ -11,11 +11,11 @@ from scipy import optimize, sparse
 from sklearn import svm
 
 import svmopt
-from svmopt.estimators.base import KernelEstimator
 from svmopt.estimators.declared import as_estimator
-from svmopt.estimators.kernel_choice import chosen_kernel
-from svmopt.estimators.layout import from_layout
-from svmopt.io.libsvm_model import LibsvmModel
+from svmopt.estimators.shared.base import KernelEstimator
+from svmopt.estimators.shared.kernel_choice import chosen_kernel
+from svmopt.estimators.shared.layout import from_layout
+from svmopt.io.libsvm.model import LibsvmModel
 from svmopt.problems.catalog import LIBSVM_ESTIMATORS, libsvm_parameters
 from svmopt.problems.models import DecisionFunction
 from svmopt.problems.solution import Solution

@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from svmopt.estimators.base import KernelEstimator
-from svmopt.io.kernel_file import KernelColumns
-from svmopt.io.libsvm_model import LibsvmModel
-from svmopt.io.libsvm_model_file import write_libsvm_model
+from svmopt.estimators.shared.base import KernelEstimator
+from svmopt.io.libsvm.kernel_file import KernelColumns
+from svmopt.io.libsvm.model import LibsvmModel
+from svmopt.io.libsvm.model_file import write_libsvm_model
 from svmopt.io.preparation import Preparation
+from svmopt.io.storage.writing import write_atomically
 from svmopt.io.table import listed
-from svmopt.io.writing import write_atomically
 from svmopt.kernels import RBF
 from svmopt.problems.catalog import BY_ESTIMATOR, DEFAULTS
 from svmopt.problems.models import Classifier, DecisionFunction, Sphere

@@ -7,8 +7,8 @@ import numpy as np
 from scipy import sparse
 
 import svmopt
-from svmopt.estimators.base import KernelEstimator
 from svmopt.estimators.declared import BY_TASK, DeclaredEstimator
+from svmopt.estimators.shared.base import KernelEstimator
 from svmopt.problems.catalog import BY_ESTIMATOR
 from svmopt.problems.models import Boundary, Classifier, DecisionFunction, Regressor, Sphere
 from svmopt.training.model import Model

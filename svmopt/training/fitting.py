@@ -13,12 +13,12 @@ from sklearn.exceptions import ConvergenceWarning
 
 from svmopt.estimators.classifiers import SVC
 from svmopt.estimators.transductive import TransductiveSVC
+from svmopt.io.columns.robust import usual_values
 from svmopt.io.examples import CLASSIFICATION, ONE_CLASS, REGRESSION, Examples, read_examples
-from svmopt.io.extremes import extreme_values
-from svmopt.io.kernel_file import is_precomputed
-from svmopt.io.robust import usual_values
+from svmopt.io.libsvm.kernel_file import is_precomputed
+from svmopt.io.rows.extremes import extreme_values
+from svmopt.io.rows.unlabelled import has_svmlight_labels, zero_as_unlabelled
 from svmopt.io.table import ReadOptions, listed
-from svmopt.io.unlabelled import has_svmlight_labels, zero_as_unlabelled
 from svmopt.problems.base import Problem
 from svmopt.problems.catalog import DEFAULTS
 from svmopt.training import tuning

@@ -8,14 +8,14 @@ from scipy import sparse
 from sklearn.base import is_classifier, is_regressor
 from sklearn.utils import get_tags
 
-from svmopt.io.columns import Column, number_text
+from svmopt.io.columns.kinds import Column, number_text
 from svmopt.io.examples import CLASSIFICATION, ONE_CLASS, REGRESSION, Examples, Schema, read_examples_like
-from svmopt.io.kernel_file import KernelColumns
-from svmopt.io.libsvm_model import CLASSIFIERS, LibsvmModel
+from svmopt.io.libsvm.kernel_file import KernelColumns
+from svmopt.io.libsvm.model import CLASSIFIERS, LibsvmModel
 from svmopt.io.preparation import Preparation, select_columns
+from svmopt.io.rows.unlabelled import zero_as_unlabelled
 from svmopt.io.spelling import matches
 from svmopt.io.table import ReadOptions
-from svmopt.io.unlabelled import zero_as_unlabelled
 from svmopt.training.scores import Score, score
 from svmopt_solvers.arrays import FloatArray
 from svmopt_solvers.errors import InputError

@@ -11,10 +11,10 @@ from typing import Any
 import numpy as np
 
 import svmopt
-from svmopt.estimators.base import KernelEstimator
-from svmopt.io.archives import opening_archive
-from svmopt.io.libsvm_model_file import read_libsvm_model
-from svmopt.io.writing import write_atomically
+from svmopt.estimators.shared.base import KernelEstimator
+from svmopt.io.formats.archives import opening_archive
+from svmopt.io.libsvm.model_file import read_libsvm_model
+from svmopt.io.storage.writing import write_atomically
 from svmopt.training.file_schema import built_from, document_of
 from svmopt.training.model import Model
 from svmopt.training.state import Arrays, decode_each, encode_each

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from svmopt.io.examples import ONE_CLASS, Examples, examples_like, read_table_like
+from svmopt.io.storage.writing import write_table
 from svmopt.io.table import ReadOptions
-from svmopt.io.writing import write_table
 from svmopt.training.model import Model
 from svmopt.training.scores import score
 

@@ -6,9 +6,9 @@ import numpy as np
 
 import svmopt
 from svmopt.estimators.declared import as_estimator
+from svmopt.io.columns.robust import usual_values
 from svmopt.io.examples import ONE_CLASS, REGRESSION, Examples
-from svmopt.io.kernel_file import check_kernel
-from svmopt.io.robust import usual_values
+from svmopt.io.libsvm.kernel_file import check_kernel
 from svmopt.io.table import name_key
 from svmopt.problems.base import Problem
 from svmopt.problems.catalog import BY_ESTIMATOR, FORMULATIONS

@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 from sklearn.model_selection import StratifiedKFold
 
-from svmopt.io.duplicates import copy_groups
 from svmopt.io.examples import CLASSIFICATION, REGRESSION, Examples
+from svmopt.io.rows.duplicates import copy_groups
 from svmopt.io.table import listed
 from svmopt_solvers.arrays import IntArray
 from svmopt_solvers.errors import InputError

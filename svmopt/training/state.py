@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from svmopt.io.columns import Column
+from svmopt.io.columns.kinds import Column
 from svmopt.io.examples import Schema
-from svmopt.io.kernel_file import KernelColumns
+from svmopt.io.libsvm.kernel_file import KernelColumns
 from svmopt.io.preparation import Preparation, Scaling
 from svmopt.kernels import RBF, Linear, Polynomial, Precomputed, Sigmoid
 from svmopt.training.scores import Score

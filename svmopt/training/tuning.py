@@ -9,10 +9,10 @@ import pandas as pd
 from sklearn.base import clone
 from sklearn.model_selection import ParameterGrid
 
-from svmopt.estimators.kernel_choice import scaled_gamma
-from svmopt.estimators.search import PathSearchCV
+from svmopt.estimators.search.grid import PathSearchCV
+from svmopt.estimators.shared.kernel_choice import scaled_gamma
 from svmopt.io.examples import CLASSIFICATION, Examples
-from svmopt.io.kernel_file import is_precomputed
+from svmopt.io.libsvm.kernel_file import is_precomputed
 from svmopt.training.scores import deal_folds, fold_groups, strata
 from svmopt_solvers.arrays import IntArray
 from svmopt_solvers.errors import InputError

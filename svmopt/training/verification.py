@@ -9,8 +9,8 @@ import pandas as pd
 from sklearn.pipeline import Pipeline
 
 from svmopt.io.examples import ONE_CLASS, Examples
-from svmopt.io.kernel_file import positions
-from svmopt.io.libsvm_model import LibsvmModel
+from svmopt.io.libsvm.kernel_file import positions
+from svmopt.io.libsvm.model import LibsvmModel
 from svmopt.io.table import ReadOptions, listed
 from svmopt.kernels import Precomputed
 from svmopt.problems.audit import RowFunction, audit

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from svmopt.estimators.layout import from_layout
+from svmopt.estimators.shared.layout import from_layout
 from svmopt.problems.models import Boundary, Classifier, DecisionFunction, Regressor, Sphere
 from svmopt.training.file_schema import Document, fit_section, model_section
 from svmopt.training.state import Arrays, decode_each

@@ -9,7 +9,7 @@ from scipy import sparse
 
 import svmopt
 from files.samples import ESTIMATORS, blobs, data_for
-from svmopt.estimators.layout import packed, unpacked
+from svmopt.estimators.shared.layout import packed, unpacked
 from svmopt_solvers.certificate.sums import Summary, summed_certificate
 
 DECIDING = (

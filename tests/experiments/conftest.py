@@ -5,8 +5,8 @@ from pathlib import Path
 import pytest
 
 from svmopt.cli import main
-from svmopt.experiment.config import read_config
-from svmopt.experiment.plan import Plan
+from svmopt.experiment.config.keys import read_config
+from svmopt.experiment.planning.plan import Plan
 
 
 @dataclass

@@ -7,8 +7,8 @@ from sklearn.metrics import roc_auc_score
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.svm import SVC, SVR, OneClassSVM
 
-from svmopt.experiment.fitting import fit
-from svmopt.experiment.scoring import assess
+from svmopt.experiment.running.fitting import fit
+from svmopt.experiment.running.scoring import assess
 from svmopt_solvers.errors import UnsupportedError
 
 

@@ -10,8 +10,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from svmopt.experiment.results.store import Store
 from svmopt.experiment.runner import execute
-from svmopt.experiment.store import Store
 
 distributed = pytest.importorskip("distributed")
 
@@ -47,8 +47,8 @@ TIMES = ("seconds", "seconds_min", "seconds_max")
 # What a node does before it starts, to stand for another installation.
 UNLIKE = {
     "none": "sys.modules['svmopt'] = None",
-    "edited": "from svmopt.experiment.environment import versions; versions()['svmopt source'] = '123'",
-    "older": "from svmopt.experiment import cluster; del cluster.installation",
+    "edited": "from svmopt.experiment.running.cluster import versions; versions()['svmopt source'] = '123'",
+    "older": "from svmopt.experiment.running import cluster; del cluster.installation",
 }
 FAULTS = dict.fromkeys(UNLIKE, "has no svmopt, or another version") | {
     "edited": "has another version of svmopt, whose source has the hash 123"

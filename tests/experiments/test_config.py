@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 from sklearn.datasets import load_breast_cancer
 
-from svmopt.experiment import plan as planning
-from svmopt.experiment.config import read_config
+from svmopt.experiment.config.keys import read_config
+from svmopt.experiment.planning import plan as planning
 from svmopt.testing import CHECKS
 
 CASE = '[[cases]]\ndata = "moons"\nproblem = "CSVC"\n'

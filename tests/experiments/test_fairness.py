@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 from made_up_results import experiment, point, run, store
-from svmopt.experiment.records import Result
+from svmopt.experiment.results.records import Result
 from svmopt.report import latex, markdown
 from svmopt.report.caveats import WHOLE_TIME
 from svmopt.report.compose import compose

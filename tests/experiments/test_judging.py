@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from made_up_results import experiment, point, run
-from svmopt.experiment.crosscheck import cross_check
-from svmopt.experiment.records import Result
+from svmopt.experiment.results.crosscheck import cross_check
+from svmopt.experiment.results.records import Result
 from svmopt.report.statistics import Timings, log_log_slope
 from svmopt.report.verdict import verdict
 

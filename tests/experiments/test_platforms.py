@@ -9,7 +9,7 @@ from types import SimpleNamespace
 import psutil
 import pytest
 
-from svmopt.experiment import supervisor
+from svmopt.experiment.running import supervisor
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="the launcher is a shell script")
 

@@ -8,7 +8,7 @@ import time
 import psutil
 import pytest
 
-from svmopt.experiment.store import Store
+from svmopt.experiment.results.store import Store
 
 CASE = '[[cases]]\ndata = "moons"\nrows = 80\nproblem = "CSVC"\nkernel = "rbf"\ngamma = 1\n'
 

@@ -7,7 +7,7 @@ from sklearn.datasets import make_moons
 from sklearn.svm import SVC
 
 from svmopt import InputError, kernels, problems, solve
-from svmopt.io.libsvm_text import read_libsvm
+from svmopt.io.formats.libsvm_text import read_libsvm
 from svmopt_solvers.arrays import dense
 from svmopt_solvers.gram.mean import MeanGram
 

@@ -6,8 +6,8 @@ from scipy import sparse
 
 import svmopt
 from files.samples import blobs, cells
-from svmopt.experiment.config import Sampling
-from svmopt.experiment.sources import Library
+from svmopt.experiment.cases.sources import Library
+from svmopt.experiment.config.keys import Sampling
 from svmopt.io.examples import read_examples, read_examples_like
 from svmopt.io.table import ReadOptions
 

@@ -9,10 +9,10 @@ from typer.testing import CliRunner
 import svmopt
 from files.samples import blobs, wave
 from svmopt.cli import app
-from svmopt.experiment.config import Config
-from svmopt.experiment.fitting import fit
-from svmopt.experiment.plan import Plan
-from svmopt.experiment.scoring import assess
+from svmopt.experiment.config.keys import Config
+from svmopt.experiment.planning.plan import Plan
+from svmopt.experiment.running.fitting import fit
+from svmopt.experiment.running.scoring import assess
 from svmopt.io.examples import read_examples
 
 GAMMA = 0.2

@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 
 import svmopt
-from svmopt.io import compression
 from svmopt.io.examples import read_examples, read_examples_like
-from svmopt.io.libsvm_text import read_libsvm
+from svmopt.io.formats.libsvm_text import read_libsvm
 from svmopt.io.preparation import Preparation
+from svmopt.io.storage import compression
 from svmopt_solvers.errors import InputError
 
 CLEAN = b"1 1:0.5 3:2\n-1 2:1.5\n1\n"

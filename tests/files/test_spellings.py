@@ -7,8 +7,8 @@ from typer.testing import CliRunner
 
 import svmopt
 from svmopt.cli import app
-from svmopt.experiment.config import Sampling
-from svmopt.experiment.sources import Library
+from svmopt.experiment.cases.sources import Library
+from svmopt.experiment.config.keys import Sampling
 from svmopt.io.examples import read_examples
 from svmopt.io.table import ReadOptions
 

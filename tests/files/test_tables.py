@@ -9,8 +9,8 @@ from scipy import sparse
 
 from files.samples import cells
 from svmopt.io.examples import read_examples, read_examples_like
-from svmopt.io.extremes import extreme_values
 from svmopt.io.preparation import Preparation
+from svmopt.io.rows.extremes import extreme_values
 from svmopt.io.table import ReadOptions
 from svmopt_solvers.errors import InputError
 

@@ -6,12 +6,12 @@ import pytest
 from scipy import sparse
 
 import svmopt
-from svmopt.experiment.config import Sampling
-from svmopt.experiment.sampling import make_split
-from svmopt.experiment.sources import Library
-from svmopt.io.duplicates import copy_groups
+from svmopt.experiment.cases.sampling import make_split
+from svmopt.experiment.cases.sources import Library
+from svmopt.experiment.config.keys import Sampling
+from svmopt.io.columns.robust import usual_values, wild_limits
 from svmopt.io.preparation import Preparation
-from svmopt.io.robust import usual_values, wild_limits
+from svmopt.io.rows.duplicates import copy_groups
 from svmopt.training import scores, tuning
 
 

@@ -3,7 +3,7 @@ import csv
 import openpyxl
 import pytest
 
-from svmopt.io.writing import replacing, write_atomically, write_csv, write_table
+from svmopt.io.storage.writing import replacing, write_atomically, write_csv, write_table
 from svmopt_solvers.errors import InputError
 
 

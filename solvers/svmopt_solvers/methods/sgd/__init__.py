@@ -5,14 +5,13 @@ A nonlinear kernel enters through the factor of G.
 
 from itertools import count
 from math import sqrt
-from numbers import Integral
 from typing import Literal
 
 import numpy as np
 
 from svmopt_solvers.arrays import dot
 from svmopt_solvers.certificate.estimate import relative_gap
-from svmopt_solvers.errors import InputError, check_whole
+from svmopt_solvers.errors import check_whole
 from svmopt_solvers.forms.qp import StandardForm
 from svmopt_solvers.forms.solver import Hints, Iterate, Iterates, solver
 from svmopt_solvers.methods.sgd.descent import descend, update_mean

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from math import inf
-from numbers import Integral, Real
+from numbers import Real
 
 import numpy as np
 

@@ -1,0 +1,1 @@
+"""A grid search along paths of C."""

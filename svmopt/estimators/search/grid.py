@@ -1,0 +1,184 @@
+"""A grid search that shares kernel work, and warm-starts along C."""
+
+from collections.abc import Callable
+from numbers import Real
+from time import perf_counter
+from typing import Any, Self
+
+from sklearn import config_context, get_config
+from sklearn.base import clone, is_classifier
+from sklearn.model_selection import GridSearchCV, ParameterGrid, check_cv
+from sklearn.pipeline import Pipeline
+from sklearn.utils import indexable
+from sklearn.utils.metadata_routing import process_routing
+from sklearn.utils.metaestimators import available_if
+
+from svmopt.estimators.search.results import cv_results
+from svmopt.estimators.search.trials import Fold, Trial, Trials
+from svmopt.estimators.shared.base import KernelEstimator
+from svmopt.estimators.shared.inputs import compares_objects
+from svmopt.estimators.shared.path import Path, SharedKernels
+from svmopt_solvers.errors import InputError
+from svmopt_solvers.runtime.machine import limit_threads
+from svmopt_solvers.runtime.tasks import side_by_side
+
+_PATH_PARAMETERS = ("epsilon", "nu", "C")
+"""These leave the kernel matrix and the variables as they are."""
+
+
+class PathSearchCV(GridSearchCV):
+    """`GridSearchCV`, with its parameters, attributes and results, made fast for svmopt's estimators.
+
+    Folds and grid cells with the same kernel share one kernel matrix, and each fold's fits walk up the
+    values of C, each starting from the last. The estimator may be the last step of a `Pipeline`.
+    With any other estimator, or with callbacks, `GridSearchCV` itself does the search.
+
+    `n_jobs` counts threads, and by default is every core.
+    """
+
+    _has_callbacks = False
+
+    @available_if(lambda _: hasattr(GridSearchCV, "set_callbacks"))
+    def set_callbacks(self, *callbacks: Any) -> Self:
+        """Set scikit-learn's callbacks. Only `GridSearchCV.fit` can call them through a public interface."""
+        super().set_callbacks(*callbacks)
+        self._has_callbacks = bool(callbacks)
+        return self
+
+    def __sklearn_clone__(self) -> Any:
+        copied = super().__sklearn_clone__()
+        if self._has_callbacks:
+            copied._has_callbacks = True
+        return copied
+
+    def fit(self, X: Any, y: Any = None, **params: Any) -> Self:
+        if self._has_callbacks or not isinstance(_last_step(self.estimator), KernelEstimator):
+            super().fit(X, y, **params)
+            return self
+        X, y = indexable(X, y)
+        for_fit, for_split, for_score = self._routed(params)
+        trials = Trials(self.estimator, self.scoring, self.error_score, self.return_train_score)
+        self._check_refit(trials.scorer if isinstance(trials.scorer, dict) else None)
+        cv = check_cv(self.cv, y, classifier=is_classifier(self.estimator))
+        folds = [Fold(X, y, for_fit, for_score, *split) for split in cv.split(X, y, **for_split)]
+        cells = list(ParameterGrid(self.param_grid))
+        if not folds or not cells:
+            raise InputError("there is nothing to fit: the grid or the list of folds is empty")
+        with limit_threads(self.n_jobs):
+            shared = SharedKernels(X)
+            done = self._walk_paths(trials, cells, folds, shared)
+            self.cv_results_, metrics = cv_results(cells, done, self.error_score)
+            self._check_refit(metrics)
+            self.scorer_, self.n_splits_, self.multimetric_ = trials.scorer, len(folds), metrics is not None
+            if self.refit or not self.multimetric_:
+                self._choose_best()
+            if self.refit:
+                self._fit_best(X, y, for_fit, shared)
+        return self
+
+    def _routed(self, params: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any], dict[str, Any]]:
+        """Divide the arguments of `fit` among the estimator, the splitter and the scorer."""
+        if get_config()["enable_metadata_routing"]:
+            routed = process_routing(self, "fit", **params)
+            return routed.estimator.fit, routed.splitter.split, routed.scorer.score
+        groups, weights = params.pop("groups", None), params.get("sample_weight")
+        return params, {"groups": groups}, {} if weights is None else {"sample_weight": weights}
+
+    def _walk_paths(
+        self, trials: Trials, cells: list[dict[str, Any]], folds: list[Fold], shared: SharedKernels
+    ) -> list[Trial]:
+        """Return the trial of every cell on every fold, in the grid's order."""
+        tasks = [(route, fold) for route in _routes(self.estimator, cells) for fold in range(len(folds))]
+        config, found = get_config(), {}
+
+        def walk(index: int, check: Callable[[], None]) -> None:
+            route, fold = tasks[index]
+            path = None
+            for cell in route:
+                with config_context(**config):
+                    estimator = self._candidate(cells[cell])
+                    if isinstance(last := _last_step(estimator), KernelEstimator):
+                        shares = _has_one_matrix(estimator, shared.X)
+                        path = last._path = path or Path(shared if shares else None, folds[fold].train, check)
+                    trial = found[cell, fold] = trials.run(estimator, folds[fold])
+                if self.verbose > 1:
+                    print(f"[CV {fold + 1}/{len(folds)}] {cells[cell]}: {trial}")
+                check()
+
+        if self.verbose:
+            print(f"Fitting {len(folds)} folds for each of {len(cells)} candidates, along {len(tasks)} paths")
+        side_by_side(walk, len(tasks), True)
+        return [found[key] for key in sorted(found)]
+
+    def _candidate(self, cell: dict[str, Any]) -> Any:
+        return clone(self.estimator).set_params(**clone(cell, safe=False))
+
+    def _check_refit(self, metrics: Any) -> None:
+        """`metrics` holds the names of several metrics, or is None if there is one."""
+        if callable(self.refit) or self.refit in (False, *(metrics or ())):
+            return
+        if metrics is not None:
+            raise InputError(
+                f"with several metrics, refit must be one of {list(metrics)}, a function or False, "
+                f"not {self.refit!r}"
+            )
+        if not isinstance(self.refit, str) and self.refit not in (True,):
+            raise InputError(f"refit must be True, False, a metric's name or a function, not {self.refit!r}")
+
+    def _choose_best(self) -> None:
+        results = self.cv_results_
+        if callable(self.refit):
+            self.best_index_ = self.refit(results)
+            if self.best_index_ not in range(len(results["params"])):
+                raise InputError(f"refit must return the number of a candidate, not {self.best_index_!r}")
+        else:
+            metric = self.refit if self.multimetric_ else "score"
+            self.best_index_ = results[f"rank_test_{metric}"].argmin()
+            self.best_score_ = results[f"mean_test_{metric}"][self.best_index_]
+        self.best_params_ = results["params"][self.best_index_]
+
+    def _fit_best(self, X: Any, y: Any, for_fit: dict[str, Any], shared: SharedKernels) -> None:
+        start, best = perf_counter(), self._candidate(self.best_params_)
+        if _has_one_matrix(best, X):
+            best._path = Path(shared, None, lambda: None)
+        self.best_estimator_ = best.fit(X, y, **for_fit)
+        vars(best).pop("_path", None)
+        self.refit_time_ = perf_counter() - start
+        if hasattr(best, "feature_names_in_"):
+            self.feature_names_in_ = best.feature_names_in_
+
+
+def _routes(estimator: Any, cells: list[dict[str, Any]]) -> list[list[int]]:
+    """Group the numbers of the cells that differ only in their path parameters, in rising order of those."""
+    prefix = ""
+    while isinstance(estimator, Pipeline):
+        name, estimator = estimator.steps[-1]
+        prefix += f"{name}__"
+    moving = [prefix + name for name in _PATH_PARAMETERS]
+
+    def position(number: int) -> list[float]:
+        values = (cells[number].get(name) for name in moving)
+        return [float(value) if isinstance(value, Real) else 0.0 for value in values]
+
+    routes: dict[Any, list[int]] = {}
+    for number in sorted(range(len(cells)), key=position):
+        fixed = {name: value for name, value in cells[number].items() if name not in moving}
+        key = tuple(
+            (name, value if isinstance(value, str | Real) else id(value)) for name, value in fixed.items()
+        )
+        routes.setdefault(key, []).append(number)
+    return list(routes.values())
+
+
+def _last_step(estimator: Any) -> Any:
+    return _last_step(estimator.steps[-1][1]) if isinstance(estimator, Pipeline) else estimator
+
+
+def _has_one_matrix(estimator: Any, X: Any) -> bool:
+    """Whether the folds can share a kernel matrix. gamma="scale" is measured on each, so then they cannot."""
+    if not isinstance(estimator, KernelEstimator):
+        return False
+    if isinstance(estimator.kernel, str):
+        is_measured = isinstance(estimator.gamma, str) and estimator.gamma == "scale"
+        return estimator.kernel == "precomputed" or not is_measured
+    return not compares_objects(estimator.kernel, X)

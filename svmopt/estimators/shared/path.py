@@ -1,0 +1,92 @@
+"""The work that the fits of a search share."""
+
+from collections.abc import Callable
+from threading import Lock
+from typing import Any
+from weakref import WeakValueDictionary
+
+import numpy as np
+from scipy import sparse
+
+from svmopt.estimators.shared.starts import PathPoint
+from svmopt.problems.base import StandardProblem
+from svmopt.problems.sample import Sample
+from svmopt.problems.solution import Solution
+from svmopt_solvers.arrays import IntArray, Matrix
+from svmopt_solvers.forms.solver import WarmStart
+from svmopt_solvers.gram.kernels import Kernel, Linear
+from svmopt_solvers.gram.matrix import KernelMatrix
+from svmopt_solvers.runtime.machine import limit_threads, thread_count
+
+
+class SharedKernels:
+    """Kernel matrices over all rows of a search's data, for every fold to take its own from.
+
+    Fits come in the order of their kernels, so only the latest is kept, and those still in use.
+    """
+
+    def __init__(self, X: Any) -> None:
+        self.X = X
+        self._lock, self._threads = Lock(), thread_count()
+        self._latest: KernelMatrix | None = None
+        self._in_use: WeakValueDictionary[Kernel, KernelMatrix] = WeakValueDictionary()
+
+    def matrix(self, kernel: Kernel, cache_bytes: float) -> KernelMatrix:
+        with self._lock, limit_threads(self._threads):  # The other fits are waiting for the same matrix.
+            self._latest = self._in_use.get(kernel)
+            if self._latest is None:
+                self._latest = self._in_use[kernel] = _prepared(self.X, kernel, True, cache_bytes).matrix
+                _ = self._latest.convexity  # Checked here, or each thread would do it.
+            return self._latest
+
+    def checked(self, kernel: Kernel) -> KernelMatrix | None:
+        """Return the matrix that the folds have left, if its convexity had to be checked."""
+        return None if kernel.known_semidefinite else self._in_use.get(kernel)
+
+
+class Path:
+    """One fold's fits along C. They have one kernel matrix, and each starts from the last one's solution.
+
+    With `rows` None it serves the last fit, on all rows, which takes a matrix only to save its check.
+    """
+
+    def __init__(
+        self, shared: SharedKernels | None, rows: IntArray | None, check: Callable[[], None]
+    ) -> None:
+        self._shared, self._rows = shared, rows
+        self.check = check
+        """Raises once the search has been stopped."""
+        self._X: Matrix = None
+        self._sample: Sample | None = None
+        self._points: dict[int, PathPoint] = {}
+
+    def sample(self, X: Matrix, kernel: Kernel, centre: bool, cache_bytes: float) -> Sample | None:
+        """Return the fold's sample. A pipeline's earlier steps may hand over different rows each time."""
+        if self._rows is None:
+            matrix = self._shared.checked(kernel) if self._shared else None
+            return Sample(matrix, np.arange(matrix.size)) if matrix else None
+        if self._shared and not isinstance(kernel, Linear):
+            self._sample = Sample(self._shared.matrix(kernel, cache_bytes), self._rows)
+        elif self._sample is None or self._sample.matrix.kernel != kernel or not _are_equal(X, self._X):
+            self._sample, self._X = _prepared(X, kernel, centre, cache_bytes), X
+        return self._sample
+
+    def start(self, part: int, problem: Any) -> WarmStart | None:
+        return self._points[part].start(problem) if part in self._points else None
+
+    def remember(self, part: int, solution: Solution) -> None:
+        # A start is harmless only if the fit ends at the optimum wherever it began.
+        if solution.status == "optimal" and isinstance(solution.problem, StandardProblem):
+            self._points[part] = PathPoint(solution)
+
+
+def _prepared(X: Matrix, kernel: Kernel, centre: bool, cache_bytes: float) -> Sample:
+    sample = Sample.of(X, kernel, centre, copy=False)
+    fits = 8 * len(sample) ** 2 <= cache_bytes
+    return sample.stored() if fits and not isinstance(kernel, Linear) else sample
+
+
+def _are_equal(A: Matrix, B: Matrix) -> bool:
+    if sparse.issparse(A) != sparse.issparse(B) or A.shape != B.shape:
+        return False
+    return bool((A != B).nnz == 0 if sparse.issparse(A) else np.array_equal(A, B))

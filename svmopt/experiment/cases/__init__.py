@@ -1,0 +1,1 @@
+"""A case's data and its problem."""

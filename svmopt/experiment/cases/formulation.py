@@ -1,0 +1,174 @@
+"""A case's `problem` and `kernel`. Their keys are the parameters that the classes declare."""
+
+import inspect
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from svmopt import kernels
+from svmopt.estimators.shared.kernel_choice import scaled_gamma
+from svmopt.experiment.cases.split import Split
+from svmopt.experiment.config.grid import axis
+from svmopt.experiment.config.keys import CaseOptions, Multiclass
+from svmopt.experiment.config.plugins import Plugin
+from svmopt.experiment.results.records import Task
+from svmopt.problems.base import Problem
+from svmopt.problems.catalog import FORMULATIONS
+from svmopt.problems.sample import Sample
+from svmopt_solvers.errors import InputError, unknown_name
+
+KERNELS = {
+    "linear": kernels.Linear,
+    "rbf": kernels.RBF,
+    "poly": kernels.Polynomial,
+    "sigmoid": kernels.Sigmoid,
+    "precomputed": kernels.Precomputed,
+}
+
+
+@dataclass(frozen=True)
+class Formulation:
+    """A problem without its data."""
+
+    problem: str
+    kernel: str
+    parameters: dict[str, Any]
+    kernel_parameters: dict[str, Any]
+    multiclass: Multiclass | None = None
+    given: list[str] = field(default_factory=list, repr=False)
+    """The parameters that the config sets, in its order."""
+    plugin: Plugin | None = field(default=None, repr=False)
+    """Where the problem is defined, unless it is built in."""
+
+    @property
+    def kind(self) -> type[Problem]:
+        return _kind(self.problem, self.plugin)
+
+    @property
+    def task(self) -> Task:
+        return self.kind.declared_task()
+
+    @property
+    def transductive(self) -> bool:
+        return self.kind.transductive
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        scheme = {"multiclass": self.multiclass} if self.multiclass else {}
+        return (
+            {"problem": self.problem, "kernel": self.kernel}
+            | self.parameters
+            | self.kernel_parameters
+            | scheme
+        )
+
+    def fitted_to(self, split: Split) -> "Formulation":
+        """Settle what depends on the rows: γ = 1 / (features × variance), and the scheme for many classes."""
+        own = dict(self.kernel_parameters)
+        if own.get("gamma") == "scale":
+            own["gamma"] = scaled_gamma(split.training_features(), np.ones(split.rows))
+        scheme = self.multiclass or ("ovr" if self.transductive else "ovo")
+        in_parts = len(split.classes) > 2 and not self.kind.many_classes
+        if in_parts and self.transductive and scheme == "ovo":
+            raise InputError("unlabelled rows belong to no pair of classes: use multiclass = 'ovr'")
+        return replace(self, kernel_parameters=own, multiclass=scheme if in_parts else None)
+
+    def inductive(self) -> "Formulation":
+        """The SVM that a transductive one is compared with."""
+        return replace(self, problem="CSVC", parameters={"C": self.parameters.get("C", 1.0)}, plugin=None)
+
+    def build(self, split: Split) -> Problem:
+        data = [split.X, split.y]
+        if self.transductive:
+            data.append(split.X_hidden)
+        elif split.precomputed and split.X_hidden is not None:  # the model keeps the hidden rows' columns
+            data[0] = Sample.of(split.training_features(), kernels.Precomputed()).take(
+                np.arange(len(split.X))
+            )
+        return self.kind.on(*data, kernel=KERNELS[self.kernel](**self.kernel_parameters), **self.parameters)
+
+
+def check_keys(table: Mapping[str, Any], own: Collection[str], plugins: Mapping[str, Plugin]) -> None:
+    """Refuse a key that neither a case, nor any of this table's problems and kernels, takes."""
+    kinds = {name: _kind(name, plugins.get(name)) for name in (*FORMULATIONS, *plugins)}
+    of_kernels = [key for kernel in KERNELS for key in _kernel_defaults(kernel)]
+    known = [*own, *(key for kind in kinds.values() for key in kind.parameters()), *of_kernels]
+    if "problem" not in table:
+        raise InputError(f"the key 'problem' is missing. Choose from: {', '.join(kinds)}")
+    names = [_problem_name(name, plugins) for name in axis("problem", table["problem"])]
+    forms = [_kernel_name(name) for name in axis("kernel", table.get("kernel", "linear"))]
+    taken = [key for name in names for key in kinds[name].parameters()]
+    for key in set(taken) & {*own, *of_kernels}:
+        raise InputError(f"the problem's parameter {key!r} has the name of another key of a case. Rename it")
+    taken += [key for form in forms for key in _kernel_defaults(form)]
+    for key in table:
+        if key not in known:
+            raise unknown_name("key", key, known)
+        if key not in own and key not in taken:
+            raise InputError(
+                f"{key} has no effect on {' or '.join(names)} with the {' or '.join(forms)} kernel, "
+                f"which takes {', '.join(dict.fromkeys(taken)) or 'no parameters'}"
+            )
+
+
+def formulate(options: CaseOptions, values: Mapping[str, Any], plugins: Mapping[str, Plugin]) -> Formulation:
+    """The formulation at one point of a grid. It takes those of `values` that apply to it."""
+    problem, kernel = _problem_name(options.problem, plugins), _kernel_name(options.kernel)
+    plugin = plugins.get(problem)
+    defaults = [_kind(problem, plugin).parameters(), _kernel_defaults(kernel)]
+    parameters, kernel_parameters = (
+        {
+            key: _like(default, key, values)
+            for key, default in own.items()
+            if key in values or _is_plain(default)
+        }
+        for own in defaults
+    )
+    given = [key for key in values if key in parameters or key in kernel_parameters]
+    return Formulation(problem, kernel, parameters, kernel_parameters, options.multiclass, given, plugin)
+
+
+def _is_plain(default: object) -> bool:
+    """Whether a results folder can record it. Other defaults are left to the constructor."""
+    return isinstance(default, int | float | str)
+
+
+def _like(default: Any, key: str, values: Mapping[str, Any]) -> Any:
+    """The config's value, with C = 1 read as C = 1.0, so that both name the same run."""
+    value = values.get(key, default)
+    if isinstance(value, bool) and not isinstance(default, bool):
+        raise InputError(f"{key} cannot be true or false")
+    if key == "gamma" and isinstance(value, str) and value != "scale":
+        raise InputError(f'gamma must be a number, with no quotes, or "scale", not {value!r}')
+    return (
+        float(value) if isinstance(value, int) and (isinstance(default, float) or key == "gamma") else value
+    )
+
+
+def _kind(name: str, plugin: Plugin | None) -> type[Problem]:
+    return plugin.load() if plugin else FORMULATIONS[name]
+
+
+@cache
+def _kernel_defaults(kernel: str) -> dict[str, Any]:
+    arguments = inspect.signature(KERNELS[kernel]).parameters
+    return {name: "scale" if name == "gamma" else each.default for name, each in arguments.items()}
+
+
+def _problem_name(name: object, plugins: Mapping[str, Plugin]) -> str:
+    if not isinstance(name, str) or name not in (*FORMULATIONS, *plugins):
+        hint = "" if plugins else '. A problem of your own needs plugins = ["its_file.py"] at the top'
+        raise InputError(f"{unknown_name('problem', name, [*FORMULATIONS, *plugins])}{hint}")
+    _kind(name, plugins.get(name)).declared_task()
+    return name
+
+
+def _kernel_name(name: object) -> str:
+    """The classes' own names, RBF and Polynomial, are welcome too."""
+    for short, kind in KERNELS.items():
+        if str(name).lower() in (short, kind.__name__.lower()):
+            return short
+    raise unknown_name("kernel", name, KERNELS)

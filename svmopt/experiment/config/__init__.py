@@ -1,0 +1,1 @@
+"""The config file: its keys, grids and plug-ins."""

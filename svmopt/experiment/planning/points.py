@@ -1,0 +1,102 @@
+"""The points of one [[cases]] table's grid, checked as far as they can be without data."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from svmopt.experiment.cases.formulation import Formulation, check_keys, formulate
+from svmopt.experiment.cases.sources import Library
+from svmopt.experiment.config.grid import axis, describe, expand
+from svmopt.experiment.config.keys import Budget, CaseOptions, Config, Sampling, listed, own_keys
+from svmopt.experiment.config.plugins import Plugins
+from svmopt.experiment.planning.contenders import baseline_contenders, check_labels, solver_contenders
+from svmopt.experiment.running.job import Contender
+from svmopt_solvers.errors import InputError
+
+_CASE_KEYS = (*CaseOptions.model_fields, *Sampling.model_fields, *Budget.model_fields)
+_LISTS = ("solvers", "baselines", "positive", "drop", "keep", "categorical", "missing")
+"""Keys whose value is a list, which makes no grid."""
+
+
+@dataclass(frozen=True)
+class GridPoint:
+    sampling: Sampling
+    formulation: Formulation
+    options: CaseOptions
+    budget: Budget
+    contenders: list[Contender]
+    varied: list[str]
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """The keys of the rows that are not at their defaults, with a file's name in place of its path."""
+        settings = self.sampling.model_dump(exclude_defaults=True)
+        for key in ("data", "test_data", "labelled"):
+            if isinstance(settings.get(key), str | dict):
+                settings[key] = Path(settings[key]).name if isinstance(settings[key], str) else "inline"
+        return settings
+
+    @property
+    def name(self) -> str:
+        """The config's name for the case, or its data, problem and parameters; then what the grid varies."""
+        settings = self.settings | self.formulation.settings | self.budget.model_dump()
+        everything = self.sampling.model_dump() | settings
+        shown = [key for key in self.varied if key in everything and key != "seed"]
+        head = self.options.name
+        if not head:
+            head = f"{settings['data']} {settings['problem']} {settings['kernel']}"
+            shown = [*self.formulation.given, *shown]
+            shown = [key for key in shown if key not in ("data", "problem", "kernel")]
+        return f"{head}, {describe({key: everything[key] for key in shown})}" if shown else head
+
+    def on(self, library: Library) -> "GridPoint":
+        """This point once its data is read. A kernel file brings its own kernel."""
+        name, formulation = self.settings["data"], self.formulation
+        if library.source(self.sampling, formulation.task).precomputed:
+            from svmopt.io.libsvm.kernel_file import check_kernel
+
+            check_kernel(formulation.kernel if "kernel" in self.options.model_fields_set else None, name)
+            return replace(self, formulation=replace(formulation, kernel="precomputed"))
+        if formulation.kernel == "precomputed":
+            raise InputError(f"kernel = 'precomputed' needs one of LIBSVM's kernel files, and {name} is none")
+        return self
+
+
+def grid_points(config: Config, table: dict[str, Any], plugins: Plugins) -> list[GridPoint]:
+    inherited = config.model_dump(include={*Budget.model_fields, "solvers", "baselines", "seed"})
+    table = table | {key: value for key, value in inherited.items() if key not in table}
+    table = listed(table, _LISTS)
+    check_keys(table, _CASE_KEYS, plugins.formulations)
+    varied = [key for key, value in table.items() if key not in _LISTS and len(axis(key, value)) > 1]
+    for key in {"test_data", "labelled"} & set(varied) if "data" in varied else ():
+        if any(isinstance(name, str) for name in table[key]):
+            raise InputError(
+                f"lists of data and {key} would pair every file with all: name one, with {{data}} in it"
+            )
+    # The keys that decide the rows vary slowest, so that consecutive cases share them.
+    table = dict(sorted(table.items(), key=lambda item: item[0] not in Sampling.model_fields))
+    points: dict[str, GridPoint] = {}
+    entered: dict[str, list[Contender]] = {}
+    for values in expand(table, _LISTS):
+        for key in ("test_data", "labelled"):
+            if isinstance(values.get(key), str):
+                values[key] = values[key].replace("{data}", str(values.get("data")))
+        options, budget = own_keys(CaseOptions, values), own_keys(Budget, values)
+        sampling, formulation = own_keys(Sampling, values), formulate(options, values, plugins.formulations)
+        if sampling.labelled is not None and not formulation.transductive:
+            raise InputError("labelled hides labels, which only problem = 'Transductive' can use")
+        if repr(budget) not in entered:
+            entered[repr(budget)] = _contenders(options, budget, plugins)
+        point = GridPoint(sampling, formulation, options, budget, entered[repr(budget)], varied)
+        # A grid over kernels or problems repeats the points whose parameters do not apply.
+        points.setdefault(repr((sampling, formulation, budget)), point)
+    return list(points.values())
+
+
+def _contenders(options: CaseOptions, budget: Budget, plugins: Plugins) -> list[Contender]:
+    contenders = solver_contenders(options.solvers, budget, plugins.solvers)
+    contenders += baseline_contenders(options.baselines, budget)
+    if not contenders:
+        raise InputError("solvers is an empty list, so there is nothing to run")
+    check_labels(contenders)
+    return contenders

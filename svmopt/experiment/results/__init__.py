@@ -1,0 +1,1 @@
+"""The results folder: its records, and reading and cross-checking them."""

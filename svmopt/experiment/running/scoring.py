@@ -1,0 +1,57 @@
+"""What is kept of a model: its scores, and enough of its values to compare and to draw it."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from svmopt.experiment.cases.split import Labels, Split, surface_axes
+
+PROBE_ROWS = 200
+TRAIN_SCORE_ROWS = 2000
+_METRICS = {"classification": "accuracy", "regression": "R²", "one-class": "AUC"}
+
+
+def assess(model: Any, split: Split) -> dict[str, Any]:
+    """The fields of a `Result` that come from its model."""
+    sample = split.sample(TRAIN_SCORE_ROWS)
+    fields: dict[str, Any] = {
+        "metric": "" if split.y is None else _METRICS[split.task],
+        "train_score": _score(model, split, sample.X, sample.y),
+        "test_score": _score(model, split, split.X_test, split.y_test),
+    }
+    if split.y_hidden is not None and len(split.y_hidden):
+        known = split.X_hidden[: len(split.y_hidden)]
+        fields["unlabelled_error"] = float(np.mean(model.predict(known) != split.y_hidden))
+
+    rows = next(part for part in (split.X_test, split.X_hidden, split.X) if part is not None)
+    probe = rows[np.linspace(0, rows.shape[0] - 1, min(PROBE_ROWS, rows.shape[0])).astype(int)]
+    fields["probe"] = _values(model, probe).ravel()[: 10 * PROBE_ROWS].tolist()
+    # Some training rows lie exactly on a one-class boundary, where rounding alone picks the side.
+    if split.task == "classification" or (split.task == "one-class" and split.X_test is not None):
+        fields["predictions"] = [str(label) for label in model.predict(probe).tolist()]
+    if extent := split.extent():
+        grid = np.stack(np.meshgrid(*surface_axes(extent)), axis=-1).reshape(-1, 2)
+        values = model.predict(grid) if len(split.classes) > 2 else _values(model, grid)
+        # Rows of a generalised SVM's control function are equal when its labels are one column.
+        fields["surface"] = np.round(values.reshape(len(grid), -1)[:, 0].astype(float), 5).tolist()
+    return fields
+
+
+def _values(model: Any, X: Any) -> NDArray[np.float64]:
+    return np.asarray(getattr(model, "decision_function", model.predict)(X), dtype=float)
+
+
+def _score(model: Any, split: Split, X: Any, y: Labels) -> float | None:
+    if y is None:
+        return None
+    if split.task == "classification":
+        return float(np.mean(model.predict(X) == y))
+    if split.task == "regression":
+        spread = np.sum((y - y.mean()) ** 2)
+        return float(1 - np.sum((y - model.predict(X)) ** 2) / spread) if spread else None
+    if len(np.unique(y)) < 2:
+        return None
+    from sklearn.metrics import roc_auc_score
+
+    return float(roc_auc_score(y, _values(model, X)))

@@ -1,0 +1,189 @@
+"""The data rows of delimited text. pandas parses them; this file checks them and keeps their line numbers."""
+
+import re
+import warnings
+from collections import Counter
+from itertools import chain, islice, zip_longest
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from svmopt.io.delimited.dialect import Row, Text, find_decimal
+from svmopt.io.spelling import EMPTY, TWO_CAPITALS, is_number, tidy
+from svmopt.io.table import Cells, ReadOptions, Table
+from svmopt_solvers.errors import InputError
+
+MAX_COLUMNS = 100_000
+_MOST_REMARKS = 20
+_SUMMARY = re.compile(r"(grand )?(totals?|sum|summe|gesamt|average|mean):?", re.IGNORECASE)
+
+
+def read_rows(text: Text, first_line: int, header: Row, options: ReadOptions) -> Table:
+    """Read the rows from ``first_line`` on. A column with no name in ``header`` is called by its number."""
+    sample = [row for _, row in text.top_rows(first_line)]
+    width = max([len(header), *map(len, sample)])
+    if width > MAX_COLUMNS:
+        raise InputError(f"{text.source} has {width:,} columns; the limit for a table is {MAX_COLUMNS:,}")
+    decimal = options.decimal or find_decimal(sample, text.delimiter)
+    try:
+        columns = _parse(text, first_line, sample, width, decimal)
+    except pd.errors.ParserError as error:
+        raise _explain(error, text, first_line, len(header)) from None
+
+    table = Table(text.source, {}, _row_lines(text, first_line, len(columns[0])), decimal=decimal)
+    may_be_ragged = _blank(columns[-1]).any() and not _all_rows_are_full(text, first_line, columns)
+    is_data = _data_rows(text, columns, table)
+    if not is_data.all():
+        columns, table.lines = [cells[is_data] for cells in columns], table.lines[is_data]
+    if not len(table.lines):
+        raise InputError(f"{text.source} has a header and no rows")
+    while not any(header[len(columns) - 1 :]) and _blank(columns[-1]).all():
+        columns.pop()
+    if len(columns) > len(header):
+        raise _wrong_width(table.place(int(np.argmin(_blank(columns[-1])))), len(columns), len(header))
+    if may_be_ragged:
+        _refuse_short_rows(text, columns, table)
+    table.columns = dict(zip(_names(header[: len(columns)], table), columns, strict=True))
+    return table
+
+
+def _empty_words(sample: list[Row]) -> frozenset[str]:
+    """The words that pandas may read as empty in every column. Among codes like EU, NA may be one too."""
+    has_codes = any(cell != "NA" and TWO_CAPITALS.fullmatch(cell) for cell in set(chain(*sample)))
+    return EMPTY - {"NA"} if has_codes else EMPTY
+
+
+def _text_columns(sample: list[Row], width: int, decimal: str | None) -> set[int]:
+    """The columns that are not plainly numbers. They keep their text, for a closer look."""
+    fraction = rf"([{decimal}]\d*)?" if decimal else ""
+    # Leading zeros and very long whole numbers mark codes, whose spelling a float would lose.
+    plain = re.compile(rf"[+-]?(0|[1-9]\d{{0,14}})?{fraction}([eE][+-]?\d+)?", re.ASCII)
+    text_columns = set()
+    for j, (_, *cells) in enumerate(zip_longest(range(width), *sample, fillvalue="")):
+        distinct = set(map(str, cells)) - EMPTY
+        if not distinct or not all(map(plain.fullmatch, distinct)):
+            text_columns.add(j)
+    return text_columns
+
+
+def _parse(text: Text, first_line: int, sample: list[Row], width: int, decimal: str | None) -> list[Cells]:
+    from_file = text.path is not None and first_line <= 2  # pandas skips rows, which titles make unlike lines
+
+    def read(as_text: set[int]) -> Any:
+        with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
+            return pd.read_csv(
+                text.path if from_file else text.lines(first_line),
+                skiprows=first_line - 1 if from_file else 0,
+                compression=None,
+                names=list(range(width)),
+                index_col=False,
+                dtype=dict.fromkeys(as_text, object) or None,
+                na_values=list(_empty_words(sample)),
+                keep_default_na=False,
+                skip_blank_lines=False,
+                skipinitialspace=True,
+                decimal=decimal or ".",
+                delimiter=text.delimiter,
+            )
+
+    frame = read(as_text := _text_columns(sample, width, decimal))
+    if (not_numbers := {j for j, dtype in enumerate(frame.dtypes) if dtype.kind not in "iuf"}) != as_text:
+        frame = read(not_numbers)  # a word stands lower down, and pandas has converted the cells above it
+    return [column.to_numpy() for _, column in frame.items()]
+
+
+def _explain(error: Exception, text: Text, first_line: int, width: int) -> InputError:
+    line = first_line
+    for line, row in text.rows(first_line):
+        if len(row) > width and "EOF" not in str(error):
+            return _wrong_width(f"{text.source}, line {line}", len(row), width)
+    return InputError(f"{text.source}, line {line}: a quote is opened and never closed")
+
+
+def _wrong_width(place: str, found: int, width: int) -> InputError:
+    advice = "Put quotes around a cell that holds the delimiter" if found > width else "Is a cell missing?"
+    return InputError(f"{place}: the row has {found} cells, and the table has {width} columns. {advice}")
+
+
+def _count(text: Text, character: str, first_line: int) -> int:
+    """Like bytes.count, and several times faster."""
+    data = np.frombuffer(text.content, np.uint8, offset=text.lines(first_line).tell())
+    return sum(
+        int(np.count_nonzero(data[i : i + 2**18] == ord(character))) for i in range(0, len(data), 2**18)
+    )
+
+
+def _row_lines(text: Text, first_line: int, n_rows: int) -> NDArray[np.int64]:
+    has_quotes = b'"' in text.content
+    if has_quotes and _count(text, "\n", first_line) + (not text.content.endswith(b"\n")) != n_rows:
+        lines = list(text.lines())
+        starts = np.array([*(line for line, _ in text.rows(first_line)), len(lines) + 1])
+        for row in np.flatnonzero(np.diff(starts) > 1):
+            # Two stray quotes would swallow the rows between them, and only a strict reading notices.
+            list(text.split(lines[starts[row] - 1 : starts[row + 1] - 1], starts[row], strict=True))
+        return starts[:-1]
+    return np.arange(first_line, first_line + n_rows)
+
+
+def _blank(cells: Cells) -> NDArray[np.bool_]:
+    return np.asarray(pd.isna(cells))
+
+
+def _data_rows(text: Text, columns: list[Cells], table: Table) -> NDArray[np.bool_]:
+    """Mark the rows that are neither empty nor a total or a remark below the data."""
+    cheapest, *others = sorted(columns, key=lambda cells: cells.dtype.kind == "O")
+    empty = np.flatnonzero(_blank(cheapest))
+    for cells in others:
+        empty = empty[_blank(cells[empty])]
+    if empty.size:  # a row of NA is a row all the same
+        lines = text.content.splitlines()
+        empty = empty[[not lines[line - 1].strip(b' \t,;|"') for line in table.lines[empty]]]
+    is_data = np.ones(len(table.lines), bool)
+    is_data[empty] = False
+    for row in islice(filter(is_data.__getitem__, range(len(is_data) - 1, 0, -1)), _MOST_REMARKS):
+        filled = [j for j, cells in enumerate(columns) if not pd.isna(cells[row])]
+        cells = columns[filled[0] if filled else 0]
+        first = cells[row]
+        if not isinstance(first, str) or is_number(tidy(first)):
+            break
+        is_set_apart = not is_data[row - 1] or first.startswith(("#", "```", "Source", "Note"))
+        is_remark = filled == [0] and len(columns) > 1 and is_set_apart
+        if not (is_remark or _SUMMARY.fullmatch(first.strip())) or (cells == first).sum() > 1:
+            break
+        is_data[row] = False
+        table.notes.append(f"Skipped as a total or a remark, below the data: line {table.lines[row]}.")
+    if empty.size and (inside := empty[empty < np.flatnonzero(is_data).max(initial=0)]).size:
+        table.notes.append(f"Skipped as empty: {table.places(inside)}.")
+    return is_data
+
+
+def _all_rows_are_full(text: Text, first_line: int, columns: list[Cells]) -> bool:
+    """A quick proof that no row is short: the text has as many delimiters as the table needs."""
+    needed = len(columns[0]) * (len(columns) - 1)
+    for cells in columns:
+        if cells.dtype.kind == "O" and b'"' in text.content:
+            needed += "".join(map(str, cells.tolist())).count(text.delimiter)
+    return text.delimiter != " " and _count(text, text.delimiter, first_line) == needed
+
+
+def _refuse_short_rows(text: Text, columns: list[Cells], table: Table) -> None:
+    """pandas pads a short row in silence, although its values may stand in the wrong columns."""
+    lines = text.content.splitlines()
+    for row in np.flatnonzero(_blank(columns[-1])):
+        following = (lines[i] for i in range(table.lines[row] - 1, len(lines)))
+        _, cells = next(text.split(following, table.lines[row]))
+        if len(cells) < len(columns):
+            raise _wrong_width(table.place(row), len(cells), len(columns))
+
+
+def _names(header: Row, table: Table) -> list[str]:
+    names = [name or (f"column {j}" if any(header) else str(j)) for j, name in enumerate(header, 1)]
+    for name, count in Counter(names).items():
+        if count > 1:
+            raise InputError(
+                f"{table.source}: {count} columns are called {name!r}. Columns are matched by name, so "
+                "rename them; if the first row is data, pass --no-header"
+            )
+    return names

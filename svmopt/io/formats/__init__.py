@@ -1,0 +1,1 @@
+"""File formats other than delimited text, each read into a table."""

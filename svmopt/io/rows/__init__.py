@@ -1,0 +1,1 @@
+"""What is found among the rows: copies, extremes and missing labels."""
