@@ -80,7 +80,7 @@ def test_a_model_that_reaches_its_wild_targets_is_not_held_back():
 
 def test_a_named_solver_stops_at_the_relative_gap():
     problem = MOSTLY_CONSTANT["tiny C"]()
-    assert solve(problem, "smo").iterations < solve(problem).iterations
+    assert solve(problem).certificate.relative_gap < 1e-11 < solve(problem, "smo").certificate.relative_gap
 
 
 @pytest.mark.parametrize(
