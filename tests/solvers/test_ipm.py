@@ -5,8 +5,8 @@ from scipy import sparse
 from reference import ROWS, reference_problem
 from svmopt import kernels, problems, solve
 from svmopt_solvers.errors import UnsupportedError
-from svmopt_solvers.linalg import cholesky
-from svmopt_solvers.methods.ipm import ipm, partial, screening
+from svmopt_solvers.linalg import cholesky, partial_cholesky
+from svmopt_solvers.methods.ipm import ipm, screening
 from svmopt_solvers.methods.ipm.cost import choose_path
 
 
@@ -114,11 +114,11 @@ def test_a_loose_tolerance_still_gives_few_support_vectors():
 def test_the_dense_path_factors_less_than_a_full_matrix_a_step(monkeypatch):
     work = []
 
-    def counted(build, lift):
+    def counted(build, shift):
         work.append(len(build()) ** 3 * build().itemsize / 8)
-        return cholesky.Cholesky(build, lift)
+        return cholesky.Cholesky(build, shift)
 
-    monkeypatch.setattr(partial, "Cholesky", counted)
+    monkeypatch.setattr(partial_cholesky, "Cholesky", counted)
     optimal(problems.CSVC(*blobs(1000, 5), 10, kernel=kernels.RBF(0.1)), tol=1e-8)
     assert 0 < np.mean(work) < 0.3 * 1000**3
 

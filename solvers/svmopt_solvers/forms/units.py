@@ -26,11 +26,8 @@ class Units:
     cost: float
 
     @classmethod
-    def of(cls, qp: GeneralQP, length: float = 1.0) -> Self:
-        """Equilibrate by Ruiz's iteration: divide each row and column by the root of its largest entry.
-
-        The unit of x is `length` times the size that the data suggest.
-        """
+    def of(cls, qp: GeneralQP) -> Self:
+        """Equilibrate by Ruiz's iteration: divide each row and column by the root of its largest entry."""
         diagonal, columns, rows = qp.P.diagonal(), np.ones(qp.size), np.ones(len(qp.b))
         for _ in range(_PASSES):
             curvature, A = diagonal * columns**2, _scaled(qp.A, rows, columns)
@@ -45,7 +42,7 @@ class Units:
             widths = np.where(is_boxed, upper - lower, np.fmin(abs(lower), abs(upper)))
             reach = _typical(np.fmin(np.abs(qp.q) / diagonal, widths) / columns)
         is_noise = is_boxed.any() and forced < _NOISE * reach < 1
-        length = _typical(length * np.array([reach if forced == 0 or is_noise else forced]))
+        length = _typical(np.array([reach if forced == 0 or is_noise else forced]))
         columns, rows = columns * length, rows / length
         return cls(columns, rows, 1 / _typical(np.abs(qp.q) * columns + diagonal * columns**2))
 

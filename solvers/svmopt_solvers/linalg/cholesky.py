@@ -9,6 +9,7 @@ from svmopt_solvers.arrays import FloatArray
 
 _FLOPS_PER_CALL = 2.5e10
 """Ctrl-C is heard only between calls to LAPACK, so none may be longer than this."""
+WIDEST_PANEL = 1024
 
 
 class Cholesky:
@@ -63,7 +64,7 @@ def factor_in_place(L: FloatArray) -> bool:
     if size**3 / 3 * L.itemsize / 8 <= _FLOPS_PER_CALL:
         return bool(size == 0 or potrf(L, lower=1, clean=0, overwrite_a=1)[1] == 0)
     trsm = get_blas_funcs("trsm", (L,))
-    width = int(np.clip(_FLOPS_PER_CALL / size**2, 32, 1024))
+    width = int(np.clip(_FLOPS_PER_CALL / size**2, 32, WIDEST_PANEL))
     for start in range(0, size, width):
         stop = start + width
         L[start:, start:stop] -= (L[start:stop, :start] @ L[start:, :start].T).T

@@ -15,6 +15,7 @@ from svmopt_solvers.forms.qp import StandardForm
 from svmopt_solvers.forms.solver import Iterate
 from svmopt_solvers.gram.operator import RowGram
 from svmopt_solvers.linalg.active_set import Face, FeatureFace, descend
+from svmopt_solvers.runtime.memory import memory_shortage
 
 
 @dataclass(frozen=True)
@@ -165,4 +166,6 @@ def _uses_features(form: StandardForm, size: int) -> bool:
 def _factorisation_flops(form: StandardForm, size: int) -> float:
     """Guess the cost of one factorisation. The interpreter's share counts as a million operations."""
     width = form.gram.features.shape[1] if _uses_features(form, size) else 0
+    if memory_shortage(48.0 * size * (width or size)):
+        return np.inf
     return 1e6 + (40 * size * width * min(size, width) if width else size**3 / 3 + 100 * size**2)

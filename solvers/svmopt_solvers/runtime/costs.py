@@ -88,3 +88,13 @@ def block_step_seconds(size: int) -> float:
 def face_descent_seconds(free: int, variables: int) -> float:
     """Predict the time of a Newton step on the free variables, with the update of all variables' gradient."""
     return 2 * PYTHON_STEP + 1e-5 * free + 2e-9 * free * variables + FLOP * float(free) ** 3
+
+
+def newton_solve_seconds(variables: int, product: float) -> float:
+    """Predict one solve with factored normal equations, given the time of a product with the features."""
+    return 2 * product + 5e-9 * variables
+
+
+def dense_interior_seconds(rows: int, entry_seconds: float) -> float:
+    """Predict a whole interior-point solve on a dense matrix, most of whose steps factor only a part."""
+    return 3e-3 + (3e-8 + entry_seconds) * float(rows) ** 2 + 3.5e-11 * float(rows) ** 3

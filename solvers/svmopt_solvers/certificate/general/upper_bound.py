@@ -34,7 +34,8 @@ def feasible_point(sizes: Magnitudes, x: FloatArray, rounds: int) -> tuple[Float
     a bound is held there, until the residual that the others cannot remove pulls it back in.
     """
     qp, length = sizes.qp, sizes.length(x)
-    widest = sizes.abs_A @ np.full(qp.size, length) + np.abs(qp.b)
+    # A variable that has drifted far beyond the data's scale, which is 1, excuses nothing in other rows.
+    widest = sizes.abs_A @ np.full(qp.size, min(length, 1.0)) + np.abs(qp.b)
 
     def rounding() -> FloatArray:
         return rounding_of(sizes.abs_A @ np.abs(x) + np.abs(qp.b), widest)

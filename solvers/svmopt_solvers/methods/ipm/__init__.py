@@ -1,24 +1,24 @@
 """`ipm`, a primal-dual interior-point method. Read `mehrotra.py` first: the other files serve it."""
 
-from contextlib import nullcontext, suppress
-from dataclasses import replace
+from collections.abc import Iterator
+from contextlib import nullcontext
 from typing import Literal
 
 from svmopt_solvers.certificate.general import GeneralJudge
 from svmopt_solvers.certificate.standard import certify
+from svmopt_solvers.errors import UnsupportedError
 from svmopt_solvers.forms.qp import GeneralQP, StandardForm
 from svmopt_solvers.forms.solver import Hints, Iterate, Iterates, solver
-from svmopt_solvers.methods.ipm.cost import choose_path, needed_bytes
+from svmopt_solvers.methods.ipm.cost import choose_path, low_rank_bytes, needed_bytes
 from svmopt_solvers.methods.ipm.dense import DenseSystem
-from svmopt_solvers.methods.ipm.general_run import candidate_proofs, solve_general
-from svmopt_solvers.methods.ipm.hulls import nearest_hulls
+from svmopt_solvers.methods.ipm.general import solve_general
 from svmopt_solvers.methods.ipm.low_rank import LowRankSystem
-from svmopt_solvers.methods.ipm.screening import solve_low_rank
-from svmopt_solvers.methods.ipm.standard import central_path, solve_standard
+from svmopt_solvers.methods.ipm.proofs import candidate_rays, nearest_hulls
+from svmopt_solvers.methods.ipm.screening import is_worth_screening, solve_screened
+from svmopt_solvers.methods.ipm.standard import solve_standard
+from svmopt_solvers.methods.ipm.tuning import TUNING
 from svmopt_solvers.runtime.machine import serial_blas, thread_count
-
-_THREADED_FROM = 1000
-"""Smaller factorisations do not repay waking BLAS's threads. The low-rank path has threads of its own."""
+from svmopt_solvers.runtime.memory import memory_shortage
 
 
 @solver(takes=(StandardForm, GeneralQP), memory=needed_bytes, max_iter=500, patience=256)
@@ -34,42 +34,47 @@ def ipm(
     Args:
         path: How the standard form's Newton systems are solved. "low_rank" costs O(nd²) a step, and takes a
             nonlinear kernel through its pivoted Cholesky factor. "dense" costs O(n³).
-        textbook: Yield the interior iterates alone, with no screening and no polish.
+        textbook: Take exact Newton steps on the whole problem, and yield only the interior points.
     """
     is_low_rank = isinstance(form, StandardForm) and choose_path(form, path) == "low_rank"
-    is_threaded = not is_low_rank and form.size >= _THREADED_FROM and thread_count() > 1
+    # The low-rank path has threads of its own.
+    is_threaded = not is_low_rank and form.size >= TUNING.threaded_from and thread_count() > 1
+    steps = -1
     with nullcontext() if is_threaded else serial_blas:
-        if isinstance(form, GeneralQP):
-            yield from solve_general(form, hints, textbook)
-            return
-        if textbook:
-            with suppress(FloatingPointError):
-                yield from central_path(form, (LowRankSystem if is_low_rank else DenseSystem)(form))
-            return
-        steps = 0
-        for iterate in _solve(form, hints, is_low_rank):
-            steps = iterate.iterations or 0
+        for iterate in _attempts(form, hints, is_low_rank, textbook):
+            steps += iterate.iterations is not None  # Each path counts from 0, and only its new steps.
+            iterate.iterations = max(steps, 0)
             yield iterate
-        if form.hard_margin and (proof := proof_of_no_optimum(form, hints)):
-            yield replace(proof, iterations=steps)
 
 
-def _solve(form: StandardForm, hints: Hints, is_low_rank: bool) -> Iterates:
-    with suppress(FloatingPointError):  # A matrix that cannot be factored ends the run where it stands.
-        yield from (
-            solve_low_rank(form, hints) if is_low_rank else solve_standard(form, DenseSystem(form), hints)
-        )
+def _attempts(
+    form: StandardForm | GeneralQP, hints: Hints, is_low_rank: bool, textbook: bool
+) -> Iterator[Iterate]:
+    """Yield the iterates of each way to an answer. The next is tried only if the driver is not content."""
+    if isinstance(form, GeneralQP):
+        yield from solve_general(form, hints, textbook)
+        yield from candidate_rays(form, hints)
+        yield from solve_general(form, hints, textbook, is_restart=True)
+        return
+    if is_low_rank and not form.gram.linear and (shortage := memory_shortage(low_rank_bytes(form))):
+        raise UnsupportedError(f"the kernel's factor is too wide for ipm: {shortage}. smo needs no factor")
+    if is_low_rank and not textbook and is_worth_screening(form):
+        yield from solve_screened(form, hints)
+    yield from solve_standard(
+        form, LowRankSystem(form) if is_low_rank else DenseSystem(form, textbook), hints, textbook
+    )
+    if proof := proof_of_no_optimum(form, hints):
+        yield proof
 
 
 def proof_of_no_optimum(form: StandardForm | GeneralQP, hints: Hints) -> Iterate | None:
     """Return an iterate that the certificate accepts as proof of infeasibility or unboundedness, if any."""
     if isinstance(form, GeneralQP):
         judge = GeneralJudge(form)
-        return next((proof for proof in candidate_proofs(form) if judge(proof).verdict), None)
-    if not form.hard_margin or len(form.sums) != 1:
+        return next((proof for proof in candidate_rays(form, hints) if judge(proof).verdict), None)
+    if not form.hard_margin or len(form.sums) != 1 or ipm.mismatch(hulls := nearest_hulls(form), None):
         return None
-    hulls = nearest_hulls(form)
-    for iterate in _solve(hulls, Hints(tol=1e-3), choose_path(hulls) == "low_rank"):
+    for iterate in _attempts(hulls, Hints(tol=TUNING.hulls_tol), choose_path(hulls) == "low_rank", False):
         if iterate.estimate is None and certify(form, proof := Iterate(iterate.beta)).verdict:
             return proof
         if hints.time_left() <= 0:

@@ -1,4 +1,4 @@
-"""What each path costs in time and memory, and so which to take. Times are for one core, and rough."""
+"""What each path costs in time and memory, and so which to take."""
 
 import numpy as np
 from scipy import sparse
@@ -6,16 +6,11 @@ from scipy import sparse
 from svmopt_solvers.arrays import largest
 from svmopt_solvers.forms.qp import GeneralQP, StandardForm
 from svmopt_solvers.gram.operator import RowGram
+from svmopt_solvers.linalg.cholesky import WIDEST_PANEL
 from svmopt_solvers.linalg.kkt import is_sparse
-from svmopt_solvers.methods.ipm.screening import rows_per_step
+from svmopt_solvers.methods.ipm.screening import is_worth_screening, kept_size
+from svmopt_solvers.methods.ipm.tuning import TUNING
 from svmopt_solvers.runtime import costs
-
-_NARROW = 300
-"""Up to this many features the low-rank path is always quick, and it is the more accurate."""
-
-_STIFF = 1e9
-_NARROW_IF_STIFF = 4000
-"""Where C·‖φ‖² is this large, G's rounding hides the margin, and the low-rank path is worth waiting for."""
 
 
 def choose_path(form: StandardForm, path: str = "auto") -> str:
@@ -24,41 +19,78 @@ def choose_path(form: StandardForm, path: str = "auto") -> str:
     if not form.gram.linear:
         return "dense"
     stiffness = 0.0 if form.hard_margin else largest((form.upper - form.lower) * form.gram.diagonal)
-    is_stiff = stiffness > _STIFF * largest(form.p) > 0
-    is_narrow = form.gram.features.shape[1] <= (_NARROW_IF_STIFF if is_stiff else _NARROW)
+    is_stiff = stiffness > TUNING.stiff * largest(form.p) > 0
+    is_narrow = form.gram.features.shape[1] <= (TUNING.narrow_if_stiff if is_stiff else TUNING.narrow)
     return "low_rank" if is_narrow or _low_rank_seconds(form) < _dense_seconds(form) else "dense"
 
 
 def expected_seconds(form: StandardForm) -> float:
-    """Guess the time of a whole solve, to within a factor of two or three."""
+    """Predict the time of a whole solve, to within a factor of two or three."""
     return _low_rank_seconds(form) if choose_path(form) == "low_rank" else _dense_seconds(form)
 
 
-def needed_bytes(form: StandardForm | GeneralQP, path: str = "auto") -> float:
-    if isinstance(form, GeneralQP):
-        stored = 64.0 * (form.P.size + form.A.size) if sparse.issparse(form.P) else 24.0 * form.P.size
-        return float(stored) + (0.0 if is_sparse(form.P, form.A) else 16.0 * (form.size + len(form.b)) ** 2)
-    if choose_path(form, path) == "dense":
-        return 16.0 * _rows(form) ** 2
-    if not form.gram.linear:
-        return 0.0  # The factor's rank is not known yet. It checks its own size as it grows.
-    Z = form.gram.features
-    return float(12 * Z.entries + 40 * Z.shape[1] ** 2 + 240 * form.size)
-
-
-def _rows(form: StandardForm) -> int:
-    """The size of the dense path's matrix, before equal rows are found."""
-    return int(np.count_nonzero(np.bincount(form.gram.rows))) if isinstance(form.gram, RowGram) else form.size
-
-
 def _dense_seconds(form: StandardForm) -> float:
-    n = float(_rows(form))
-    return 3e-3 + (3e-8 + form.gram.matrix.entry_seconds) * n**2 + 3.5e-11 * n**3
+    return costs.dense_interior_seconds(_rows(form), form.gram.matrix.entry_seconds)
 
 
 def _low_rank_seconds(form: StandardForm) -> float:
     Z = form.gram.features
-    whole_step = Z.gram_seconds + 10 * Z.product_seconds + costs.VECTOR_PASSES * form.size
-    steps = 12 + 20 * (form.size > 5000 and Z.is_sparse)
-    fixed = costs.cholesky_seconds(Z.shape[1]) + costs.PYTHON_STEP
-    return steps * (whole_step * rows_per_step(form) / form.size + fixed)
+    on_all_rows = (
+        Z.gram_seconds + TUNING.products_per_step * Z.product_seconds + costs.VECTOR_PASSES * form.size
+    )
+    share = min(TUNING.screening_overhead * kept_size(form) / form.size, 1) if is_worth_screening(form) else 1
+    steps = TUNING.large_sparse_steps if Z.is_sparse and form.size > TUNING.large_from else TUNING.usual_steps
+    return steps * (share * on_all_rows + costs.cholesky_seconds(Z.shape[1]) + costs.PYTHON_STEP)
+
+
+def _rows(form: StandardForm) -> int:
+    """The size of the dense path's matrix, before duplicate rows are found."""
+    return int(np.count_nonzero(np.bincount(form.gram.rows))) if isinstance(form.gram, RowGram) else form.size
+
+
+def needed_bytes(form: StandardForm | GeneralQP, path: str = "auto") -> float:
+    """Bound a run's memory. The polish and the search for rays check their own."""
+    if isinstance(form, GeneralQP):
+        return _general_bytes(form)
+    if choose_path(form, path) == "dense":
+        return _dense_bytes(form)
+    return low_rank_bytes(form) if form.gram.linear else 0.0  # A kernel's factor is checked once it is known.
+
+
+def low_rank_bytes(form: StandardForm) -> float:
+    Z = form.gram.features
+    squares = 19 if Z.shape[1] <= 1000 else 8  # Each thread's piece of ZᵀD⁻¹Z, their sum, and two factors.
+    return _vector_bytes(form) + _feature_bytes(form, copies=1.5) + 8.0 * squares * Z.shape[1] ** 2
+
+
+def _dense_bytes(form: StandardForm) -> float:
+    n = float(_rows(form))
+    strips = min(n**2, max(TUNING.strip_entries, WIDEST_PANEL * n))  # Of G, and of its factorisation.
+    features = _feature_bytes(form, copies=3) if form.gram.linear else 0.0
+    return _vector_bytes(form) + features + 8 * (2 * n**2 + 2 * strips)
+
+
+def _vector_bytes(form: StandardForm) -> float:
+    return 8.0 * (48 if form.hard_margin else 36) * form.size
+
+
+def _feature_bytes(form: StandardForm, copies: float) -> float:
+    """A hard margin's proof of infeasibility takes more copies, to rescale the features."""
+    Z = form.gram.features
+    return (12.0 if Z.is_sparse else 8.0) * Z.entries * (copies + 4 * form.hard_margin)
+
+
+def _general_bytes(qp: GeneralQP) -> float:
+    """Count scaled and absolute copies, and dense KKT matrices. A sparse factor's fill is not foreseen."""
+    size, copies = (
+        qp.size + len(qp.b),
+        sum((200 if sparse.issparse(M) else 40) * M.size for M in (qp.P, qp.A)),
+    )
+    return float(copies + 800 * size + (0 if is_sparse(qp.P, qp.A) else 24 * size**2))
+
+
+def ray_search_bytes(qp: GeneralQP) -> float:
+    """Its linear programs are up to three times as large. One has P for equations, if a bound is open."""
+    has_open_bound = np.isinf(qp.upper - qp.lower).any()
+    size = max(qp.size + 3 * len(qp.b), (2 * qp.size + len(qp.b)) * has_open_bound)
+    return _general_bytes(qp) * (size / (qp.size + len(qp.b))) ** 2

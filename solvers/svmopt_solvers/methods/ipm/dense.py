@@ -8,16 +8,14 @@ from scipy.linalg import blas
 from svmopt_solvers.arrays import FloatArray, IntArray, dense, dot
 from svmopt_solvers.forms.qp import StandardForm
 from svmopt_solvers.gram.operator import RowGram
+from svmopt_solvers.linalg.bordered import Bordered
 from svmopt_solvers.linalg.kkt import HELD
-from svmopt_solvers.methods.ipm.bordered import BorderedSystem
-
-_PROXIMAL = 1e-14
-_STRIP_ENTRIES = 2**22
-_DOMINANT = 100
-"""A column dominates if it is this many times the size of an ordinary one."""
+from svmopt_solvers.linalg.partial_cholesky import PartialCholesky
+from svmopt_solvers.methods.ipm.system import StandardSystem
+from svmopt_solvers.methods.ipm.tuning import TUNING
 
 
-class DenseSystem(BorderedSystem):
+class DenseSystem(StandardSystem):
     """The border B holds the groups' indicators, where H is 0.
 
     A linear kernel's few dominant columns, which would drown the others in G, also move into B: their part
@@ -26,25 +24,25 @@ class DenseSystem(BorderedSystem):
     G is never built for variables that share a row of data, as regression's do. K is over distinct rows.
     """
 
-    def __init__(self, form: StandardForm) -> None:
+    def __init__(self, form: StandardForm, is_exact: bool = False) -> None:
         self._form, gram = form, form.gram
         self._row, leaders = _distinct_rows(form)
         self._shares_rows = len(leaders) < form.size
         self._dominant = _dominant_columns(form, len(leaders))
         self.rank, self.step_flops = len(self._dominant), len(leaders) ** 3 / 6
-        B = form.indicators()
+        self._B = form.indicators()
         if self.rank:
-            B = np.vstack([dense(gram.features.array[:, self._dominant]).T, B])
-            rest = gram.features.take(leaders).array[
-                :, np.setdiff1d(np.arange(gram.features.shape[1]), self._dominant)
-            ]
-            K = _in_strips(len(leaders), lambda rows: dense(rest[rows] @ rest.T))
+            Z = gram.features.array
+            self._B = np.vstack([dense(Z[:, self._dominant]).T, self._B])
+            rest = Z[leaders][:, np.setdiff1d(np.arange(Z.shape[1]), self._dominant)]
+            self._K = _in_strips(len(leaders), lambda rows: dense(rest[rows] @ rest.T))
         else:
-            K = _in_strips(len(leaders), lambda rows: gram.block(leaders[rows], leaders))
-        super().__init__(K, B, 1.0 * (np.arange(len(B)) < self.rank), is_exact=self.rank > 0)
+            self._K = _in_strips(len(leaders), lambda rows: gram.block(leaders[rows], leaders))
+        self._cholesky = PartialCholesky(self._K, is_exact or self.rank > 0)
+        self._H = 1.0 * (np.arange(len(self._B)) < self.rank)
         self._sums = np.concatenate([np.zeros(self.rank), form.sums])
         # Two free variables on one row have no curvature between them but this proximal term.
-        self._least_curvature = _PROXIMAL * self._shares_rows * K.diagonal()[self._row]
+        self._least_curvature = TUNING.dense_proximal * self._shares_rows * self._K.diagonal()[self._row]
 
     def weights(self, x: FloatArray, y: FloatArray) -> FloatArray | None:
         if not self.rank:
@@ -57,37 +55,35 @@ class DenseSystem(BorderedSystem):
         return dot(x, g - self._form.p - y @ self._B) + dot(y, self._H * y)
 
     def product(self, x: FloatArray) -> FloatArray:
-        """Return Gx, less the dominant columns' part."""
         if self._shares_rows:
-            return np.asarray(blas.dsymv(1.0, self._K.T, self._row_sums(x), lower=1)[self._row])
+            return np.asarray(blas.dsymv(1.0, self._K.T, np.bincount(self._row, x), lower=1)[self._row])
         return np.asarray(blas.dsymv(1.0, self._K.T, x, lower=1))
 
     def residuals(self, x: FloatArray, y: FloatArray) -> tuple[FloatArray, FloatArray]:
         return self.product(x) + self._form.p + y @ self._B, self._sums + self._H * y - self._B @ x
 
     def factor(self, D: FloatArray) -> None:
-        self._D = D = np.clip(D, self._least_curvature, HELD)
-        if self._shares_rows:  # Variables on one row act like springs in series.
-            D = 1 / self._row_sums(1 / D)
-            self._share = D[self._row] / self._D
-        super().factor(D)
-
-    def _row_sums(self, values: FloatArray) -> FloatArray:
-        return np.asarray(np.bincount(self._row, values), dtype=np.float64)
-
-    def _inverse(self, b: FloatArray) -> FloatArray:
-        """Return about (G + D)⁻¹b. K moves each row's total, and D alone divides that among its variables."""
+        D, cholesky = np.clip(D, self._least_curvature, HELD), self._cholesky
         if not self._shares_rows:
-            return self._factor.solve(b)
-        mean = self._row_sums(self._share * b)
-        apart = (b - mean[self._row]) / self._D
-        totals = self._factor.solve(mean) - self._row_sums(apart)
-        return np.asarray(apart + self._share * totals[self._row])
+            cholesky.factor(D)
+            self.solve = Bordered(cholesky.solve, self._B, self._H).solve
+            return
+        row = self._row
+        cholesky.factor(row_D := 1 / np.bincount(row, 1 / D))  # Eliminating a row's variables adds their 1/D.
+        share = row_D[row] / D
+
+        def inverse(b: FloatArray) -> FloatArray:
+            """Return (G + D)⁻¹b. K moves each row's total, and D alone divides that among its variables."""
+            mean = np.asarray(np.bincount(row, share * b), dtype=np.float64)
+            apart = (b - mean[row]) / D
+            return np.asarray(apart + share * (cholesky.solve(mean) - np.bincount(row, apart))[row])
+
+        self.solve = Bordered(inverse, self._B, self._H).solve
 
 
 def _in_strips(size: int, strip: Callable[[slice], FloatArray]) -> FloatArray:
-    """Build a square matrix a few rows at a time, which bounds temporaries and lets Ctrl-C be heard."""
-    height = max(_STRIP_ENTRIES // size, 64)
+    """Build a square matrix a few rows at a time."""
+    height = max(TUNING.strip_entries // size, 64)
     if height >= size:
         return np.ascontiguousarray(strip(slice(None)))
     K = np.empty((size, size))
@@ -111,5 +107,5 @@ def _dominant_columns(form: StandardForm, rows: int) -> IntArray:
         return np.zeros(0, dtype=np.intp)
     magnitudes = form.gram.features.magnitudes
     ranked = np.sort(magnitudes[magnitudes > 0])[::-1]
-    ordinary = ranked[min(rows, len(ranked) // 2, 500)] if len(ranked) else 0.0
-    return np.flatnonzero(magnitudes > _DOMINANT * ordinary)
+    ordinary = ranked[min(rows, len(ranked) // 2, TUNING.most_dominant)] if len(ranked) else 0.0
+    return np.flatnonzero(magnitudes > TUNING.dominant * ordinary)

@@ -1,64 +1,107 @@
-"""The Newton systems of a general QP."""
+"""The central path of a general QP: its starts, its residuals, and its polish."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from math import inf
 
 import numpy as np
-from scipy.linalg import blas
 
-from svmopt_solvers.arrays import FloatArray, dense, largest
-from svmopt_solvers.certificate.general.residuals import ROUNDING
+from svmopt_solvers.arrays import FloatArray, largest
+from svmopt_solvers.certificate.general.residuals import Magnitudes
 from svmopt_solvers.forms.qp import GeneralQP
-from svmopt_solvers.linalg.kkt import HELD, KKTSystem, is_sparse
-from svmopt_solvers.methods.ipm.bordered import BorderedSystem
-
-_PROXIMAL = 1e-11
-
-
-class GeneralSystem:
-    """Factors the whole Newton matrix, with proximal terms on x and y.
-
-    They make it regular, and change steps but never the optimum (Friedlander and Orban, Math. Prog.
-    Comp. 4, 2012).
-    """
-
-    correctors = 2
-
-    def __init__(self, qp: GeneralQP, is_far: bool) -> None:
-        self._is_far, self._least = is_far, ROUNDING * qp.P.diagonal()
-        self._qp, self._At, self._system = qp, qp.A.T, KKTSystem(qp.P, qp.A)
-        self.solve = self._system.solve
-        self._x_size = self._y_size = 1.0
-
-    def residuals(self, x: FloatArray, y: FloatArray) -> tuple[FloatArray, FloatArray]:
-        qp = self._qp
-        self._x_size, self._y_size = max(largest(x), 1.0), max(largest(y), 1.0)
-        Px = qp.P @ x
-        self._x_size /= min(largest(np.abs(Px) + np.abs(qp.q)), 1.0) or 1.0
-        return Px + qp.q + self._At @ y, qp.b - qp.A @ x
-
-    def allows_separate_steps(self, dy: FloatArray, gap: float) -> bool:
-        return False
-
-    def factor(self, D: FloatArray) -> None:
-        self._system.factor(
-            D + self._least + _PROXIMAL / (self._x_size if self._is_far else 1), _PROXIMAL / self._y_size
-        )
+from svmopt_solvers.forms.solver import Hints, Iterate
+from svmopt_solvers.methods.ipm.general_systems import FewEquationsSystem, GeneralSystem
+from svmopt_solvers.methods.ipm.interior import InteriorPoint
+from svmopt_solvers.methods.ipm.mehrotra import PathPoint
+from svmopt_solvers.methods.ipm.path import Path
+from svmopt_solvers.methods.ipm.system import NewtonSystem
+from svmopt_solvers.methods.ipm.tuning import TUNING
+from svmopt_solvers.presolve.scaling import ScaledQP
 
 
-class FewEquationsSystem(BorderedSystem):
-    """A large dense P with bounded variables and few equations is solved as a support vector machine is."""
+def solve_general(
+    form: GeneralQP, hints: Hints, textbook: bool = False, is_restart: bool = False
+) -> Iterator[Iterate]:
+    """Follow the scaled problem's path from the usual start, or else from each of the further ones."""
+    scaled = ScaledQP(form)
+    qp, sizes = scaled.reduced, Magnitudes(scaled.reduced)
+    if qp.size == 0:
+        yield scaled.restore(Iterate(qp.q, None, np.zeros(len(qp.b)), qp.q, qp.q))
+        return
+    is_quick = not is_restart and FewEquationsSystem.suits(qp)
+    system = FewEquationsSystem(qp, is_exact=textbook) if is_quick else GeneralSystem(qp, is_far=is_restart)
+    for reach, caution in TUNING.restarts if is_restart else [(1.0, 1.0)]:
+        with suppress(FloatingPointError):
+            path = GeneralPath(sizes, system, _start(qp, system, reach, caution))
+            yield from map(scaled.restore, path.follow(hints, textbook))
+            if path.waiting:
+                yield scaled.restore(path.waiting)
 
-    def __init__(self, qp: GeneralQP) -> None:
-        super().__init__(np.ascontiguousarray(dense(qp.P)), dense(qp.A), np.full(len(qp.b), _PROXIMAL))
-        self._qp = qp
 
-    @staticmethod
-    def suits(qp: GeneralQP) -> bool:
-        is_bounded = (np.isfinite(qp.lower) | np.isfinite(qp.upper)).all()
-        return bool(
-            qp.size > 200 and 20 * len(qp.b) < min(qp.size, 400) and is_bounded and not is_sparse(qp.P, qp.A)
-        )
+class GeneralPath(Path):
+    """Its estimates are the largest KKT residual, since the certificate itself may cost factorisations."""
 
-    def residuals(self, x: FloatArray, y: FloatArray) -> tuple[FloatArray, FloatArray]:
-        return blas.dsymv(1.0, self._K.T, x, lower=1) + self._qp.q + y @ self._B, self._qp.b - self._B @ x
+    def __init__(self, sizes: Magnitudes, system: NewtonSystem, start: InteriorPoint) -> None:
+        super().__init__(system, start)
+        self._sizes, self._least_distance, self._steps_left = sizes, inf, TUNING.fruitless_steps
+        self.waiting: Iterate | None = None
+        """The best point near the optimum that has not been offered yet."""
+        self._least_error, self._tries = inf, 0
 
-    def factor(self, D: FloatArray) -> None:
-        super().factor(np.clip(D, _PROXIMAL, HELD))
+    @np.errstate(over="ignore", invalid="ignore")
+    def _worst_residual(self, x: FloatArray, y: FloatArray, duals: FloatArray) -> float:
+        return self._sizes.residuals(x, y, *duals).worst
+
+    def measure(self, here: PathPoint) -> tuple[Iterate, bool]:
+        x, y, duals = here.point.x, here.point.y, here.point.duals
+        iterate = Iterate(x, None, y, *duals, estimate=self._worst_residual(x, y, duals))
+        return iterate, here.mu < TUNING.general_near
+
+    def error(self, iterate: Iterate, is_near: bool) -> float:
+        return inf if iterate.estimate is None else iterate.estimate
+
+    def polish(self, here: PathPoint, steps: int, tol: float) -> Iterate | None:
+        """Hold each variable whose dual exceeds its slack at that bound, and solve for the others exactly.
+
+        If the guess is wrong, a few more steps will probably make it right.
+        """
+        qp, point = self._sizes.qp, here.point
+        at_lower, at_upper = held = (point.duals > point.slacks) & (point.slacks <= point.slacks[::-1])
+        x = np.where(at_lower, qp.lower, np.where(at_upper, qp.upper, point.x))
+        x, y = self.solve_on_face(here, x, ~(at_lower | at_upper), is_exact=True)
+        g = self.system.residuals(x, y)[0]
+        candidates = {False: (point.x, point.y, point.duals), True: (x, y, np.maximum([g, -g], 0) * held)}
+        for is_polished, candidate in candidates.items():
+            if (error := self._worst_residual(*candidate)) <= self._least_error:
+                x, y, duals = map(np.copy, candidate)
+                self.waiting = Iterate(x, None, y, *duals, claim=error <= tol, info={"polished": is_polished})
+                self._least_error = error
+        self._tries += self._least_error <= tol
+        if self._least_error > min(TUNING.exact, tol) and self._tries < TUNING.polish_tries:
+            return None
+        offered, self.waiting, self._least_error, self._tries = self.waiting, None, inf, 0
+        return offered
+
+    def is_over(self, here: PathPoint) -> bool:
+        s, t = here.point.duals
+        distance = here.mu + largest(here.primal_residual) + largest(here.g - s + t)
+        if distance < self._least_distance / 2 and here.mu > TUNING.exhausted_mu:
+            self._least_distance, self._steps_left = distance, TUNING.fruitless_steps
+        self._steps_left -= 1
+        return self._steps_left == 0 or not distance < TUNING.diverged
+
+
+def _start(qp: GeneralQP, system: NewtonSystem, reach: float, caution: float) -> InteriorPoint:
+    """Solve the KKT system with a quadratic penalty in place of the bounds, and move well inside them."""
+    x = np.clip(0.0, qp.lower, qp.upper)
+    g, primal_residual = system.residuals(x, np.zeros(len(qp.b)))
+    system.factor(np.ones(qp.size))
+    dx, y = system.solve(-g, primal_residual)
+    x += dx
+    outside = largest(x - np.clip(x, qp.lower, qp.upper))
+    margin = np.minimum(max(outside, float(np.abs(dx).mean()), reach), (qp.upper - qp.lower) / 2)
+    x = np.clip(x, qp.lower + margin, qp.upper - margin)
+    slope = max(float(np.abs(system.residuals(x, y)[0]).mean()), 1.0)
+    if isinstance(system, FewEquationsSystem):
+        slope = min(slope, TUNING.general_uncancelled * slope + float(np.abs(qp.q).mean()))
+    return InteriorPoint.centred(x, y, qp.lower, qp.upper, caution * slope * float(margin.mean()))

@@ -9,6 +9,7 @@ from typing import TypeVar, cast
 import numpy as np
 
 from svmopt_solvers.arrays import FloatArray, dot
+from svmopt_solvers.methods.ipm.tuning import TUNING
 from svmopt_solvers.runtime.jit import inlined, jit
 
 FAR = 1e100
@@ -31,7 +32,7 @@ class Direction:
     dual_step: float
     """The same for y and the duals."""
 
-    def beats(self, other: "Direction") -> bool:
+    def is_longer_than(self, other: "Direction") -> bool:
         return self.primal_step + self.dual_step > other.primal_step + other.dual_step
 
     def shortened(self, share: float) -> "Direction":
@@ -66,9 +67,9 @@ class InteriorPoint:
         """Return D = s/(x − l) + t/(u − x), which is what is left of ds and dt once they are eliminated."""
         return _curvature(self.slacks, self.duals)
 
-    def barrier_force(self, targets: FloatArray, g: FloatArray) -> FloatArray:
-        """Return the right-hand side that goes with D."""
-        return _force(self.slacks, targets, g)
+    def right_hand_side(self, targets: FloatArray, g: FloatArray) -> FloatArray:
+        """Return the top of the Newton system's right-hand side, for these targets of the products."""
+        return _right_hand_side(self.slacks, targets, g)
 
     def direction(self, dx: FloatArray, dy: FloatArray, targets: FloatArray, separate: bool) -> Direction:
         """Recover ds and dt, and find how far the step may go."""
@@ -84,9 +85,10 @@ class InteriorPoint:
         return _corrected(affine.x, affine.duals, mu)
 
     def centred_targets(self, d: Direction, targets: FloatArray, mu: float) -> FloatArray:
-        """Shift the targets by what would bring every product of a longer step within [μ/10, 10μ]."""
-        primal, dual = (min(1.5 * step + 0.1, 1.0) for step in (d.primal_step, d.dual_step))
-        return _centred(self.slacks, self.duals, d.x, d.duals, primal, dual, targets, mu)
+        """Shift the targets by what would bring every product of a longer step near μ."""
+        (factor, extra), band = TUNING.trial_step, (mu / TUNING.centrality, mu * TUNING.centrality)
+        primal, dual = (min(factor * step + extra, 1.0) for step in (d.primal_step, d.dual_step))
+        return _centred(self.slacks, self.duals, d.x, d.duals, primal, dual, targets, band)
 
     def move(self, d: Direction) -> None:
         self.y[:] += d.dual_step * d.y
@@ -106,11 +108,11 @@ def _curvature(slacks: FloatArray, duals: FloatArray) -> FloatArray:
 
 
 @_compiled
-def _force(slacks: FloatArray, targets: FloatArray, g: FloatArray) -> FloatArray:
-    force = np.empty(len(g))
+def _right_hand_side(slacks: FloatArray, targets: FloatArray, g: FloatArray) -> FloatArray:
+    top = np.empty(len(g))
     for i in range(len(g)):
-        force[i] = targets[0, i] / slacks[0, i] - targets[1, i] / slacks[1, i] - g[i]
-    return force
+        top[i] = targets[0, i] / slacks[0, i] - targets[1, i] / slacks[1, i] - g[i]
+    return top
 
 
 @inlined
@@ -165,15 +167,15 @@ def _centred(
     primal: float,
     dual: float,
     targets: FloatArray,
-    mu: float,
+    band: tuple[float, float],
 ) -> FloatArray:
-    shifted = np.empty(change.shape)
+    shifted, (least, most) = np.empty(change.shape), band
     for side in range(2):
         for i in range(len(dx)):
             slack = slacks[side, i] + (1 - 2 * side) * primal * dx[i]
             product = slack * (duals[side, i] + dual * change[side, i])
-            shift = min(max(product, mu / 10), 10 * mu) - product
-            shifted[side, i] = targets[side, i] + max(shift, -10 * mu)
+            shift = min(max(product, least), most) - product
+            shifted[side, i] = targets[side, i] + max(shift, -most)
     return shifted
 
 

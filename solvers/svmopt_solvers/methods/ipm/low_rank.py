@@ -4,13 +4,13 @@ import numpy as np
 
 from svmopt_solvers.arrays import FloatArray, dot, largest
 from svmopt_solvers.forms.qp import StandardForm
-from svmopt_solvers.linalg.cholesky import Cholesky
+from svmopt_solvers.linalg.normal_equations import NormalEquations
+from svmopt_solvers.methods.ipm.system import StandardSystem
+from svmopt_solvers.methods.ipm.tuning import TUNING
+from svmopt_solvers.runtime import costs
 
-_PROXIMAL = 1e-13
-_REFINEMENTS = 3
 
-
-class LowRankSystem:
+class LowRankSystem(StandardSystem):
     """w stays a variable beside the groups' multipliers: y = (w, λ), and w = Zᵀβ is one more equation.
 
     Forming w from β would multiply β's rounding by the largest column. With Z̄ = [Z, the groups' indicators]
@@ -18,20 +18,21 @@ class LowRankSystem:
 
         D·dβ + Z̄·dy = top,    Z̄ᵀdβ − H·dy = bottom
 
-    and eliminating dβ leaves the normal equations (H + Z̄ᵀD⁻¹Z̄)·dy = Z̄ᵀD⁻¹·top − bottom
-    (Ferris and Munson, SIAM J. Optim. 13, 2002).
+    and eliminating dβ leaves a system of the size of y (Ferris and Munson, SIAM J. Optim. 13, 2002).
     """
 
     def __init__(self, form: StandardForm) -> None:
-        self.rank: int = form.gram.features.shape[1]
-        self._p = form.p
-        self._Z = form.gram.features.with_indicators(form.group, len(form.sums))
+        self.rank, self._p, self._is_linear = form.gram.features.shape[1], form.p, form.gram.linear
+        self._Z = Z = form.gram.features.with_indicators(form.group, len(form.sums))
         self._H = np.concatenate([np.ones(self.rank), np.zeros(len(form.sums))])
         self._sums = np.concatenate([np.zeros(self.rank), form.sums])
-        self._least_curvature, self._is_linear = 0.0, form.gram.linear
-        factoring = self._Z.gram_seconds + 1e-11 * self.rank**3
-        self.step_flops = 3e10 * (factoring + 8 * self._Z.product_seconds + 5e-8 * form.size)
-        self.correctors = 2 if factoring > 2 * self._Z.product_seconds + 5e-9 * form.size else 1
+        self._least_curvature = 0.0
+        factoring = Z.gram_seconds + costs.cholesky_seconds(self.rank)
+        solving = costs.newton_solve_seconds(form.size, Z.product_seconds)
+        self.step_flops = (
+            factoring + TUNING.solves_per_step * solving + costs.VECTOR_PASSES * form.size
+        ) / costs.FLOP
+        self.correctors = TUNING.correctors if factoring > solving else 1
 
     def weights(self, x: FloatArray, y: FloatArray) -> FloatArray | None:
         return y[: self.rank] if self._is_linear else None
@@ -46,8 +47,8 @@ class LowRankSystem:
         g = self._Z.times(y)
         g += self._p
         # A free variable's D falls to 0. This floor moves g by a negligible share for any step in β.
-        size = largest(x) or np.inf  # the start is 0 in a symmetric box
-        self._least_curvature = _PROXIMAL * float(np.abs(g[:: 1 + len(g) // 256]).mean()) / size
+        slope = float(np.abs(g[:: 1 + len(g) // 256]).mean())  # A few hundred entries tell its size.
+        self._least_curvature = TUNING.low_rank_proximal * slope / (largest(x) or np.inf)
         return g, self._sums + self._H * y - self._Z.transposed_times(x)
 
     def allows_separate_steps(self, dy: FloatArray, gap: float) -> bool:
@@ -55,19 +56,4 @@ class LowRankSystem:
         return dot(dy, self._H * dy) < gap
 
     def factor(self, D: FloatArray) -> None:
-        self._weights = 1 / (D + self._least_curvature)
-        normal = self._Z.weighted_gram(self._weights)
-        np.einsum("ii->i", normal)[:] += self._H
-        self._normal = Cholesky(normal.copy)
-
-    def solve(self, top: FloatArray, bottom: FloatArray) -> tuple[FloatArray, FloatArray]:
-        Z, weights = self._Z, self._weights
-        dx = weights * top
-        dy = self._normal.solve(Z.transposed_times(dx) - bottom)
-        dx -= weights * Z.times(dy)
-        # dβ is a small difference of large terms where D is small. Refining the second equation mends that.
-        for _ in range(_REFINEMENTS if self._normal.shift else 0):
-            correction = self._normal.solve(Z.transposed_times(dx) - self._H * dy - bottom)
-            dx -= weights * Z.times(correction)
-            dy += correction
-        return dx, dy
+        self.solve = NormalEquations(D + self._least_curvature, self._Z, self._H).solve

@@ -5,10 +5,8 @@ from itertools import count
 from svmopt_solvers.arrays import FloatArray, dot
 from svmopt_solvers.certificate.logistic import LogisticForm
 from svmopt_solvers.forms.solver import Hints, Iterates, solver
-from svmopt_solvers.methods.newton.spaces import CoefficientSpace, Vector, WeightSpace
-from svmopt_solvers.methods.newton.systems import OutOfTimeError
-
-_LONGEST_STEP = 8.0
+from svmopt_solvers.methods.newton.spaces import CoefficientSpace, OutOfTimeError, Vector, WeightSpace
+from svmopt_solvers.methods.newton.tuning import TUNING
 
 
 @solver(takes=(LogisticForm,), max_iter=500, patience=64)
@@ -25,14 +23,15 @@ def newton(form: LogisticForm, hints: Hints) -> Iterates:
     for steps in count():
         f = w.scores + form.best_bias(w.scores)
         beta = form.dual_point(f)
-        descent = space.towards(beta, w)
+        descent = space.descent(beta, w)
         primal, gap = abs(space.inner(w, w)) / 2 + form.loss(f), abs(space.inner(descent, descent)) / 2
         estimate = gap / max(primal, abs(primal - gap))
         yield space.iterate(w, estimate=estimate, claim=estimate <= hints.tol, iterations=steps)
 
-        curvature = form.curvature(f) + 1e-100
+        curvature = form.curvature(f) + TUNING.least_curvature
+        least, most = TUNING.step_accuracy
         try:
-            step = space.newton_step(descent, curvature, accuracy=min(0.3, max(estimate**0.5, 1e-3)))
+            step = space.newton_step(descent, curvature, accuracy=min(max(estimate**0.5, least), most))
         except OutOfTimeError:
             return
         change = step.scores - dot(curvature, step.scores) / curvature.sum()  # The bias moves too.
@@ -45,17 +44,19 @@ def newton(form: LogisticForm, hints: Hints) -> Iterates:
             return
 
 
-def _best_length(form: LogisticForm, f: FloatArray, change: FloatArray, fall: float, bend: float) -> float:
-    """Find where P stops falling along the step. Its slope, unlike its value, is not lost in rounding."""
+def _best_length(
+    form: LogisticForm, f: FloatArray, change: FloatArray, fall: float, squared_length: float
+) -> float:
+    """Find the root of P's slope along the step. The slope, unlike its value, is not lost in rounding."""
     from scipy.optimize import brentq
 
     beta = form.dual_point(f)
 
     def slope(length: float) -> float:
-        return length * bend - fall + dot(beta - form.dual_point(f + length * change), change)
+        return length * squared_length - fall + dot(beta - form.dual_point(f + length * change), change)
 
     if not fall > 0:
         return 0.0
-    if slope(_LONGEST_STEP) <= 0:
-        return _LONGEST_STEP
-    return float(brentq(slope, 0, _LONGEST_STEP, xtol=1e-300, rtol=1e-6, disp=False))
+    if slope(TUNING.longest_step) <= 0:
+        return TUNING.longest_step
+    return float(brentq(slope, 0, TUNING.longest_step, xtol=1e-300, rtol=TUNING.length_accuracy, disp=False))

@@ -1,0 +1,40 @@
+"""The settings of Newton's method. They decide how fast it converges, and never what it converges to."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Tuning:
+    # A step.
+    longest_step: float = 8.0
+    length_accuracy: float = 1e-6
+    """The line search looks up to this multiple of Newton's step, and finds the length to this share."""
+    step_accuracy: tuple[float, float] = (1e-3, 0.3)
+    """A step's relative error may be the root of the gap, within these limits."""
+    least_curvature: float = 1e-100
+    """Keeps the rows' weights from all being 0."""
+
+    # Its linear system.
+    factored_features: int = 1000
+    factored_rows: int = 400
+    """Systems up to these sizes are factored. Larger ones go to conjugate gradients."""
+    most_iterations: int = 250
+    stored_bytes: int = 2**30
+    """A G up to this size is kept in memory."""
+    single_up_to: float = 1e6
+    """The Hessian may be in float32 while its trace times the root of an entry's rounding is below this."""
+
+    # The Nyström preconditioner.
+    landmarks_if_stored: int = 3
+    landmarks_if_computed: int = 8
+    """Its first rank, as a multiple of √n. Costlier products deserve a better preconditioner."""
+    iterations_before_growth: int = 25
+    """The rank doubles once at least so many iterations have cost what the preconditioner did."""
+    most_landmarks: int = 3000
+    factor_entries: int = 2**26
+    """Limits on its rank and its size."""
+    landmark_shift: float = 1e-11
+    """The landmarks' block is shifted by this share of its largest entry."""
+
+
+TUNING = Tuning()
