@@ -26,11 +26,15 @@ LIBRARIES = [name for name in ("osqp", "cvxpy", "piqp") if find_spec(name)]
 @dataclass
 class Program:
     problem: QP
+    columns: np.ndarray
+    """The factors by which its variables were put into other units."""
     status: str
     optimum: float
     """+∞ if it is infeasible, and −∞ if it is unbounded."""
     doubt: float
     """How far rounding in the data may have moved the optimum."""
+    floor: float
+    """An optimum below this need not be found to a relative accuracy."""
     is_ordinary: bool
     """Nothing in it is near the limits of float64, so `auto` must find the answer."""
 
@@ -106,16 +110,19 @@ def draw(seed):
     problem = QP(P, cost * q * columns, A, b * rows, lower / columns, upper / columns)
     return Program(
         problem,
+        columns,
         status,
         float(optimum * cost[0]),
         doubt,
+        min(1.0, cost[0] * far * width / 50),
         is_ordinary and doubt <= TOL * abs(optimum * cost[0]),
     )
 
 
-def is_feasible_to_rounding(qp, x):
+def is_feasible_to_rounding(program, x):
     """Whether Ax = b holds as nearly as float64 can tell, which at a huge x is not very near."""
-    residuals, terms = np.abs(qp.A @ x - qp.b), abs(qp.A) @ np.abs(x) + np.abs(qp.b)
+    qp, lengths = program.problem.form, np.abs(x * program.columns).max() / program.columns
+    residuals, terms = np.abs(qp.A @ x - qp.b), abs(qp.A) @ lengths + np.abs(qp.b)
     return (residuals <= 1e-14 * terms).all() and (np.clip(x, qp.lower, qp.upper) == x).all()
 
 
@@ -125,14 +132,14 @@ def faults_of(program, solution):
     if solution.status in ("optimal", "infeasible", "unbounded") and solution.status != program.status:
         yield f"{solution.status}, but it is {program.status}"
     elif optimum == inf:
-        if primal < inf and not is_feasible_to_rounding(program.problem.form, solution.x):
+        if primal < inf and not is_feasible_to_rounding(program, solution.x):
             yield f"it is infeasible, but has the upper bound {primal!r}"
     elif not dual - allowance <= optimum <= primal + allowance:
         yield f"[{dual!r}, {primal!r}] ± {allowance:.1e} excludes the optimum {optimum!r}"
     elif (
         solution.status == "optimal"
         and abs(optimum) > allowance
-        and abs(primal - optimum) > 2 * TOL * abs(optimum) + program.doubt
+        and abs(primal - optimum) > 2 * TOL * max(abs(optimum), program.floor) + program.doubt
     ):
         yield f"optimal at {primal!r}, but the optimum is {optimum!r}"
 

@@ -203,6 +203,31 @@ def test_a_bound_follows_from_curvature_or_from_the_equations_at_any_point():
             assert -inf < certificate.dual <= optimum + 1e-12 <= certificate.primal + 2e-12
 
 
+@pytest.mark.parametrize("solver", ["auto", "osqp", "cvxpy"])
+def test_an_optimum_of_zero_is_certified(solver):
+    random = np.random.default_rng(0)
+    A, F, x, q = (
+        random.normal(size=(8, 20)),
+        random.normal(size=(5, 20)),
+        random.random(20),
+        random.random(20),
+    )
+    x[:5] = 0
+    for problem in (
+        QP(F.T @ F, 0 * q, A, A @ x),
+        QP(None, q * (x == 0), A, A @ x, 0),
+        QP(np.eye(20), q, lower=0),
+    ):
+        solution = solve(problem, solver)
+        assert (solution.status, solution.certificate.primal) == ("optimal", pytest.approx(0, abs=1e-8))
+
+
+def test_a_wide_box_alone_does_not_make_a_gap_look_small():
+    problem = QP(None, [1, -1 - 1e-9], [1, -1], 0, lower=0, upper=1e9)
+    assert problem.certify(Iterate(np.zeros(2), multipliers=np.array([-1.0]))).error > 0.1
+    assert solve(problem).certificate.primal == pytest.approx(-1, rel=1e-5)
+
+
 def convex_fit(n):
     """Fit a convex sequence to a concave curve c. Return the QP, c, and the optimum, which is a line's."""
     t, zero = np.linspace(0, 1, n), np.zeros(n - 2)

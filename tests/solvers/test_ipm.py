@@ -1,3 +1,5 @@
+import tracemalloc
+
 import numpy as np
 import pytest
 from scipy import sparse
@@ -7,7 +9,8 @@ from svmopt import kernels, problems, solve
 from svmopt_solvers.errors import UnsupportedError
 from svmopt_solvers.linalg import cholesky, partial_cholesky
 from svmopt_solvers.methods.ipm import ipm, screening
-from svmopt_solvers.methods.ipm.cost import choose_path
+from svmopt_solvers.methods.ipm.cost import choose_path, needed_bytes
+from svmopt_solvers.polish import free_set
 
 
 def blobs(n=120, d=2, distance=1.0, seed=0):
@@ -182,3 +185,35 @@ def test_the_polish_is_a_labelled_iterate_of_its_own_and_the_textbook_has_none()
     assert [step.certificate for step in textbook[:5]] == [step.certificate for step in interior[:5]]
     end = textbook[-1]
     assert end.certificate.primal - end.certificate.dual > end.info["mu"] * problem.form.size / 10
+
+
+def dense_program():
+    random = np.random.default_rng(0)
+    F, A = random.normal(size=(2, 200, 400))
+    return problems.QP(F.T @ F, random.random(400), A, A @ random.random(400), lower=0)
+
+
+@pytest.mark.parametrize(
+    "build",
+    [
+        lambda: problems.CSVC(*blobs(700, 6), 1e3, kernel=kernels.RBF(0.2)),
+        lambda: problems.CSVC(*blobs(400, 2000)),
+        lambda: problems.CSVC(*blobs(1500, 280)),
+        lambda: problems.CSVC(*blobs(40_000, 3)),
+        lambda: problems.OneClass(blobs(10_000, 30)[0]),
+        lambda: problems.HardMarginSVC(*blobs(5000, 60)),
+        dense_program,
+    ],
+    ids=["kernel", "wide", "many features", "screened", "all free", "infeasible", "general"],
+)
+def test_the_declared_memory_suffices_if_the_polish_finds_none_to_spare(build, monkeypatch):
+    monkeypatch.setattr(free_set, "memory_shortage", lambda size: "none is free")
+    solve(build(), "ipm")  # Compiling takes memory of its own.
+    problem = build()
+    declared = needed_bytes(problem.form)
+    tracemalloc.start()
+    try:
+        assert solve(problem, "ipm").status in ("optimal", "infeasible")
+        assert declared / 5 < tracemalloc.get_traced_memory()[1] < declared
+    finally:
+        tracemalloc.stop()

@@ -15,6 +15,9 @@ VANISHING = 1e-7
 _THINNEST_KERNEL_MARGIN = 1e-5
 """Through a kernel, float64 cannot certify a margin that is much less than this fraction of the radius."""
 
+_MOST_PIECES = 16
+"""The features are read in pieces, since their sparse copy takes several times their memory."""
+
 
 def cancels(gram: Gram, beta: FloatArray, squared_norm: float) -> bool:
     """Test whether Σβφ vanishes: column by column for a linear kernel, so that units play no part."""
@@ -24,14 +27,19 @@ def cancels(gram: Gram, beta: FloatArray, squared_norm: float) -> bool:
         return False
     if not gram.linear:
         return True
+    features = gram.features
+    terms, counts, logarithms = np.zeros((3, features.shape[1]))
+    for rows in np.array_split(
+        np.arange(gram.size), min(1 + features.entries // 2**14, _MOST_PIECES, gram.size)
+    ):
+        Z = abs(sparse.csr_array(features.take(rows).array))
+        Z.eliminate_zeros()
+        terms += Z.T @ mass[rows]
+        counts += np.bincount(Z.indices, minlength=Z.shape[1])
+        logarithms += np.bincount(Z.indices, np.log(Z.data), Z.shape[1])
     # A typical entry is added because β may rest on rows that are empty. The largest could be an outlier.
-    Z = abs(sparse.csr_array(gram.features.array))
-    Z.eliminate_zeros()
-    counts = np.maximum(np.bincount(Z.indices, minlength=Z.shape[1]), 1)
-    typical = np.exp(np.bincount(Z.indices, np.log(Z.data), Z.shape[1]) / counts)
-    return bool(
-        (np.abs(gram.features.transposed_times(beta)) <= VANISHING * (Z.T @ mass + total * typical) / 2).all()
-    )
+    typical = np.exp(logarithms / np.maximum(counts, 1))
+    return bool((np.abs(features.transposed_times(beta)) <= VANISHING * (terms + total * typical) / 2).all())
 
 
 def why_inseparable(form: StandardForm, beta: FloatArray, squared_norm: float) -> str | None:

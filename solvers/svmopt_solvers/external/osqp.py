@@ -8,7 +8,7 @@ from scipy import sparse
 from svmopt_solvers.arrays import Matrix
 from svmopt_solvers.certificate.general import GeneralJudge
 from svmopt_solvers.external.program import Answer, as_program, program_bytes
-from svmopt_solvers.external.runs import TIGHTEST
+from svmopt_solvers.external.runs import LOOSEST, TIGHTEST
 from svmopt_solvers.external.silence import silenced
 from svmopt_solvers.forms.qp import GeneralQP, StandardForm
 from svmopt_solvers.forms.solver import Hints, Iterates, solver
@@ -22,10 +22,10 @@ _CHUNK = 200
 def osqp(form: StandardForm | GeneralQP, hints: Hints, *, polish: bool = True) -> Iterates:
     """ADMM on the rows lower ≤ Mx ≤ upper (Stellato et al., Math. Prog. Comp. 12, 2020).
 
-    Each chunk goes on from the last. Whenever OSQP is content and the driver is not, its tolerance falls.
+    Each chunk goes on from the last. Whenever OSQP meets its tolerance and the driver goes on, that falls.
 
     Args:
-        polish: Let OSQP solve its guess at the active set exactly, each time that it is content.
+        polish: Let OSQP solve its guess at the active set exactly, each time that it meets its tolerance.
     """
     import osqp as library
 
@@ -37,7 +37,7 @@ def osqp(form: StandardForm | GeneralQP, hints: Hints, *, polish: bool = True) -
     lower = np.r_[qp.b, program.h, qp.lower[bounded]]
     upper = np.r_[qp.b, np.full(len(program.h), np.inf), qp.upper[bounded]]
 
-    method, tolerance, iterations = library.OSQP(), 1e-3, 0
+    method, tolerance, iterations = library.OSQP(), LOOSEST, 0
     try:
         with silenced():
             P = _as_csc(sparse.triu(qp.P))

@@ -12,6 +12,9 @@ from svmopt_solvers.forms.solver import Hints, Iterate, Iterates
 from svmopt_solvers.methods.ipm import proof_of_no_optimum
 
 TIGHTEST = 1e-13
+LOOSEST = 1e-3
+"""The range of tolerances that libraries are given."""
+_TIGHTENING = 30
 _FAIR_TRIAL = 100
 """A library that has not converged in this many iterations has failed."""
 
@@ -34,7 +37,7 @@ def tightening_runs(
     A library's word that there is no optimum proves nothing, and few give their ray. The proof is then
     sought separately, and nothing else of that search is passed on.
     """
-    tolerance, is_first = min(hints.tol, 1e-3), True
+    tolerance, is_first = min(hints.tol, LOOSEST), True
     while True:
         result = run(tolerance)
         was_cut_short = hints.max_iter <= result.iterations < _FAIR_TRIAL or hints.time_left() <= 0
@@ -51,7 +54,7 @@ def tightening_runs(
             if proof := proof_of_no_optimum(form, hints):
                 yield replace(proof, iterations=result.iterations)
             return
-        tolerance, is_first = max(tolerance / 30, TIGHTEST), False
+        tolerance, is_first = max(tolerance / _TIGHTENING, TIGHTEST), False
 
 
 def _is_finite(answer: Answer) -> bool:

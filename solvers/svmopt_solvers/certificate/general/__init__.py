@@ -27,11 +27,11 @@ _ROUNDS_IF_NEAR, _ROUNDS_IF_FAR = 10, 2
 
 
 class GeneralJudge:
-    """Certifies iterates of one QP. It works in balanced units, so the user's units change nothing."""
+    """Certifies iterates of one QP. It works in balanced units."""
 
     def __init__(self, qp: GeneralQP) -> None:
         self._units = Units.of(qp)
-        self._sizes = Magnitudes(self._units.scaled(qp))
+        self._sizes = Magnitudes(self._units.scaled(qp), cost_unit=self._units.cost)
 
     @cached_property
     def _lower_bound(self) -> LowerBound:

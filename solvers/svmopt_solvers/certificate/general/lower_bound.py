@@ -28,7 +28,7 @@ _REFINEMENTS = 4
 _TIGHT = 16
 """A charge within this factor of its value to first order is not worth a correction."""
 _CANCELLATION = 16
-"""A huge x or y that cancels in g excuses no more rounding than terms this many times the gradient would."""
+"""A huge x or y that cancels in g excuses no more rounding than terms this many times the usual would."""
 _PASSES = 3
 _PADDING = 1e-12
 """Implied bounds are moved out by this share of their row's terms, which covers their rounding."""
@@ -84,13 +84,15 @@ class _Lagrangian:
         self.g = self._sum.add(self._sizes.At, y).value
         self._length, self._slope = self._sizes.length(x), self._sizes.slope(np.abs(self._Px) + np.abs(qp.q))
         self._terms = self._sizes.abs_P @ np.abs(x) + np.abs(qp.q)
+        usual = largest(self._sizes.abs_P @ np.minimum(np.abs(x), 1))  # The data's scale for x is 1.
+        self._most_terms = _CANCELLATION * max(self._slope, usual)
         self._widest = self._sizes.abs_P @ np.full(len(x), self._length) + np.abs(qp.q)
 
     def _room(self, lower: FloatArray, upper: FloatArray, g: FloatArray) -> FloatArray:
         return np.where(g > 0, self._x - lower, upper - self._x)
 
     def _is_rounding(self) -> BoolArray:
-        abs_At, most = self._sizes.abs_At, _CANCELLATION * self._slope
+        abs_At, most = self._sizes.abs_At, self._most_terms
         terms = np.minimum(self._terms + abs_At @ np.abs(self.y), most)
         widest = self._widest + abs_At @ np.full(len(self.y), max(largest(self.y), self._slope))
         return np.abs(self.g) <= rounding_of(terms, np.minimum(widest, most))

@@ -15,8 +15,9 @@ ROUNDING = 8 * EPSILON
 
 _FLOOR = 1e-3
 """Where all the terms of an equation vanish, it is measured against this share of its neighbours'."""
-_OBJECTIVE_FLOOR = 1e-7
-"""An objective that goes to 0 is measured against this share of the least cost times the least length."""
+_LEAST_FLOOR = 1e-9
+"""An objective that goes to 0 is measured against `_FLOOR` times the least cost times the least length. If
+that is above 1 in the user's units it could hide much, and falls to 1, or to this share if that is more."""
 _NOISE = 1e-12
 """A cost below this share of the largest term may be only rounding."""
 _SPREAD = 4
@@ -39,8 +40,8 @@ class Residuals(NamedTuple):
 class Magnitudes:
     """A QP in balanced units, with the sizes against which its residuals are measured."""
 
-    def __init__(self, qp: GeneralQP) -> None:
-        self.qp = qp
+    def __init__(self, qp: GeneralQP, cost_unit: float = inf) -> None:
+        self.qp, self._cost_unit = qp, cost_unit
         self.At: Matrix = qp.A.T.tocsr() if sparse.issparse(qp.A) else np.ascontiguousarray(qp.A.T)
         self.abs_P, self.abs_A = abs(qp.P), abs(qp.A)
         self.abs_At = self.abs_A.T
@@ -69,7 +70,8 @@ class Magnitudes:
         """Return what a gap is relative to. That is infinite if the gap and both values are only rounding."""
         if max(abs(value), abs(other), gap) <= rounding:
             return inf
-        return max(abs(value), abs(other), _OBJECTIVE_FLOOR * self._least_slope * self._least_length)
+        least = self._least_slope * self._least_length
+        return max(abs(value), abs(other), _LEAST_FLOOR * least, min(_FLOOR * least, self._cost_unit))
 
     def objective_rounding(self, x: FloatArray, Px: FloatArray) -> float:
         """Return how far rounding x, and summing its terms, may move the objective."""

@@ -91,6 +91,6 @@ def _general_bytes(qp: GeneralQP) -> float:
 
 def ray_search_bytes(qp: GeneralQP) -> float:
     """Its linear programs are up to three times as large. One has P for equations, if a bound is open."""
-    has_open_bound = np.isinf(qp.upper - qp.lower).any()
+    has_open_bound = bool(np.isinf(qp.upper - qp.lower).any())
     size = max(qp.size + 3 * len(qp.b), (2 * qp.size + len(qp.b)) * has_open_bound)
     return _general_bytes(qp) * (size / (qp.size + len(qp.b))) ** 2

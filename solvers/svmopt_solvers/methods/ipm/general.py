@@ -54,7 +54,7 @@ class GeneralPath(Path):
 
     def measure(self, here: PathPoint) -> tuple[Iterate, bool]:
         x, y, duals = here.point.x, here.point.y, here.point.duals
-        iterate = Iterate(x, None, y, *duals, estimate=self._worst_residual(x, y, duals))
+        iterate = Iterate(x, None, y, duals[0], duals[1], estimate=self._worst_residual(x, y, duals))
         return iterate, here.mu < TUNING.general_near
 
     def error(self, iterate: Iterate, is_near: bool) -> float:
@@ -74,7 +74,9 @@ class GeneralPath(Path):
         for is_polished, candidate in candidates.items():
             if (error := self._worst_residual(*candidate)) <= self._least_error:
                 x, y, duals = map(np.copy, candidate)
-                self.waiting = Iterate(x, None, y, *duals, claim=error <= tol, info={"polished": is_polished})
+                self.waiting = Iterate(
+                    x, None, y, duals[0], duals[1], claim=error <= tol, info={"polished": is_polished}
+                )
                 self._least_error = error
         self._tries += self._least_error <= tol
         if self._least_error > min(TUNING.exact, tol) and self._tries < TUNING.polish_tries:

@@ -3,8 +3,9 @@
 Arrays of the shape (2, n) hold the lower bounds' entries and then the upper bounds'.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TypeVar, cast
+from typing import Any, TypeVar, cast
 
 import numpy as np
 
@@ -15,7 +16,7 @@ from svmopt_solvers.runtime.jit import inlined, jit
 FAR = 1e100
 """The slack of an infinite bound. Its multiplier μ/FAR then does nothing, and needs no special case."""
 
-_Loop = TypeVar("_Loop")
+_Loop = TypeVar("_Loop", bound=Callable[..., Any])
 
 
 def _compiled(loop: _Loop) -> _Loop:

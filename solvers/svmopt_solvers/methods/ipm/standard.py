@@ -58,7 +58,9 @@ class StandardPath(Path):
         )
         self._steps_at_rounding += barrier_share < TUNING.rounding_share
 
-        iterate = Iterate(x, self.system.weights(x, y), y[rank:], *point.duals, estimate=estimate)
+        iterate = Iterate(
+            x, self.system.weights(x, y), y[rank:], point.duals[0], point.duals[1], estimate=estimate
+        )
         if form.hard_margin and estimate > TUNING.ray_above_gap:
             iterate.ray = x
         # With p = 0 the optimum may be w = 0, where no gap is relatively small. The certificate can tell.
