@@ -18,7 +18,7 @@ def test_every_solver_is_truthful_on_awkward_data(first):
 def test_auto_solves_nearly_all_well_posed_draws():
     trials = [run_trial(seed, other_solver=False) for seed in range(400)]
     assert {seed: trial.faults for seed, trial in enumerate(trials) if trial.faults} == {}
-    assert np.mean([trial.solved for trial in trials if trial.well_posed]) >= 0.98
+    assert np.mean([trial.solved for trial in trials if trial.well_posed]) >= 0.99
 
 
 def test_the_audit_rejects_an_unfinished_solution():
