@@ -22,7 +22,7 @@ _NAMES = {
     "svmopt.estimators.logistic": ("KernelLogisticRegression",),
     "svmopt.estimators.transductive": ("TransductiveSVC",),
     "svmopt.problems.solution": ("Solution", "Step"),
-    "svmopt_solvers.errors": ("InputError", "NoModelError", "UnsupportedError"),
+    "svmopt_solvers.runtime.errors": ("InputError", "NoModelError", "UnsupportedError"),
     "svmopt_solvers.forms.results": ("Certificate", "Status"),
     "svmopt_solvers.forms.solver": ("Hints", "Iterate", "Solver", "WarmStart", "solver"),
     "svmopt_solvers.forms.qp": ("StandardForm",),

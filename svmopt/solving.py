@@ -10,9 +10,9 @@ from svmopt.problems.base import MismatchError, Problem
 from svmopt.problems.solution import Solution, Step
 from svmopt_solvers.driver.guard import guarded
 from svmopt_solvers.driver.settings import Settings
-from svmopt_solvers.errors import InputError, UnsupportedError, unknown_name
 from svmopt_solvers.forms.results import Progress, TracePoint
 from svmopt_solvers.forms.solver import Iterates, Solver
+from svmopt_solvers.runtime.errors import InputError, UnsupportedError, unknown_name
 from svmopt_solvers.runtime.machine import limit_threads
 
 # Each module holds a `Solver` of that name, and is imported when the solver is first asked for.

@@ -11,7 +11,7 @@ from experiments.benchmark.suites import SUITES
 from experiments.benchmark.tables import INTRODUCTION, cell, hardware, section
 from experiments.benchmark.timing import Bench
 from svmopt.io.storage.writing import write_atomically
-from svmopt_solvers.errors import InputError, unknown_name
+from svmopt_solvers.runtime.errors import InputError, unknown_name
 
 
 def main(arguments: list[str] | None = None) -> None:

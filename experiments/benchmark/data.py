@@ -12,8 +12,8 @@ from scipy import sparse
 
 from experiments.benchmark.cases import Case
 from svmopt.io.formats.libsvm_text import read_libsvm
-from svmopt_solvers.arrays import dense
-from svmopt_solvers.errors import InputError, unknown_name
+from svmopt_solvers.runtime.arrays import dense
+from svmopt_solvers.runtime.errors import InputError, unknown_name
 
 
 def load(case: Case, folder: Path) -> tuple[Any, Any]:

@@ -11,8 +11,8 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from svmopt_solvers.arrays import FloatArray
-from svmopt_solvers.errors import InputError, check_whole, unknown_name
+from svmopt_solvers.runtime.arrays import FloatArray
+from svmopt_solvers.runtime.errors import InputError, check_whole, unknown_name
 
 MAX_DENSE_CELLS = 250_000_000
 """The networks are dense, so sparse input is expanded, up to this many cells (2 GB)."""

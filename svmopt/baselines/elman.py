@@ -12,8 +12,8 @@ from sklearn.utils import check_random_state
 
 from svmopt.baselines.base import NetworkClassifier, check_choice, check_counts, with_bias
 from svmopt.problems.validation import check_positive
-from svmopt_solvers.arrays import FloatArray
-from svmopt_solvers.errors import InputError
+from svmopt_solvers.runtime.arrays import FloatArray
+from svmopt_solvers.runtime.errors import InputError
 
 _SENSITIVITY_CELLS = 2**22
 

@@ -9,7 +9,7 @@ from sklearn.neural_network import MLPClassifier
 
 from svmopt.baselines.base import NetworkClassifier, check_choice, check_counts
 from svmopt.problems.validation import check_positive
-from svmopt_solvers.arrays import FloatArray
+from svmopt_solvers.runtime.arrays import FloatArray
 
 
 class MultilayerPerceptron(NetworkClassifier):

@@ -11,8 +11,8 @@ from sklearn.utils.metaestimators import available_if
 
 from svmopt.baselines.base import NetworkClassifier, check_choice, with_bias
 from svmopt.baselines.separation import largest_cut, separate, thin_slab
-from svmopt_solvers.arrays import FloatArray
-from svmopt_solvers.errors import InputError
+from svmopt_solvers.runtime.arrays import FloatArray
+from svmopt_solvers.runtime.errors import InputError
 
 MAX_ROWS = {"batch": 20_000, "incremental": 5_000}
 """On noisy labels the units grow with the rows, and each one costs a pass over them."""

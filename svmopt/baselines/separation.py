@@ -6,7 +6,7 @@ from scipy import sparse
 from scipy.optimize import linprog
 
 from svmopt.baselines.base import with_bias
-from svmopt_solvers.arrays import FloatArray
+from svmopt_solvers.runtime.arrays import FloatArray
 
 _SAMPLE = 400
 _RANDOM_DIRECTIONS = 32

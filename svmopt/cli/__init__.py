@@ -10,7 +10,7 @@ from typing import NoReturn
 import typer
 
 from svmopt.cli import compare, export, init, learn, predict, report, run, train, verify
-from svmopt_solvers.errors import InputError
+from svmopt_solvers.runtime.errors import InputError
 
 # Plain help text, because importing Rich would double the time that --help takes.
 app = typer.Typer(

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from svmopt_solvers.errors import InputError
+from svmopt_solvers.runtime.errors import InputError
 
 if TYPE_CHECKING:
     from svmopt.experiment.planning.plan import Plan

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
-from svmopt_solvers.errors import InputError
+from svmopt_solvers.runtime.errors import InputError
 
 Data = Annotated[
     Path, typer.Argument(help="CSV, TSV, xlsx, ARFF, NPZ or LIBSVM text; text may be compressed.")

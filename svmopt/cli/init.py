@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from svmopt_solvers.errors import InputError
+from svmopt_solvers.runtime.errors import InputError
 
 _STARTERS = ("experiment.toml", "my_solver.py", "my_problem.py")
 

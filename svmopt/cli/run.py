@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from svmopt.cli._experiment import DEFAULT_FIGURES, Figures, Jobs, carry_out, figure_limit
-from svmopt_solvers.errors import InputError
+from svmopt_solvers.runtime.errors import InputError
 
 if TYPE_CHECKING:
     from svmopt.experiment.planning.plan import Plan

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from svmopt.cli import file_options as shared
-from svmopt_solvers.errors import InputError
+from svmopt_solvers.runtime.errors import InputError
 
 
 def train(

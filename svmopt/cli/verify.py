@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from svmopt.cli import file_options as shared
-from svmopt_solvers.errors import InputError
+from svmopt_solvers.runtime.errors import InputError
 
 
 def verify(

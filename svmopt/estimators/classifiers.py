@@ -13,10 +13,10 @@ from svmopt.problems.parts import Part, SumOfProblems
 from svmopt.problems.solution import Solution
 from svmopt.problems.validation import check_nu
 from svmopt.solving import solve
-from svmopt_solvers.arrays import FloatArray, Matrix
-from svmopt_solvers.errors import InputError, NoModelError
 from svmopt_solvers.forms.results import Status
 from svmopt_solvers.gram.kernels import RBF
+from svmopt_solvers.runtime.arrays import FloatArray, Matrix
+from svmopt_solvers.runtime.errors import InputError, NoModelError
 
 
 @dataclass(kw_only=True, eq=False, repr=False)

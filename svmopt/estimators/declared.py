@@ -13,8 +13,8 @@ from svmopt.estimators.shared.parameters import KernelParameters
 from svmopt.problems.base import Problem
 from svmopt.problems.catalog import FORMULATIONS
 from svmopt.problems.parts import Part
-from svmopt_solvers.arrays import FloatArray, IntArray
-from svmopt_solvers.errors import InputError, unknown_name
+from svmopt_solvers.runtime.arrays import FloatArray, IntArray
+from svmopt_solvers.runtime.errors import InputError, unknown_name
 
 _OWN = "own:"
 _SHARED = vars(KernelParameters()) | {"cache_size": 200, "warm_start": False, "random_state": None}

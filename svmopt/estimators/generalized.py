@@ -16,8 +16,8 @@ from svmopt.problems.gsvm import is_label_matrix, signs_of
 from svmopt.problems.models import Classifier, DecisionFunction
 from svmopt.problems.parts import Part, SumOfProblems
 from svmopt.problems.validation import check_weights
-from svmopt_solvers.arrays import FloatArray, IntArray, Matrix, dense
-from svmopt_solvers.errors import InputError
+from svmopt_solvers.runtime.arrays import FloatArray, IntArray, Matrix, dense
+from svmopt_solvers.runtime.errors import InputError
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -13,7 +13,7 @@ from svmopt.estimators.shared.layout import published
 from svmopt.estimators.shared.parameters import SVMParameters
 from svmopt.problems.models import Sphere
 from svmopt.problems.parts import Part, SumOfProblems
-from svmopt_solvers.arrays import FloatArray, IntArray, Matrix, dense
+from svmopt_solvers.runtime.arrays import FloatArray, IntArray, Matrix, dense
 from svmopt_solvers.runtime.machine import limit_threads
 
 

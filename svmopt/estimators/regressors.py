@@ -11,7 +11,7 @@ from svmopt.estimators.shared.inputs import checked_targets
 from svmopt.estimators.shared.parameters import SVMParameters
 from svmopt.problems.parts import Part, SumOfProblems
 from svmopt.problems.validation import check_vector
-from svmopt_solvers.arrays import FloatArray, Matrix
+from svmopt_solvers.runtime.arrays import FloatArray, Matrix
 
 
 class KernelRegressor(RegressorMixin, KernelEstimator):

@@ -16,8 +16,8 @@ from svmopt.problems.composite import for_many_solves
 from svmopt.problems.models import Classifier
 from svmopt.problems.parts import Part, SumOfProblems
 from svmopt.problems.validation import check_vector, one_per_row
-from svmopt_solvers.arrays import BoolArray, FloatArray, IntArray, Matrix
-from svmopt_solvers.errors import InputError
+from svmopt_solvers.runtime.arrays import BoolArray, FloatArray, IntArray, Matrix
+from svmopt_solvers.runtime.errors import InputError
 
 
 @dataclass(kw_only=True, eq=False, repr=False)

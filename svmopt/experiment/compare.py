@@ -8,7 +8,7 @@ import numpy as np
 from svmopt.experiment.cases.sources import Library
 from svmopt.experiment.config.keys import Config, Sampling, validated
 from svmopt.problems.catalog import DEFAULTS
-from svmopt_solvers.errors import unknown_name
+from svmopt_solvers.runtime.errors import unknown_name
 
 _LEAST_ROWS_TO_TEST = 20
 _GENERAL_SOLVER_ROWS = 1500

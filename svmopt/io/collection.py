@@ -7,7 +7,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from svmopt.io.storage.compression import read_bytes
-from svmopt_solvers.errors import InputError
+from svmopt_solvers.runtime.errors import InputError
 
 COLLECTION_URL = "https://www.csie.ntu.edu.tw/~cjlin/libsvmtools/datasets/"
 

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from svmopt.io.collection import COLLECTION, download
-from svmopt_solvers.errors import InputError, unknown_name
+from svmopt_solvers.runtime.errors import InputError, unknown_name
 
 Arrays = tuple[NDArray[np.float64], NDArray[Any]]
 

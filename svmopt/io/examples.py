@@ -19,8 +19,8 @@ from svmopt.io.preparation import Preparation
 from svmopt.io.reader import read_table
 from svmopt.io.spelling import SECONDS, SIXTIETHS
 from svmopt.io.table import ReadOptions, Table, listed
-from svmopt_solvers.arrays import IntArray
-from svmopt_solvers.errors import InputError, unknown_name
+from svmopt_solvers.runtime.arrays import IntArray
+from svmopt_solvers.runtime.errors import InputError, unknown_name
 
 CLASSIFICATION, REGRESSION, ONE_CLASS = TASKS = ("classification", "regression", "one-class")
 _TIME_UNITS = {SECONDS: "seconds", SIXTIETHS: "a count of its smaller unit, so that 1:30 is 90"}

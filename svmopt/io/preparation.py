@@ -14,7 +14,7 @@ from sklearn.preprocessing import MaxAbsScaler, MinMaxScaler, OneHotEncoder, Sta
 from svmopt.io.columns.robust import tail_compression, wild_limits
 from svmopt.io.spelling import category_key, matches
 from svmopt.io.table import listed
-from svmopt_solvers.errors import InputError, unknown_name
+from svmopt_solvers.runtime.errors import InputError, unknown_name
 
 SCALES = ("auto", "standard", "minmax", "none")
 _DENSE_FROM = 0.25  # the share of non-zeros from which a dense matrix is the better one

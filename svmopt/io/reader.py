@@ -19,7 +19,7 @@ from svmopt.io.spelling import is_number, tidy
 from svmopt.io.storage.compression import inner_suffix
 from svmopt.io.storage.text import read_utf8
 from svmopt.io.table import ReadOptions, Table, by_index, listed
-from svmopt_solvers.errors import InputError
+from svmopt_solvers.runtime.errors import InputError
 
 _TOP_BYTES = 2**16
 _LIBSVM_PAIR = re.compile(rb"(-?\d+|qid):[^,;:]*")

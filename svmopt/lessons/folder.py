@@ -5,7 +5,7 @@ from hashlib import sha256
 from pathlib import Path
 
 from svmopt.io.storage.writing import write_atomically
-from svmopt_solvers.errors import InputError
+from svmopt_solvers.runtime.errors import InputError
 
 _RECORD = ".svmopt-lessons"
 _FORMAT = "format-1"

@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 
 from svmopt import plot
 from svmopt.plot.style import INK
-from svmopt_solvers.arrays import FloatArray
+from svmopt_solvers.runtime.arrays import FloatArray
 
 _WIDTH_OVER_HEIGHT = 1.23
 _NAME_POINTS = 8

@@ -6,7 +6,7 @@ from importlib import import_module
 from importlib.resources import files
 
 from svmopt.lessons.exhibit import Exhibit
-from svmopt_solvers.errors import unknown_name
+from svmopt_solvers.runtime.errors import unknown_name
 
 _PARTS = {
     "The problems": (

@@ -11,9 +11,9 @@ from scipy import sparse
 
 from svmopt.problems.base import StandardProblem
 from svmopt.problems.catalog import LIBSVM_ESTIMATORS, libsvm_parameters
-from svmopt_solvers.arrays import FloatArray, dense
 from svmopt_solvers.forms.solver import Hints, Iterate, Iterates
 from svmopt_solvers.gram.kernels import RBF, Kernel, Linear, Polynomial, Sigmoid
+from svmopt_solvers.runtime.arrays import FloatArray, dense
 
 KERNEL_NAMES: dict[type[Kernel], str] = {Linear: "linear", RBF: "rbf", Polynomial: "poly", Sigmoid: "sigmoid"}
 

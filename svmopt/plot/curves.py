@@ -9,8 +9,8 @@ from matplotlib.ticker import MaxNLocator
 from numpy.typing import ArrayLike, NDArray
 
 from svmopt.plot.style import BLUE, GREEN, GREY, ORANGE, VERMILION, SolverStyle, axes, plain, solver_style
-from svmopt_solvers.errors import InputError, unknown_name
 from svmopt_solvers.forms.results import Run, TracePoint
+from svmopt_solvers.runtime.errors import InputError, unknown_name
 
 Against = Literal["iterations", "seconds"]
 Trace = Run | Sequence[TracePoint]

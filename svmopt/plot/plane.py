@@ -12,7 +12,7 @@ from scipy import sparse
 from svmopt.plot.kkt import draw_rows, state_handles
 from svmopt.plot.style import INK, axes, class_style, plain
 from svmopt.problems.solution import Solution
-from svmopt_solvers.errors import InputError
+from svmopt_solvers.runtime.errors import InputError
 
 Function = Callable[[NDArray[np.float64]], ArrayLike]
 

@@ -13,9 +13,9 @@ from svmopt.plot.regression import tube
 from svmopt.problems import CSVC, GSVM
 from svmopt.problems.base import StandardProblem
 from svmopt.problems.solution import Solution
-from svmopt_solvers.arrays import largest
-from svmopt_solvers.errors import InputError
 from svmopt_solvers.forms.results import Point
+from svmopt_solvers.runtime.arrays import largest
+from svmopt_solvers.runtime.errors import InputError
 
 
 def solution(

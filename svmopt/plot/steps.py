@@ -7,8 +7,8 @@ from matplotlib.patches import Rectangle
 from svmopt.plot.solved import staircase, traced_point
 from svmopt.plot.style import BLUE, GREEN, GREY, INK, VERMILION, axes
 from svmopt.problems.solution import Solution
-from svmopt_solvers.arrays import FloatArray
-from svmopt_solvers.errors import InputError
+from svmopt_solvers.runtime.arrays import FloatArray
+from svmopt_solvers.runtime.errors import InputError
 
 
 def smo_step(solved: Solution, step: int, *, ax: Axes | None = None) -> Axes:

@@ -11,11 +11,11 @@ from typing import Any
 
 import numpy as np
 
-from svmopt_solvers.arrays import FloatArray
 from svmopt_solvers.certificate.premises import check_premises
 from svmopt_solvers.certificate.primal import primal_value
 from svmopt_solvers.forms.qp import StandardForm
 from svmopt_solvers.forms.results import Certificate
+from svmopt_solvers.runtime.arrays import FloatArray
 
 
 @dataclass(frozen=True)

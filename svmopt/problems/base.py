@@ -14,7 +14,6 @@ from svmopt.problems.models import DecisionFunction
 from svmopt.problems.sample import Sample
 from svmopt.problems.solution import Solution
 from svmopt.problems.validation import check_vector, check_weights
-from svmopt_solvers.arrays import EPSILON, FloatArray, IntArray, Matrix, dot, largest
 from svmopt_solvers.certificate.gain import model_gain
 from svmopt_solvers.certificate.premises import reviewed
 from svmopt_solvers.certificate.primal import best_multipliers
@@ -22,7 +21,6 @@ from svmopt_solvers.certificate.standard import certify
 from svmopt_solvers.driver.loop import drive
 from svmopt_solvers.driver.settings import Settings, Task
 from svmopt_solvers.driver.trace import run_to_end
-from svmopt_solvers.errors import InputError, UnsupportedError
 from svmopt_solvers.forms.projection import make_feasible
 from svmopt_solvers.forms.qp import StandardForm
 from svmopt_solvers.forms.results import Point, Progress, Run, Status
@@ -32,6 +30,8 @@ from svmopt_solvers.gram.kernels import KernelLike, Precomputed
 from svmopt_solvers.gram.linear import LinearMatrix
 from svmopt_solvers.gram.operator import RowGram
 from svmopt_solvers.polish.free_set import polish
+from svmopt_solvers.runtime.arrays import EPSILON, FloatArray, IntArray, Matrix, dot, largest
+from svmopt_solvers.runtime.errors import InputError, UnsupportedError
 
 
 class MismatchError(UnsupportedError):

@@ -9,8 +9,8 @@ import numpy as np
 from svmopt.problems.models import Classifier, DecisionFunction, stacked
 from svmopt.problems.parts import Part, SumOfProblems
 from svmopt.problems.sample import Sample
-from svmopt_solvers.arrays import FloatArray, IntArray
 from svmopt_solvers.gram.stored import StoredMatrix
+from svmopt_solvers.runtime.arrays import FloatArray, IntArray
 from svmopt_solvers.runtime.costs import WORTH_STORING_ENTRY
 from svmopt_solvers.runtime.machine import thread_count
 

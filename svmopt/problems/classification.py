@@ -9,11 +9,11 @@ from svmopt.problems.audit import RowFunction, rescaled_to_sums
 from svmopt.problems.base import StandardProblem
 from svmopt.problems.models import Classifier
 from svmopt.problems.validation import check_labels, check_nu, check_positive
-from svmopt_solvers.arrays import FloatArray
-from svmopt_solvers.errors import InputError, NoModelError
 from svmopt_solvers.forms.results import Point
 from svmopt_solvers.forms.solver import Iterate
 from svmopt_solvers.gram.kernels import KernelLike
+from svmopt_solvers.runtime.arrays import FloatArray
+from svmopt_solvers.runtime.errors import InputError, NoModelError
 
 
 class BinaryProblem(StandardProblem):

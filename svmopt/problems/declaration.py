@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from functools import cache
 from typing import Any, ClassVar, Literal, Self
 
-from svmopt_solvers.errors import InputError, unknown_name
+from svmopt_solvers.runtime.errors import InputError, unknown_name
 
 Task = Literal["classification", "regression", "one-class"]
 TASKS: tuple[Task, ...] = ("classification", "regression", "one-class")

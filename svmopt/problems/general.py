@@ -12,13 +12,13 @@ from scipy.sparse.linalg import splu
 from svmopt.problems.base import ConvexProblem, MismatchError
 from svmopt.problems.solution import Solution
 from svmopt.problems.validation import check_matrix, check_vector, one_per_row
-from svmopt_solvers.arrays import FloatArray, Matrix
 from svmopt_solvers.certificate.general import GeneralJudge
 from svmopt_solvers.driver.settings import Settings
-from svmopt_solvers.errors import InputError
 from svmopt_solvers.forms.qp import GeneralQP
 from svmopt_solvers.forms.results import Point, Progress, Run, Status
 from svmopt_solvers.forms.solver import Iterate, Solver
+from svmopt_solvers.runtime.arrays import FloatArray, Matrix
+from svmopt_solvers.runtime.errors import InputError
 from svmopt_solvers.runtime.forks import cached_property
 
 _ROUNDING = 1e-10

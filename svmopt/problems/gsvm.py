@@ -16,13 +16,13 @@ from svmopt.problems.gsvm_model import ControlFunction
 from svmopt.problems.sample import Sample
 from svmopt.problems.solution import Solution
 from svmopt.problems.validation import check_matrix, check_vector, check_weights
-from svmopt_solvers.arrays import FloatArray, IntArray, dense
 from svmopt_solvers.certificate.sums import summed_certificate
 from svmopt_solvers.driver.settings import Settings
-from svmopt_solvers.errors import InputError
 from svmopt_solvers.forms.results import Point, Run, Status, TracePoint
 from svmopt_solvers.forms.solver import Iterate, Solver
 from svmopt_solvers.gram.kernels import KernelLike, Linear
+from svmopt_solvers.runtime.arrays import FloatArray, IntArray, dense
+from svmopt_solvers.runtime.errors import InputError
 
 
 @dataclass(frozen=True)

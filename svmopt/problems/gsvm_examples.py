@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from svmopt_solvers.arrays import FloatArray
+from svmopt_solvers.runtime.arrays import FloatArray
 
 
 @dataclass(frozen=True, eq=False)

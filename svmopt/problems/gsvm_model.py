@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from svmopt.problems.models import Classifier, DecisionFunction, stacked
-from svmopt_solvers.arrays import FloatArray, IntArray
 from svmopt_solvers.gram.expansion import Expansion
+from svmopt_solvers.runtime.arrays import FloatArray, IntArray
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -12,13 +12,13 @@ from svmopt.problems.base import ConvexProblem
 from svmopt.problems.classification import CSVC
 from svmopt.problems.models import Classifier
 from svmopt.problems.validation import check_positive
-from svmopt_solvers.arrays import FloatArray, largest
 from svmopt_solvers.certificate.logistic import LogisticForm, LogisticPoint, certify
-from svmopt_solvers.errors import InputError
 from svmopt_solvers.forms.results import Point, Run, Status
 from svmopt_solvers.forms.solver import Hints, Iterate, Solver, WarmStart
 from svmopt_solvers.gram.kernels import KernelLike
 from svmopt_solvers.methods.newton import newton
+from svmopt_solvers.runtime.arrays import FloatArray, largest
+from svmopt_solvers.runtime.errors import InputError
 
 
 @dataclass(frozen=True, eq=False, repr=False)

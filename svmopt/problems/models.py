@@ -11,11 +11,11 @@ from scipy.special import expit
 
 from svmopt.problems.validation import check_matrix, check_vector, finite_values, one_per_row
 from svmopt.problems.voting import coupled, votes
-from svmopt_solvers.arrays import FloatArray, IntArray, Matrix, dense, squared_norms
-from svmopt_solvers.errors import InputError
 from svmopt_solvers.gram.expansion import Expansion
 from svmopt_solvers.gram.kernels import Kernel, Linear, Precomputed
 from svmopt_solvers.gram.shift import shifted
+from svmopt_solvers.runtime.arrays import FloatArray, IntArray, Matrix, dense, squared_norms
+from svmopt_solvers.runtime.errors import InputError
 
 NO_VECTORS = np.empty((0, 0))
 """The support vectors of a precomputed kernel, and of a function that has let go of its rows."""

@@ -8,8 +8,6 @@ from svmopt.problems.audit import RowFunction, primal_at
 from svmopt.problems.base import StandardProblem
 from svmopt.problems.models import Classifier
 from svmopt.problems.validation import check_labels, check_positive
-from svmopt_solvers.arrays import FloatArray
-from svmopt_solvers.errors import InputError
 from svmopt_solvers.forms.qp import StandardForm
 from svmopt_solvers.forms.results import Point
 from svmopt_solvers.forms.solver import Iterate
@@ -17,6 +15,8 @@ from svmopt_solvers.gram.contrast import ContrastGram
 from svmopt_solvers.gram.expansion import Expansion
 from svmopt_solvers.gram.kernels import KernelLike, Precomputed
 from svmopt_solvers.gram.linear import LinearMatrix
+from svmopt_solvers.runtime.arrays import FloatArray
+from svmopt_solvers.runtime.errors import InputError
 
 
 class MulticlassHinge(StandardProblem):

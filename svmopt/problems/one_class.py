@@ -12,12 +12,12 @@ from svmopt.problems.audit import RowFunction, primal_at, rescaled_to_sums
 from svmopt.problems.base import StandardProblem
 from svmopt.problems.models import Boundary, Sphere, squared_distances
 from svmopt.problems.validation import check_nu
-from svmopt_solvers.arrays import EPSILON, FloatArray, dot, largest
-from svmopt_solvers.errors import NoModelError
 from svmopt_solvers.forms.results import Point
 from svmopt_solvers.forms.solver import Iterate
 from svmopt_solvers.gram.kernels import KernelLike
 from svmopt_solvers.gram.linear import LinearMatrix
+from svmopt_solvers.runtime.arrays import EPSILON, FloatArray, dot, largest
+from svmopt_solvers.runtime.errors import NoModelError
 
 
 class OneClass(StandardProblem):

@@ -11,9 +11,9 @@ from svmopt.problems.gsvm_model import ControlFunction
 from svmopt.problems.models import DecisionFunction
 from svmopt.problems.sample import Sample
 from svmopt.problems.solution import Solution
-from svmopt_solvers.arrays import FloatArray, IntArray, Matrix
 from svmopt_solvers.certificate.sums import Summary
-from svmopt_solvers.errors import NoModelError, UnsupportedError
+from svmopt_solvers.runtime.arrays import FloatArray, IntArray, Matrix
+from svmopt_solvers.runtime.errors import NoModelError, UnsupportedError
 from svmopt_solvers.runtime.tasks import side_by_side
 
 

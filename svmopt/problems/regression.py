@@ -7,9 +7,9 @@ import numpy as np
 from svmopt.problems.base import StandardProblem
 from svmopt.problems.models import Regressor
 from svmopt.problems.validation import check_nu, check_positive, check_vector
-from svmopt_solvers.arrays import FloatArray
 from svmopt_solvers.forms.results import Point
 from svmopt_solvers.gram.kernels import KernelLike
+from svmopt_solvers.runtime.arrays import FloatArray
 
 
 class RegressionProblem(StandardProblem):

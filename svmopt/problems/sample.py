@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 
 from svmopt.problems.validation import check_matrix
-from svmopt_solvers.arrays import IntArray, Matrix
 from svmopt_solvers.gram.build import kernel_matrix
 from svmopt_solvers.gram.kernels import KernelLike, Precomputed, as_kernel
 from svmopt_solvers.gram.linear import LinearMatrix
 from svmopt_solvers.gram.matrix import KernelMatrix
 from svmopt_solvers.gram.stored import StoredMatrix
+from svmopt_solvers.runtime.arrays import IntArray, Matrix
 
 
 @dataclass(frozen=True)

@@ -4,9 +4,9 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
-from svmopt_solvers.arrays import FloatArray
-from svmopt_solvers.errors import NoModelError
 from svmopt_solvers.forms.results import Point, Run, Status, TracePoint, html_table, text_table
+from svmopt_solvers.runtime.arrays import FloatArray
+from svmopt_solvers.runtime.errors import NoModelError
 from svmopt_solvers.runtime.forks import cached_property
 
 

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from svmopt_solvers.arrays import FloatArray, Matrix
-from svmopt_solvers.errors import InputError
+from svmopt_solvers.runtime.arrays import FloatArray, Matrix
+from svmopt_solvers.runtime.errors import InputError
 
 
 def check_matrix(X: Any, name: str = "X") -> Matrix:

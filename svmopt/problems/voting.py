@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from svmopt_solvers.arrays import FloatArray
+from svmopt_solvers.runtime.arrays import FloatArray
 from svmopt_solvers.runtime.jit import jit
 
 _SUREST = 1e-7

@@ -9,7 +9,7 @@ from sklearn.datasets import load_digits, load_iris
 
 from svmopt import kernels, problems
 from svmopt.problems.base import StandardProblem
-from svmopt_solvers.arrays import FloatArray, IntArray
+from svmopt_solvers.runtime.arrays import FloatArray, IntArray
 
 Case = tuple[StandardProblem, float]
 

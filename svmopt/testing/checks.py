@@ -14,8 +14,8 @@ from svmopt.problems.solution import Solution
 from svmopt.solving import SolverLike, solve
 from svmopt.testing import cases
 from svmopt.testing.reference import REFERENCE_ROWS, reference_problem
-from svmopt_solvers.errors import UnsupportedError
 from svmopt_solvers.forms.results import Certificate, Status
+from svmopt_solvers.runtime.errors import UnsupportedError
 
 DEFAULT_TOL = 1e-4
 _ACCURACY_OF_OPTIMA = 3e-8

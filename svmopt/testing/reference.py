@@ -6,7 +6,7 @@ from sklearn.datasets import load_breast_cancer, load_diabetes
 
 from svmopt import kernels, problems
 from svmopt.problems.base import StandardProblem
-from svmopt_solvers.arrays import FloatArray
+from svmopt_solvers.runtime.arrays import FloatArray
 
 _OPTIMA = {
     ("CSVC", "linear"): 26.5254552,

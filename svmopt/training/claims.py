@@ -20,9 +20,9 @@ from svmopt.problems.catalog import LIBSVM_ESTIMATORS, libsvm_parameters
 from svmopt.problems.models import DecisionFunction
 from svmopt.problems.solution import Solution
 from svmopt.problems.validation import check_matrix
-from svmopt_solvers.arrays import IntArray, Matrix, dense, largest
-from svmopt_solvers.errors import InputError
 from svmopt_solvers.gram.kernels import Kernel
+from svmopt_solvers.runtime.arrays import IntArray, Matrix, dense, largest
+from svmopt_solvers.runtime.errors import InputError
 
 FOREIGN_TOL = 1e-3
 """LIBSVM stops on another measure than the gap. With its defaults the gap is seldom above this."""

@@ -18,8 +18,8 @@ from svmopt.kernels import RBF
 from svmopt.problems.catalog import BY_ESTIMATOR, DEFAULTS
 from svmopt.problems.models import Classifier, DecisionFunction, Sphere
 from svmopt.training.model import Model
-from svmopt_solvers.arrays import IntArray, dense
-from svmopt_solvers.errors import InputError
+from svmopt_solvers.runtime.arrays import IntArray, dense
+from svmopt_solvers.runtime.errors import InputError
 
 
 def export_libsvm(model: Any, path: str | Path, range_path: str | Path | None = None) -> dict[Any, int]:

@@ -12,9 +12,9 @@ from svmopt.estimators.shared.base import KernelEstimator
 from svmopt.problems.catalog import BY_ESTIMATOR
 from svmopt.problems.models import Boundary, Classifier, DecisionFunction, Regressor, Sphere
 from svmopt.training.model import Model
-from svmopt_solvers.errors import InputError
 from svmopt_solvers.gram.expansion import Expansion
 from svmopt_solvers.gram.kernels import Precomputed
+from svmopt_solvers.runtime.errors import InputError
 
 Document: TypeAlias = dict[str, Any]
 """The sections estimator, parameters, model, fit and data, each a dict. A bare estimator's data is None."""

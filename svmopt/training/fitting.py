@@ -25,7 +25,7 @@ from svmopt.training import tuning
 from svmopt.training.model import Model
 from svmopt.training.recipe import build_estimator, problem_named
 from svmopt.training.scores import cross_validate
-from svmopt_solvers.errors import InputError
+from svmopt_solvers.runtime.errors import InputError
 
 MAX_CLASSES = 1000
 _LEAST_ROWS_TO_CHOOSE_C = 50

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from svmopt_solvers.arrays import FloatArray, IntArray
+from svmopt_solvers.runtime.arrays import FloatArray, IntArray
 
 
 def identities(rows: Any, vectors: Any) -> tuple[IntArray, IntArray]:

@@ -17,9 +17,9 @@ from svmopt.io.rows.unlabelled import zero_as_unlabelled
 from svmopt.io.spelling import matches
 from svmopt.io.table import ReadOptions
 from svmopt.training.scores import Score, score
-from svmopt_solvers.arrays import FloatArray
-from svmopt_solvers.errors import InputError
 from svmopt_solvers.forms.results import Certificate
+from svmopt_solvers.runtime.arrays import FloatArray
+from svmopt_solvers.runtime.errors import InputError
 
 
 @dataclass(frozen=True, eq=False, repr=False)

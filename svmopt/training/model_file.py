@@ -19,7 +19,7 @@ from svmopt.training.file_schema import built_from, document_of
 from svmopt.training.model import Model
 from svmopt.training.state import Arrays, decode_each, encode_each
 from svmopt.training.version_1 import migrated
-from svmopt_solvers.errors import InputError
+from svmopt_solvers.runtime.errors import InputError
 
 FORMAT_VERSION = 2
 _MANIFEST = "svmopt-model.json"

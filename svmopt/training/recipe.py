@@ -13,8 +13,8 @@ from svmopt.io.table import name_key
 from svmopt.problems.base import Problem
 from svmopt.problems.catalog import BY_ESTIMATOR, FORMULATIONS
 from svmopt.solving import find_solver
-from svmopt_solvers.arrays import FloatArray
-from svmopt_solvers.errors import InputError, unknown_name
+from svmopt_solvers.runtime.arrays import FloatArray
+from svmopt_solvers.runtime.errors import InputError, unknown_name
 
 _OUTLIER_SHARE = 0.1
 MOST_ROWS_FOR_PROBABILITIES = 10_000

@@ -12,8 +12,8 @@ from sklearn.model_selection import StratifiedKFold
 from svmopt.io.examples import CLASSIFICATION, REGRESSION, Examples
 from svmopt.io.rows.duplicates import copy_groups
 from svmopt.io.table import listed
-from svmopt_solvers.arrays import IntArray
-from svmopt_solvers.errors import InputError
+from svmopt_solvers.runtime.arrays import IntArray
+from svmopt_solvers.runtime.errors import InputError
 
 ONE_FOLD_ABOVE = 20_000
 """With more rows, one held-out fold gives a score as steady as all folds of a smaller file."""

@@ -14,8 +14,8 @@ from svmopt.io.libsvm.kernel_file import KernelColumns
 from svmopt.io.preparation import Preparation, Scaling
 from svmopt.kernels import RBF, Linear, Polynomial, Precomputed, Sigmoid
 from svmopt.training.scores import Score
-from svmopt_solvers.errors import InputError
 from svmopt_solvers.forms.results import Certificate, Status
+from svmopt_solvers.runtime.errors import InputError
 
 # These names, their fields' names and Preparation's fitted attributes are part of the file format.
 _PARTS = (Schema, Column, Preparation, KernelColumns, Scaling, Score, Certificate)

@@ -14,8 +14,8 @@ from svmopt.estimators.shared.kernel_choice import scaled_gamma
 from svmopt.io.examples import CLASSIFICATION, Examples
 from svmopt.io.libsvm.kernel_file import is_precomputed
 from svmopt.training.scores import deal_folds, fold_groups, strata
-from svmopt_solvers.arrays import IntArray
-from svmopt_solvers.errors import InputError
+from svmopt_solvers.runtime.arrays import IntArray
+from svmopt_solvers.runtime.errors import InputError
 
 MOST_ROWS = 5000
 _ROUGH_TOL = 1e-3  # enough to rank candidates; the final fit has the user's tolerance

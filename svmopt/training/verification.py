@@ -22,10 +22,10 @@ from svmopt.training.fitting import rows_to_fit, targets_to_fit
 from svmopt.training.matching import assign, identities, spread
 from svmopt.training.model import Model
 from svmopt.training.model_file import load
-from svmopt_solvers.arrays import FloatArray, IntArray, Matrix
 from svmopt_solvers.certificate.sums import summed_certificate
-from svmopt_solvers.errors import InputError
 from svmopt_solvers.forms.results import Certificate, html_table, text_table
+from svmopt_solvers.runtime.arrays import FloatArray, IntArray, Matrix
+from svmopt_solvers.runtime.errors import InputError
 
 
 @dataclass(frozen=True, repr=False)

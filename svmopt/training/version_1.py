@@ -9,7 +9,7 @@ from svmopt.estimators.shared.layout import from_layout
 from svmopt.problems.models import Boundary, Classifier, DecisionFunction, Regressor, Sphere
 from svmopt.training.file_schema import Document, fit_section, model_section
 from svmopt.training.state import Arrays, decode_each
-from svmopt_solvers.arrays import dense
+from svmopt_solvers.runtime.arrays import dense
 
 
 def migrated(manifest: dict[str, Any], arrays: Arrays) -> Document:

@@ -5,12 +5,12 @@ import pytest
 from scipy import sparse
 
 from svmopt import kernels
-from svmopt_solvers.errors import InputError
 from svmopt_solvers.gram.build import kernel_matrix
 from svmopt_solvers.gram.features import features_of
 from svmopt_solvers.gram.matrix import first_equal_rows
 from svmopt_solvers.gram.operator import RowGram
 from svmopt_solvers.gram.stored import StoredMatrix
+from svmopt_solvers.runtime.errors import InputError
 from svmopt_solvers.runtime.machine import limit_threads
 
 

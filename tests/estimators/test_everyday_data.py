@@ -8,7 +8,7 @@ from sklearn import config_context, get_config, svm
 from sklearn.model_selection import GridSearchCV
 
 from svmopt import SVC, SVDD, SVR, InputError, PathSearchCV, TransductiveSVC, kernels, problems, solve
-from svmopt_solvers.errors import NoModelError
+from svmopt_solvers.runtime.errors import NoModelError
 
 X = np.random.default_rng(0).normal(size=(120, 3))
 Y = (X[:, 0] + X[:, 1] ** 2 > 1).astype(int)

@@ -11,7 +11,7 @@ from sklearn.preprocessing import scale
 
 import svmopt
 from svmopt import SVC, SVDD, SVR, InputError, kernels, problems, solve
-from svmopt_solvers.arrays import dense
+from svmopt_solvers.runtime.arrays import dense
 
 X, CLASSES = scale(load_wine().data), load_wine().target
 TARGETS = {"two": CLASSES == 1, "three": CLASSES, "number": X[:, 0] * X[:, 1], "none": None}

@@ -9,7 +9,7 @@ from sklearn.svm import SVC, SVR, OneClassSVM
 
 from svmopt.experiment.running.fitting import fit
 from svmopt.experiment.running.scoring import assess
-from svmopt_solvers.errors import UnsupportedError
+from svmopt_solvers.runtime.errors import UnsupportedError
 
 
 def jobs(lab, case, top='solvers = ["smo"]'):

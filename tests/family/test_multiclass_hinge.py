@@ -8,8 +8,8 @@ from sklearn.datasets import make_blobs
 
 from svmopt import InputError, kernels, problems, solve
 from svmopt.problems.sample import Sample
-from svmopt_solvers.arrays import dense
 from svmopt_solvers.gram import contrast
+from svmopt_solvers.runtime.arrays import dense
 
 X, y = make_blobs(40, 3, centers=4, cluster_std=4, random_state=1)
 X = X / 4

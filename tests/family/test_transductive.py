@@ -8,8 +8,8 @@ from sklearn.svm import SVC
 
 from svmopt import InputError, kernels, problems, solve
 from svmopt.io.formats.libsvm_text import read_libsvm
-from svmopt_solvers.arrays import dense
 from svmopt_solvers.gram.mean import MeanGram
+from svmopt_solvers.runtime.arrays import dense
 
 METHODS = ["switching", "cccp"]
 RBF = kernels.RBF(0.5)

@@ -10,7 +10,7 @@ from svmopt.io.examples import read_examples, read_examples_like
 from svmopt.io.formats.libsvm_text import read_libsvm
 from svmopt.io.preparation import Preparation
 from svmopt.io.storage import compression
-from svmopt_solvers.errors import InputError
+from svmopt_solvers.runtime.errors import InputError
 
 CLEAN = b"1 1:0.5 3:2\n-1 2:1.5\n1\n"
 DENSE = [[0.5, 0, 2], [0, 1.5, 0], [0, 0, 0]]

@@ -12,7 +12,7 @@ from svmopt.io.examples import read_examples, read_examples_like
 from svmopt.io.preparation import Preparation
 from svmopt.io.rows.extremes import extreme_values
 from svmopt.io.table import ReadOptions
-from svmopt_solvers.errors import InputError
+from svmopt_solvers.runtime.errors import InputError
 
 HEADER = "area,région,height,load\n"
 ROWS = """\

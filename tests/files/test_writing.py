@@ -4,7 +4,7 @@ import openpyxl
 import pytest
 
 from svmopt.io.storage.writing import replacing, write_atomically, write_csv, write_table
-from svmopt_solvers.errors import InputError
+from svmopt_solvers.runtime.errors import InputError
 
 
 def test_a_failed_write_leaves_the_old_file(tmp_path):

@@ -8,8 +8,8 @@ from awkward.programs import trial
 from svmopt import solve
 from svmopt.kernels import RBF
 from svmopt.problems import CSVC, QP
-from svmopt_solvers.errors import InputError, NoModelError, UnsupportedError
 from svmopt_solvers.forms.solver import Iterate
+from svmopt_solvers.runtime.errors import InputError, NoModelError, UnsupportedError
 
 inf = np.inf
 

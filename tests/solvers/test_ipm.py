@@ -6,11 +6,11 @@ from scipy import sparse
 
 from reference import ROWS, reference_problem
 from svmopt import kernels, problems, solve
-from svmopt_solvers.errors import UnsupportedError
 from svmopt_solvers.linalg import cholesky, partial_cholesky
 from svmopt_solvers.methods.ipm import ipm, screening
 from svmopt_solvers.methods.ipm.cost import choose_path, needed_bytes
 from svmopt_solvers.polish import free_set
+from svmopt_solvers.runtime.errors import UnsupportedError
 
 
 def blobs(n=120, d=2, distance=1.0, seed=0):

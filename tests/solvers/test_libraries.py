@@ -9,8 +9,8 @@ import pytest
 
 from reference import reference_problem
 from svmopt import kernels, problems, solve
-from svmopt_solvers.errors import InputError, UnsupportedError
 from svmopt_solvers.external import runs
+from svmopt_solvers.runtime.errors import InputError, UnsupportedError
 
 LIBRARIES = ["cvxpy", "osqp", "piqp", "cvxopt"]
 

@@ -17,7 +17,7 @@ from svmopt.baselines import (
 )
 from svmopt.baselines.elman import ElmanWeights, real_time, through_time
 from svmopt.baselines.perceptron import ACTIVATIONS
-from svmopt_solvers.errors import InputError
+from svmopt_solvers.runtime.errors import InputError
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 

@@ -5,9 +5,9 @@ from math import sqrt
 import numpy as np
 from scipy import sparse
 
-from svmopt_solvers.arrays import EPSILON, FloatArray, dot, largest
 from svmopt_solvers.forms.qp import StandardForm
 from svmopt_solvers.gram.operator import Gram, RowGram
+from svmopt_solvers.runtime.arrays import EPSILON, FloatArray, dot, largest
 
 VANISHING = 1e-7
 """Σβφ counts as 0 below this fraction of Σ|β|‖φ‖. Its square is near the rounding of βᵀGβ."""

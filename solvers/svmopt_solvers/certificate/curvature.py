@@ -9,11 +9,11 @@ from math import inf
 
 import numpy as np
 
-from svmopt_solvers.arrays import FloatArray, dot
 from svmopt_solvers.certificate.logistic import LogisticForm, LogisticPoint
 from svmopt_solvers.forms.qp import StandardForm
 from svmopt_solvers.forms.results import Point
 from svmopt_solvers.gram.convexity import FACTORISED_ROWS, can_factorise, is_definite_with
+from svmopt_solvers.runtime.arrays import FloatArray, dot
 
 
 def hidden_gap(form: StandardForm | LogisticForm, point: Point, shift: float, budget: float) -> float:

@@ -4,9 +4,9 @@ from math import inf
 
 import numpy as np
 
-from svmopt_solvers.arrays import FloatArray, dot
 from svmopt_solvers.certificate.primal import best_multipliers, gap_terms
 from svmopt_solvers.forms.qp import StandardForm
+from svmopt_solvers.runtime.arrays import FloatArray, dot
 
 
 def estimate_gap(form: StandardForm, beta: FloatArray, product: FloatArray) -> float:

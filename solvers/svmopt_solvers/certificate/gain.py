@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from svmopt_solvers.arrays import dot, largest
 from svmopt_solvers.certificate.primal import best_multipliers, gap_terms
 from svmopt_solvers.forms.qp import StandardForm
 from svmopt_solvers.forms.results import Point
+from svmopt_solvers.runtime.arrays import dot, largest
 
 _LEAST_CAP = 100
 """The gain may always count for this multiple of ½‖w‖²."""

@@ -13,10 +13,10 @@ from math import inf, isfinite, log, sqrt
 import numpy as np
 from scipy.special import entr, expit
 
-from svmopt_solvers.arrays import EPSILON, FloatArray, dot
 from svmopt_solvers.forms.results import Certificate, Point
 from svmopt_solvers.forms.solver import Iterate
 from svmopt_solvers.gram.operator import Gram
+from svmopt_solvers.runtime.arrays import EPSILON, FloatArray, dot
 
 
 @dataclass(frozen=True, eq=False)

@@ -4,8 +4,8 @@ from math import ceil
 
 import numpy as np
 
-from svmopt_solvers.arrays import EPSILON, FloatArray, dot
 from svmopt_solvers.forms.qp import StandardForm
+from svmopt_solvers.runtime.arrays import EPSILON, FloatArray, dot
 
 _SELECT_FROM = 1000
 """From this many equal weights on, selecting a quantile is quicker than sorting."""

@@ -5,8 +5,8 @@ The solver and the certificate share the compiled kernel code, so they would agr
 
 import numpy as np
 
-from svmopt_solvers.arrays import EPSILON, FloatArray, largest
 from svmopt_solvers.gram.operator import Gram
+from svmopt_solvers.runtime.arrays import EPSILON, FloatArray, largest
 
 _SCORES = 3
 

@@ -10,7 +10,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from svmopt_solvers.arrays import EPSILON, FloatArray, dot, largest
 from svmopt_solvers.certificate.cancellation import cancels, why_inseparable
 from svmopt_solvers.certificate.primal import (
     best_multipliers,
@@ -18,11 +17,12 @@ from svmopt_solvers.certificate.primal import (
     primal_value,
     widest_margin_multipliers,
 )
-from svmopt_solvers.errors import InputError
 from svmopt_solvers.forms.projection import make_feasible
 from svmopt_solvers.forms.qp import StandardForm
 from svmopt_solvers.forms.results import Certificate, Point, Status
 from svmopt_solvers.forms.solver import Iterate
+from svmopt_solvers.runtime.arrays import EPSILON, FloatArray, dot, largest
+from svmopt_solvers.runtime.errors import InputError
 
 
 @dataclass(frozen=True)

@@ -6,10 +6,10 @@ from math import inf
 from numbers import Real
 from typing import Any, Literal
 
-from svmopt_solvers.arrays import FloatArray
-from svmopt_solvers.errors import InputError, check_whole
 from svmopt_solvers.forms.results import Point, Progress
 from svmopt_solvers.forms.solver import Iterate, WarmStart
+from svmopt_solvers.runtime.arrays import FloatArray
+from svmopt_solvers.runtime.errors import InputError, check_whole
 
 
 @dataclass(frozen=True)

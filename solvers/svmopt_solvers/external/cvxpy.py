@@ -8,13 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from svmopt_solvers.arrays import FloatArray
-from svmopt_solvers.errors import UnsupportedError, unknown_name
 from svmopt_solvers.external.program import Inequalities, Side, as_program, program_bytes
 from svmopt_solvers.external.runs import LibraryRun, tightening_runs
 from svmopt_solvers.external.silence import silenced
 from svmopt_solvers.forms.qp import GeneralQP, StandardForm
 from svmopt_solvers.forms.solver import Hints, Iterates, solver
+from svmopt_solvers.runtime.arrays import FloatArray
+from svmopt_solvers.runtime.errors import UnsupportedError, unknown_name
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,6 @@ from dataclasses import replace
 import numpy as np
 from scipy import sparse
 
-from svmopt_solvers.arrays import Matrix
 from svmopt_solvers.certificate.general import GeneralJudge
 from svmopt_solvers.external.program import Answer, as_program, program_bytes
 from svmopt_solvers.external.runs import LOOSEST, TIGHTEST
@@ -13,6 +12,7 @@ from svmopt_solvers.external.silence import silenced
 from svmopt_solvers.forms.qp import GeneralQP, StandardForm
 from svmopt_solvers.forms.solver import Hints, Iterates, solver
 from svmopt_solvers.methods.ipm import proof_of_no_optimum
+from svmopt_solvers.runtime.arrays import Matrix
 
 _CHUNK = 200
 """OSQP adapts its step size ρ every 50 iterations of one call, so a chunk must be several times that."""

@@ -3,11 +3,11 @@
 import numpy as np
 from scipy import sparse
 
-from svmopt_solvers.arrays import dense
 from svmopt_solvers.external.program import Answer, as_program, program_bytes
 from svmopt_solvers.external.runs import LibraryRun, missing_extra, tightening_runs
 from svmopt_solvers.forms.qp import GeneralQP, StandardForm
 from svmopt_solvers.forms.solver import Hints, Iterates, solver
+from svmopt_solvers.runtime.arrays import dense
 
 
 @solver(

@@ -7,9 +7,9 @@ from typing import Literal
 import numpy as np
 from scipy import sparse
 
-from svmopt_solvers.arrays import FloatArray, Matrix
 from svmopt_solvers.forms.qp import GeneralQP, StandardForm
 from svmopt_solvers.forms.solver import Iterate
+from svmopt_solvers.runtime.arrays import FloatArray, Matrix
 
 Side = Literal["auto", "primal", "dual"]
 

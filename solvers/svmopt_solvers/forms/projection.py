@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from svmopt_solvers.arrays import EPSILON, BoolArray, FloatArray, IntArray
 from svmopt_solvers.forms.qp import StandardForm
+from svmopt_solvers.runtime.arrays import EPSILON, BoolArray, FloatArray, IntArray
 from svmopt_solvers.runtime.jit import jit
 
 _ROUNDING = 16 * EPSILON

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from svmopt_solvers.arrays import FloatArray, IntArray, Matrix
-from svmopt_solvers.errors import InputError
 from svmopt_solvers.gram.operator import Gram
+from svmopt_solvers.runtime.arrays import FloatArray, IntArray, Matrix
+from svmopt_solvers.runtime.errors import InputError
 from svmopt_solvers.runtime.forks import cached_property
 
 

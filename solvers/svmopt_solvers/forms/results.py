@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any
 
-from svmopt_solvers.arrays import FloatArray
 from svmopt_solvers.gram.convexity import Convexity
+from svmopt_solvers.runtime.arrays import FloatArray
 
 
 class Status(StrEnum):

@@ -14,10 +14,10 @@ from dataclasses import dataclass, field
 from math import inf
 from typing import Any, Literal, TypeAlias, get_args, get_origin
 
-from svmopt_solvers.arrays import FloatArray
-from svmopt_solvers.errors import InputError, unknown_name
 from svmopt_solvers.forms.qp import StandardForm
 from svmopt_solvers.forms.results import Point
+from svmopt_solvers.runtime.arrays import FloatArray
+from svmopt_solvers.runtime.errors import InputError, unknown_name
 from svmopt_solvers.runtime.forks import cached_property
 from svmopt_solvers.runtime.memory import memory_shortage
 

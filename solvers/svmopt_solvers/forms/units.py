@@ -6,8 +6,8 @@ from typing import Self
 import numpy as np
 from scipy import sparse
 
-from svmopt_solvers.arrays import FloatArray, Matrix, column_magnitudes, largest
 from svmopt_solvers.forms.qp import GeneralQP
+from svmopt_solvers.runtime.arrays import FloatArray, Matrix, column_magnitudes, largest
 
 _PASSES = 6
 _NOISE = 1e-13

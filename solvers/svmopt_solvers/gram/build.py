@@ -1,13 +1,13 @@
 """Choose how a kernel matrix is computed."""
 
-from svmopt_solvers.arrays import Matrix, dense, largest
-from svmopt_solvers.errors import InputError
 from svmopt_solvers.gram.convexity import asymmetry
 from svmopt_solvers.gram.kernels import Kernel, Linear, Precomputed
 from svmopt_solvers.gram.linear import LinearMatrix
 from svmopt_solvers.gram.matrix import KernelMatrix
 from svmopt_solvers.gram.stored import StoredMatrix
 from svmopt_solvers.gram.tiled import TiledKernel, tiled_matrix
+from svmopt_solvers.runtime.arrays import Matrix, dense, largest
+from svmopt_solvers.runtime.errors import InputError
 
 LARGEST_KERNEL_VALUE = 1e100
 """Beyond this, squares and sums of kernel values overflow."""

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from svmopt_solvers.arrays import FloatArray, IntArray, Precision
 from svmopt_solvers.gram.operator import Gram
 from svmopt_solvers.gram.stored import combine_rows, gather
+from svmopt_solvers.runtime.arrays import FloatArray, IntArray, Precision
 from svmopt_solvers.runtime.forks import cached_property
 from svmopt_solvers.runtime.memory import affordable
 

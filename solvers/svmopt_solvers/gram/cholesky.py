@@ -5,8 +5,8 @@ from collections.abc import Callable
 import numpy as np
 from scipy.linalg import lapack, solve_triangular
 
-from svmopt_solvers.arrays import FloatArray, IntArray
-from svmopt_solvers.errors import UnsupportedError
+from svmopt_solvers.runtime.arrays import FloatArray, IntArray
+from svmopt_solvers.runtime.errors import UnsupportedError
 from svmopt_solvers.runtime.memory import memory_shortage
 
 _CANDIDATES = 128

@@ -3,13 +3,13 @@
 import numpy as np
 from scipy import sparse
 
-from svmopt_solvers.arrays import FloatArray, IntArray, Matrix, Precision
 from svmopt_solvers.gram.cholesky import pivoted_cholesky
 from svmopt_solvers.gram.features import Features, features_of
 from svmopt_solvers.gram.linear import LinearMatrix
 from svmopt_solvers.gram.matrix import KernelMatrix
 from svmopt_solvers.gram.operator import Gram
 from svmopt_solvers.gram.shift import stored_by_density
+from svmopt_solvers.runtime.arrays import FloatArray, IntArray, Matrix, Precision
 from svmopt_solvers.runtime.forks import cached_property
 from svmopt_solvers.runtime.jit import jit
 

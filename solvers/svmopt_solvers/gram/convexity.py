@@ -9,10 +9,10 @@ from typing import Protocol
 
 import numpy as np
 
-from svmopt_solvers.arrays import EPSILON, FloatArray, IntArray, largest
-from svmopt_solvers.errors import InputError
 from svmopt_solvers.linalg.cholesky import factor_in_place
 from svmopt_solvers.linalg.lanczos import ritz_values
+from svmopt_solvers.runtime.arrays import EPSILON, FloatArray, IntArray, largest
+from svmopt_solvers.runtime.errors import InputError
 from svmopt_solvers.runtime.forks import cached_property
 from svmopt_solvers.runtime.memory import memory_shortage
 

@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from svmopt_solvers.arrays import FloatArray, IntArray, Matrix, dense
 from svmopt_solvers.gram.build import kernel_matrix
 from svmopt_solvers.gram.kernels import Kernel, Precomputed
 from svmopt_solvers.gram.matrix import KernelMatrix
+from svmopt_solvers.runtime.arrays import FloatArray, IntArray, Matrix, dense
 from svmopt_solvers.runtime.forks import cached_property
 
 

@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from svmopt_solvers.arrays import FloatArray, IntArray, Matrix, column_magnitudes
-from svmopt_solvers.errors import InputError
 from svmopt_solvers.gram import row_sums
 from svmopt_solvers.runtime import costs
+from svmopt_solvers.runtime.arrays import FloatArray, IntArray, Matrix, column_magnitudes
+from svmopt_solvers.runtime.errors import InputError
 from svmopt_solvers.runtime.forks import cached_property
 from svmopt_solvers.runtime.machine import serial_blas, split_across_threads
 from svmopt_solvers.runtime.rows import Rows, rows_of

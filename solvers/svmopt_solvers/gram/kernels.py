@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from svmopt_solvers.arrays import FloatArray, Matrix, dense, squared_norms
-from svmopt_solvers.errors import InputError
+from svmopt_solvers.runtime.arrays import FloatArray, Matrix, dense, squared_norms
+from svmopt_solvers.runtime.errors import InputError
 
 _UNDERFLOW = -700  # Below this, exp is 0 for our purposes, and many times slower.
 _FEW_ROWS, _FEW_ENTRIES = 4, 2**17

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from svmopt_solvers.arrays import FloatArray, IntArray, Matrix, Precision, dense, squared_norms
 from svmopt_solvers.gram.features import features_of
 from svmopt_solvers.gram.kernels import Linear
 from svmopt_solvers.gram.matrix import KernelMatrix, first_equal_rows
 from svmopt_solvers.gram.shift import shifted, stored_by_density, typical_row
 from svmopt_solvers.runtime import costs
+from svmopt_solvers.runtime.arrays import FloatArray, IntArray, Matrix, Precision, dense, squared_norms
 from svmopt_solvers.runtime.forks import cached_property
 
 

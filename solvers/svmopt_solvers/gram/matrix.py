@@ -3,10 +3,10 @@
 import numpy as np
 from scipy import sparse
 
-from svmopt_solvers.arrays import FloatArray, IntArray, Matrix, Precision, largest, squared_norms
 from svmopt_solvers.gram.convexity import Convexity, Evidence, examine
 from svmopt_solvers.gram.kernels import RBF, Kernel, Linear, Polynomial, Precomputed, Sigmoid
 from svmopt_solvers.runtime import costs
+from svmopt_solvers.runtime.arrays import FloatArray, IntArray, Matrix, Precision, largest, squared_norms
 from svmopt_solvers.runtime.forks import cached_property
 
 _PIECE = 1024

@@ -5,10 +5,10 @@ from typing import Self
 import numpy as np
 from scipy import sparse
 
-from svmopt_solvers.arrays import FloatArray, IntArray, Precision, dot
 from svmopt_solvers.gram.features import Features, features_of
 from svmopt_solvers.gram.matrix import KernelMatrix
 from svmopt_solvers.gram.operator import Gram, RowGram
+from svmopt_solvers.runtime.arrays import FloatArray, IntArray, Precision, dot
 from svmopt_solvers.runtime.forks import cached_property
 
 

@@ -5,11 +5,11 @@ from typing import Self
 
 import numpy as np
 
-from svmopt_solvers.arrays import FloatArray, IntArray, Matrix, Precision
 from svmopt_solvers.gram.cholesky import pivoted_cholesky
 from svmopt_solvers.gram.features import Features, features_of
 from svmopt_solvers.gram.linear import LinearMatrix
 from svmopt_solvers.gram.matrix import KernelMatrix
+from svmopt_solvers.runtime.arrays import FloatArray, IntArray, Matrix, Precision
 from svmopt_solvers.runtime.forks import cached_property
 
 _WORTH_COMPARING = 500

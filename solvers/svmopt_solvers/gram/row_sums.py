@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from svmopt_solvers.arrays import FloatArray, IntArray
+from svmopt_solvers.runtime.arrays import FloatArray, IntArray
 from svmopt_solvers.runtime.jit import jit
 from svmopt_solvers.runtime.rows import Rows, add_row, row_dot
 

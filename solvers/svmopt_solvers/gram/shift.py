@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import sparse
 
-from svmopt_solvers.arrays import FloatArray, Matrix, dense, dot
+from svmopt_solvers.runtime.arrays import FloatArray, Matrix, dense, dot
 
 _SAMPLE = 127
 _DENSE_FROM = 0.3

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from svmopt_solvers.arrays import FloatArray, IntArray, Matrix, Precision
 from svmopt_solvers.gram.kernels import Function, Kernel
 from svmopt_solvers.gram.matrix import KernelMatrix
 from svmopt_solvers.runtime import costs
+from svmopt_solvers.runtime.arrays import FloatArray, IntArray, Matrix, Precision
 from svmopt_solvers.runtime.forks import cached_property
 from svmopt_solvers.runtime.jit import jit
 from svmopt_solvers.runtime.machine import split_across_threads

@@ -8,12 +8,20 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from svmopt_solvers.arrays import FloatArray, IntArray, Matrix, Precision, dense, largest, squared_norms
 from svmopt_solvers.gram.kernels import RBF, Polynomial, Sigmoid
 from svmopt_solvers.gram.matrix import KernelMatrix, first_equal_rows
 from svmopt_solvers.gram.shift import density, shifted, typical_row
 from svmopt_solvers.gram.tiles import EXPONENTIAL, TANH, SparseRows, link_in_place, sparse_tiles
 from svmopt_solvers.runtime import costs
+from svmopt_solvers.runtime.arrays import (
+    FloatArray,
+    IntArray,
+    Matrix,
+    Precision,
+    dense,
+    largest,
+    squared_norms,
+)
 from svmopt_solvers.runtime.forks import cached_property
 from svmopt_solvers.runtime.machine import serial_blas, split_across_threads, thread_count
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from svmopt_solvers.arrays import FloatArray, IntArray
+from svmopt_solvers.runtime.arrays import FloatArray, IntArray
 from svmopt_solvers.runtime.jit import inlined, jit
 from svmopt_solvers.runtime.lanes import WIDE_LANE_BYTES, Lanes, exp2, filled, if_greater, load_wide, store
 

@@ -9,8 +9,8 @@ from typing import Self
 
 import numpy as np
 
-from svmopt_solvers.arrays import EPSILON, BoolArray, FloatArray, IntArray, largest
 from svmopt_solvers.linalg.cholesky import Cholesky
+from svmopt_solvers.runtime.arrays import EPSILON, BoolArray, FloatArray, IntArray, largest
 from svmopt_solvers.runtime.forks import cached_property
 from svmopt_solvers.runtime.jit import jit
 

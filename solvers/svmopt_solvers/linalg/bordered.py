@@ -4,8 +4,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from svmopt_solvers.arrays import FloatArray
 from svmopt_solvers.linalg.cholesky import Cholesky
+from svmopt_solvers.runtime.arrays import FloatArray
 
 _PASSES = 3
 """The passes after the first refine the solution, and cost only O(n)."""

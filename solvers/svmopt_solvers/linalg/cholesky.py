@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 from scipy.linalg import get_blas_funcs, get_lapack_funcs
 
-from svmopt_solvers.arrays import FloatArray
+from svmopt_solvers.runtime.arrays import FloatArray
 
 _FLOPS_PER_CALL = 2.5e10
 """Ctrl-C is heard only between calls to LAPACK, so none may be longer than this."""

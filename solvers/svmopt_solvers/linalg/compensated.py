@@ -9,7 +9,7 @@ from typing import Self
 import numpy as np
 from scipy import sparse
 
-from svmopt_solvers.arrays import FloatArray, IntArray, Matrix
+from svmopt_solvers.runtime.arrays import FloatArray, IntArray, Matrix
 from svmopt_solvers.runtime.jit import inlined, jit
 
 

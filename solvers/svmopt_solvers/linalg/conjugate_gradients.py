@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from svmopt_solvers.arrays import FloatArray, dot
+from svmopt_solvers.runtime.arrays import FloatArray, dot
 
 Operator = Callable[[FloatArray], FloatArray]
 

@@ -9,7 +9,7 @@ from scipy import sparse
 from scipy.linalg import lapack
 from scipy.sparse.linalg import splu
 
-from svmopt_solvers.arrays import FloatArray, Matrix, dense, largest
+from svmopt_solvers.runtime.arrays import FloatArray, Matrix, dense, largest
 
 HELD = 1e200
 """Stands in for an infinite diagonal entry, which holds its variable in place."""

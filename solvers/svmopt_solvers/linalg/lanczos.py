@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 import numpy as np
 from scipy.linalg import eigh_tridiagonal
 
-from svmopt_solvers.arrays import FloatArray, dot, largest
+from svmopt_solvers.runtime.arrays import FloatArray, dot, largest
 
 
 def ritz_values(

@@ -4,8 +4,8 @@ from typing import Protocol
 
 import numpy as np
 
-from svmopt_solvers.arrays import FloatArray
 from svmopt_solvers.linalg.cholesky import Cholesky
+from svmopt_solvers.runtime.arrays import FloatArray
 
 _REFINEMENTS = 3
 

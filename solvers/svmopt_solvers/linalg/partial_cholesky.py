@@ -8,8 +8,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.linalg import blas
 
-from svmopt_solvers.arrays import FloatArray, IntArray, dot, largest
 from svmopt_solvers.linalg.cholesky import Cholesky
+from svmopt_solvers.runtime.arrays import FloatArray, IntArray, dot, largest
 from svmopt_solvers.runtime.jit import jit
 
 

@@ -15,7 +15,6 @@ from typing import Any
 
 import numpy as np
 
-from svmopt_solvers.arrays import FloatArray, dot
 from svmopt_solvers.certificate.logistic import LogisticForm
 from svmopt_solvers.forms.projection import free_mask
 from svmopt_solvers.forms.qp import GeneralQP, StandardForm
@@ -31,6 +30,7 @@ from svmopt_solvers.presolve.duplicates import MergedDuplicates
 from svmopt_solvers.presolve.reduction import Reduction
 from svmopt_solvers.presolve.wild_targets import ClippedTargets
 from svmopt_solvers.runtime import costs
+from svmopt_solvers.runtime.arrays import FloatArray, dot
 from svmopt_solvers.runtime.memory import memory_shortage
 
 

@@ -5,10 +5,10 @@ from contextlib import closing
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from svmopt_solvers.arrays import FloatArray
-from svmopt_solvers.errors import InputError
 from svmopt_solvers.forms.solver import Hints, Iterate, Iterates, Solver
 from svmopt_solvers.presolve.reduction import Reduction
+from svmopt_solvers.runtime.arrays import FloatArray
+from svmopt_solvers.runtime.errors import InputError
 
 
 @dataclass(frozen=True)

@@ -9,12 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from svmopt_solvers.arrays import EPSILON, FloatArray, IntArray, dense, dot, largest
 from svmopt_solvers.forms.projection import free_mask, restore_sums
 from svmopt_solvers.forms.qp import StandardForm
 from svmopt_solvers.forms.solver import Iterate
 from svmopt_solvers.gram.operator import RowGram
 from svmopt_solvers.linalg.active_set import Face, FeatureFace, descend
+from svmopt_solvers.runtime.arrays import EPSILON, FloatArray, IntArray, dense, dot, largest
 from svmopt_solvers.runtime.memory import memory_shortage
 
 

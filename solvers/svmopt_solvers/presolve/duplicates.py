@@ -5,12 +5,12 @@ from typing import Self
 
 import numpy as np
 
-from svmopt_solvers.arrays import FloatArray, IntArray
 from svmopt_solvers.forms.qp import StandardForm
 from svmopt_solvers.forms.results import Point
 from svmopt_solvers.forms.solver import Iterate, WarmStart
 from svmopt_solvers.gram.operator import RowGram
 from svmopt_solvers.presolve.reduction import Reduction
+from svmopt_solvers.runtime.arrays import FloatArray, IntArray
 from svmopt_solvers.runtime.jit import jit
 
 _WORTH_MERGING = 0.9

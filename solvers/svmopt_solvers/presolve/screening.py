@@ -8,12 +8,12 @@ from dataclasses import replace
 import numpy as np
 from scipy import sparse
 
-from svmopt_solvers.arrays import BoolArray, FloatArray, IntArray, Matrix
 from svmopt_solvers.forms.qp import StandardForm
 from svmopt_solvers.forms.solver import Iterate
 from svmopt_solvers.gram.linear import LinearMatrix
 from svmopt_solvers.gram.operator import RowGram
 from svmopt_solvers.presolve.reduction import Reduction
+from svmopt_solvers.runtime.arrays import BoolArray, FloatArray, IntArray, Matrix
 
 
 def can_screen(form: StandardForm) -> bool:

@@ -5,10 +5,10 @@ from typing import Self
 
 import numpy as np
 
-from svmopt_solvers.arrays import dot
 from svmopt_solvers.forms.qp import StandardForm
 from svmopt_solvers.forms.results import Point
 from svmopt_solvers.presolve.reduction import Reduction
+from svmopt_solvers.runtime.arrays import dot
 
 _WILD = 100
 """A target is wild beyond this multiple of the typical one."""

@@ -6,7 +6,7 @@ They are constants, not measurements, so that a run takes the same path on every
 import numpy as np
 from scipy import sparse
 
-from svmopt_solvers.arrays import Matrix
+from svmopt_solvers.runtime.arrays import Matrix
 
 FLOP = 3e-11
 """Seconds per floating-point operation in a large matrix product or factorisation."""

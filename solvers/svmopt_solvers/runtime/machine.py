@@ -10,7 +10,7 @@ from itertools import pairwise
 from numbers import Integral
 from typing import Any
 
-from svmopt_solvers.errors import InputError
+from svmopt_solvers.runtime.errors import InputError
 from svmopt_solvers.runtime.forks import ForkSafeLock, at_fork
 
 _thread_limit: ContextVar[int | None] = ContextVar("thread_limit", default=None)

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from svmopt_solvers.arrays import FloatArray, IntArray, Matrix
+from svmopt_solvers.runtime.arrays import FloatArray, IntArray, Matrix
 from svmopt_solvers.runtime.jit import compiled, inlined
 from svmopt_solvers.runtime.lanes import prefetch
 

@@ -18,7 +18,7 @@ from svmopt.estimators.search.trials import Fold, Trial, Trials
 from svmopt.estimators.shared.base import KernelEstimator
 from svmopt.estimators.shared.inputs import compares_objects
 from svmopt.estimators.shared.path import Path, SharedKernels
-from svmopt_solvers.errors import InputError
+from svmopt_solvers.runtime.errors import InputError
 from svmopt_solvers.runtime.machine import limit_threads
 from svmopt_solvers.runtime.tasks import side_by_side
 

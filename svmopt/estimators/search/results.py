@@ -8,7 +8,7 @@ import numpy as np
 from sklearn.exceptions import FitFailedWarning
 
 from svmopt.estimators.search.trials import Trial
-from svmopt_solvers.errors import InputError
+from svmopt_solvers.runtime.errors import InputError
 
 
 def cv_results(

@@ -12,8 +12,8 @@ from sklearn.metrics import check_scoring
 from sklearn.utils import get_tags
 
 from svmopt.estimators.shared.inputs import row_count, take_rows
-from svmopt_solvers.arrays import IntArray
-from svmopt_solvers.errors import InputError
+from svmopt_solvers.runtime.arrays import IntArray
+from svmopt_solvers.runtime.errors import InputError
 
 
 class Fold:

@@ -11,10 +11,10 @@ from sklearn.exceptions import NotFittedError
 from svmopt.estimators.shared.layout import packed, pair_sizes, published, unpacked
 from svmopt.problems.models import DecisionFunction
 from svmopt.problems.validation import check_vector
-from svmopt_solvers.arrays import FloatArray, IntArray
 from svmopt_solvers.certificate.sums import summed_certificate
-from svmopt_solvers.errors import InputError
 from svmopt_solvers.forms.results import Certificate, Status
+from svmopt_solvers.runtime.arrays import FloatArray, IntArray
+from svmopt_solvers.runtime.errors import InputError
 
 
 class FittedAttributes:

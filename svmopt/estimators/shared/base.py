@@ -21,11 +21,11 @@ from svmopt.problems.sample import Sample
 from svmopt.problems.solution import Solution
 from svmopt.problems.validation import check_matrix, check_positive, check_weights
 from svmopt.solving import find_solver, solve
-from svmopt_solvers.arrays import FloatArray, IntArray, Matrix
 from svmopt_solvers.certificate.sums import Summary
-from svmopt_solvers.errors import InputError, check_whole
 from svmopt_solvers.forms.results import Progress, Status
 from svmopt_solvers.gram.kernels import Function, Precomputed
+from svmopt_solvers.runtime.arrays import FloatArray, IntArray, Matrix
+from svmopt_solvers.runtime.errors import InputError, check_whole
 from svmopt_solvers.runtime.machine import limit_threads
 
 if TYPE_CHECKING:

@@ -8,8 +8,8 @@ from scipy.special import expit
 
 from svmopt.problems.models import DecisionFunction
 from svmopt.problems.parts import Part
-from svmopt_solvers.arrays import BoolArray, FloatArray, IntArray, Matrix, dense, dot
-from svmopt_solvers.errors import InputError, UnsupportedError
+from svmopt_solvers.runtime.arrays import BoolArray, FloatArray, IntArray, Matrix, dense, dot
+from svmopt_solvers.runtime.errors import InputError, UnsupportedError
 
 FOLDS = 5
 

@@ -18,8 +18,8 @@ from svmopt.problems.models import Classifier, DecisionFunction
 from svmopt.problems.parts import Part, SumOfProblems
 from svmopt.problems.validation import check_labels, check_positive, check_weights, one_per_row
 from svmopt.solving import solve
-from svmopt_solvers.arrays import FloatArray, IntArray, Matrix
-from svmopt_solvers.errors import InputError, unknown_name
+from svmopt_solvers.runtime.arrays import FloatArray, IntArray, Matrix
+from svmopt_solvers.runtime.errors import InputError, unknown_name
 from svmopt_solvers.runtime.machine import limit_threads
 from svmopt_solvers.runtime.tasks import side_by_side
 

@@ -9,9 +9,9 @@ from scipy import sparse
 from sklearn.utils.validation import check_random_state, column_or_1d, validate_data
 
 from svmopt.problems.validation import check_labels, check_matrix, with_gaps_kept
-from svmopt_solvers.arrays import IntArray, Matrix
-from svmopt_solvers.errors import InputError
 from svmopt_solvers.gram.kernels import Kernel
+from svmopt_solvers.runtime.arrays import IntArray, Matrix
+from svmopt_solvers.runtime.errors import InputError
 
 Labels: TypeAlias = np.ndarray[Any, Any]
 

@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from svmopt_solvers.arrays import FloatArray, Matrix, dot, squared_norms
-from svmopt_solvers.errors import InputError, unknown_name
 from svmopt_solvers.gram.kernels import RBF, Kernel, Linear, Polynomial, Precomputed, Sigmoid, as_kernel
+from svmopt_solvers.runtime.arrays import FloatArray, Matrix, dot, squared_norms
+from svmopt_solvers.runtime.errors import InputError, unknown_name
 
 KERNELS = ("linear", "poly", "rbf", "sigmoid", "precomputed")
 

@@ -12,9 +12,9 @@ from scipy import sparse
 from sklearn import get_config
 
 from svmopt.problems.models import Classifier, DecisionFunction
-from svmopt_solvers.arrays import FloatArray, IntArray, Matrix, dense
 from svmopt_solvers.gram.expansion import Expansion
 from svmopt_solvers.gram.kernels import Kernel
+from svmopt_solvers.runtime.arrays import FloatArray, IntArray, Matrix, dense
 
 
 def pair_sizes(model: DecisionFunction) -> IntArray | None:

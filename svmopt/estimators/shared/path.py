@@ -12,10 +12,10 @@ from svmopt.estimators.shared.starts import PathPoint
 from svmopt.problems.base import StandardProblem
 from svmopt.problems.sample import Sample
 from svmopt.problems.solution import Solution
-from svmopt_solvers.arrays import IntArray, Matrix
 from svmopt_solvers.forms.solver import WarmStart
 from svmopt_solvers.gram.kernels import Kernel, Linear
 from svmopt_solvers.gram.matrix import KernelMatrix
+from svmopt_solvers.runtime.arrays import IntArray, Matrix
 from svmopt_solvers.runtime.machine import limit_threads, thread_count
 
 

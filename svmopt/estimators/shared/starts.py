@@ -9,8 +9,8 @@ from svmopt.problems.base import StandardProblem
 from svmopt.problems.models import DecisionFunction
 from svmopt.problems.parts import Part
 from svmopt.problems.solution import Solution
-from svmopt_solvers.arrays import dot
 from svmopt_solvers.forms.solver import WarmStart
+from svmopt_solvers.runtime.arrays import dot
 
 _NEARLY = 0.6
 

@@ -18,7 +18,7 @@ from svmopt.experiment.results.records import Task
 from svmopt.problems.base import Problem
 from svmopt.problems.catalog import FORMULATIONS
 from svmopt.problems.sample import Sample
-from svmopt_solvers.errors import InputError, unknown_name
+from svmopt_solvers.runtime.errors import InputError, unknown_name
 
 KERNELS = {
     "linear": kernels.Linear,

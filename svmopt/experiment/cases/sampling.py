@@ -9,7 +9,7 @@ from svmopt.experiment.cases.split import Labels, Rows, Split, balanced_order, s
 from svmopt.experiment.config.keys import Sampling
 from svmopt.experiment.results.records import Task
 from svmopt.io.columns.robust import usual_values
-from svmopt_solvers.errors import InputError, unknown_name
+from svmopt_solvers.runtime.errors import InputError, unknown_name
 
 MAX_CLASSES = 1000
 

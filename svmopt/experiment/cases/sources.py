@@ -12,7 +12,7 @@ from svmopt.experiment.cases.split import Labels, Rows
 from svmopt.experiment.config.keys import MAX_ROWS, Reading, Sampling
 from svmopt.experiment.results.records import Task
 from svmopt.io import datasets
-from svmopt_solvers.errors import InputError, unknown_name
+from svmopt_solvers.runtime.errors import InputError, unknown_name
 
 
 @dataclass(frozen=True)

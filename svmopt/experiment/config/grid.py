@@ -5,7 +5,7 @@ from itertools import product
 from math import prod
 from typing import Any
 
-from svmopt_solvers.errors import InputError
+from svmopt_solvers.runtime.errors import InputError
 
 MAX_RUNS = 100_000
 

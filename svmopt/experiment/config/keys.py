@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal, TypeVar, get_args
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from svmopt_solvers.errors import InputError, unknown_name
+from svmopt_solvers.runtime.errors import InputError, unknown_name
 
 MAX_CONFIG_BYTES = 2**24
 MAX_ROWS = 10**8

@@ -15,8 +15,8 @@ from typing import Any
 
 from svmopt.experiment.results.environment import hash_sources
 from svmopt.problems.base import Problem
-from svmopt_solvers.errors import InputError
 from svmopt_solvers.forms.solver import Solver
+from svmopt_solvers.runtime.errors import InputError
 
 ENTRY_POINT_GROUP = "svmopt.solvers"
 

@@ -13,7 +13,7 @@ from svmopt.experiment.config.plugins import Plugin, package_digest
 from svmopt.experiment.running.fitting import make_estimator
 from svmopt.experiment.running.job import Contender
 from svmopt.solving import SOLVER_NAMES, find_solver
-from svmopt_solvers.errors import InputError, unknown_name
+from svmopt_solvers.runtime.errors import InputError, unknown_name
 
 _OWN_KEYS = ("name", "label", *Budget.model_fields)
 _VERSIONED = ("svmopt", "sklearn")

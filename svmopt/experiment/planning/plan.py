@@ -18,7 +18,7 @@ from svmopt.experiment.planning.points import GridPoint, grid_points
 from svmopt.experiment.results.environment import versions
 from svmopt.experiment.results.records import Case, Entry, Manifest
 from svmopt.experiment.running.job import Contender, Job
-from svmopt_solvers.errors import InputError
+from svmopt_solvers.runtime.errors import InputError
 
 INDUCTIVE = "inductive SVM"
 

@@ -11,7 +11,7 @@ from svmopt.experiment.config.keys import Budget, CaseOptions, Config, Sampling,
 from svmopt.experiment.config.plugins import Plugins
 from svmopt.experiment.planning.contenders import baseline_contenders, check_labels, solver_contenders
 from svmopt.experiment.running.job import Contender
-from svmopt_solvers.errors import InputError
+from svmopt_solvers.runtime.errors import InputError
 
 _CASE_KEYS = (*CaseOptions.model_fields, *Sampling.model_fields, *Budget.model_fields)
 _LISTS = ("solvers", "baselines", "positive", "drop", "keep", "categorical", "missing")

@@ -16,7 +16,7 @@ from filelock import FileLock, Timeout
 
 from svmopt.experiment.results.records import FORMAT, Manifest, Result
 from svmopt.io.storage.writing import write_atomically
-from svmopt_solvers.errors import InputError
+from svmopt_solvers.runtime.errors import InputError
 
 _OUR_NAMES = ("report.html", "report.md", "results.csv", "figures", "tables", "store")
 

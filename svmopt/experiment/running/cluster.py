@@ -16,7 +16,7 @@ from svmopt.experiment.results.environment import versions
 from svmopt.experiment.results.records import Result
 from svmopt.experiment.running.job import Job
 from svmopt.experiment.running.supervisor import Supervisor
-from svmopt_solvers.errors import InputError
+from svmopt_solvers.runtime.errors import InputError
 
 _CONNECT_SECONDS = 15
 _LOOK_SECONDS = 1.0

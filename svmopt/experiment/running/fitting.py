@@ -16,7 +16,7 @@ from svmopt.problems.parts import model_and_summary
 from svmopt.problems.solution import Solution
 from svmopt.solving import solve
 from svmopt_solvers.certificate.sums import Summary
-from svmopt_solvers.errors import UnsupportedError
+from svmopt_solvers.runtime.errors import UnsupportedError
 
 Progress = Callable[[float, Point | None], None]
 

@@ -13,7 +13,7 @@ from svmopt.experiment.results.records import Point, Result
 from svmopt.experiment.running.fitting import Fit, fit
 from svmopt.experiment.running.job import PATIENCE, Allow, Job, Message, Phase
 from svmopt.experiment.running.scoring import assess
-from svmopt_solvers.errors import UnsupportedError
+from svmopt_solvers.runtime.errors import UnsupportedError
 from svmopt_solvers.runtime.jit import event
 
 WARM_UP_ROWS = 60

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from svmopt.io.columns.kinds import Column, number_text, numbers
 from svmopt.io.spelling import EMPTY, TWO_CAPITALS, category_key, tidy
 from svmopt.io.table import Table, listed
-from svmopt_solvers.errors import InputError
+from svmopt_solvers.runtime.errors import InputError
 
 _COMMON_ROWS, _COMMON_SHARE = 5, 0.05  # a rarer spelling is taken for a slip
 _MOST_PAIRS, _MOST_ROWS = 20, 1000

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from svmopt.io import spelling
 from svmopt.io.spelling import EMPTY_NUMBER, tidy
 from svmopt.io.table import Cells, Table, listed
-from svmopt_solvers.errors import InputError
+from svmopt_solvers.runtime.errors import InputError
 
 _SAMPLE = 1000
 _MOST_COMPARED = 20_000

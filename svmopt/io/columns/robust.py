@@ -5,7 +5,7 @@ from math import inf
 import numpy as np
 from scipy.special import ndtri
 
-from svmopt_solvers.arrays import FloatArray
+from svmopt_solvers.runtime.arrays import FloatArray
 
 FAR = 5.0
 """A gap of this many widths of the other values' range makes the values beyond it wild."""

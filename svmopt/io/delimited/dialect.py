@@ -10,7 +10,7 @@ from itertools import islice, zip_longest
 from pathlib import Path
 
 from svmopt.io.spelling import EMPTY, is_ambiguous, is_number, shown_decimal, tidy
-from svmopt_solvers.errors import InputError
+from svmopt_solvers.runtime.errors import InputError
 
 Row = list[str]
 

@@ -10,7 +10,7 @@ from svmopt.io.delimited.header import find_layout
 from svmopt.io.delimited.rows import read_rows
 from svmopt.io.spelling import is_number, shown_decimal
 from svmopt.io.table import ReadOptions, Table, listed
-from svmopt_solvers.errors import InputError
+from svmopt_solvers.runtime.errors import InputError
 
 
 def read_delimited(text: Text, options: ReadOptions, expected: Collection[str]) -> Table:

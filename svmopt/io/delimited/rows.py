@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from svmopt.io.delimited.dialect import Row, Text, find_decimal
 from svmopt.io.spelling import EMPTY, TWO_CAPITALS, is_number, tidy
 from svmopt.io.table import Cells, ReadOptions, Table
-from svmopt_solvers.errors import InputError
+from svmopt_solvers.runtime.errors import InputError
 
 MAX_COLUMNS = 100_000
 _MOST_REMARKS = 20

@@ -11,7 +11,7 @@ from scipy import sparse
 
 from svmopt.io.storage.compression import check_size
 from svmopt.io.table import Table, by_index
-from svmopt_solvers.errors import InputError
+from svmopt_solvers.runtime.errors import InputError
 
 # What zipfile, NumPy, openpyxl and the JSON and XML parsers raise on content that they do not expect.
 _DAMAGE = (

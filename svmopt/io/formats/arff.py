@@ -12,7 +12,7 @@ from scipy import sparse
 from svmopt.io.formats.arff_syntax import Attribute, Row, read_header, read_rows, unquoted
 from svmopt.io.spelling import EMPTY, EMPTY_NUMBER, tidy
 from svmopt.io.table import Cells, Table, listed, name_key
-from svmopt_solvers.errors import InputError
+from svmopt_solvers.runtime.errors import InputError
 
 _WIDE = 1000
 """With more attributes than this, sparse rows of numbers stay sparse."""

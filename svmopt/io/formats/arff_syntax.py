@@ -11,7 +11,7 @@ from math import inf
 from typing import NamedTuple
 
 from svmopt.io.spelling import tidy, to_number
-from svmopt_solvers.errors import InputError
+from svmopt_solvers.runtime.errors import InputError
 
 _TOKEN = re.compile(r"""'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*"|%.*|[,{}'"]|[^\s,{}%]+""")
 _SPECIAL = re.compile(r"""['"%{}]""")

@@ -12,7 +12,7 @@ from scipy import sparse
 from sklearn.datasets import load_svmlight_file
 
 from svmopt.io.storage.text import read_utf8
-from svmopt_solvers.errors import InputError
+from svmopt_solvers.runtime.errors import InputError
 
 MAX_INDEX = 100_000_000
 _QUERY = re.compile(rb"\bqid:(\S+)")

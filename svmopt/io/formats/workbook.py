@@ -17,7 +17,7 @@ from svmopt.io.delimited.reading import read_with_header
 from svmopt.io.formats.archives import opening_archive
 from svmopt.io.spelling import is_ambiguous, is_number
 from svmopt.io.table import UNSAVED, ReadOptions, Table, name_key
-from svmopt_solvers.errors import InputError, unknown_name
+from svmopt_solvers.runtime.errors import InputError, unknown_name
 
 _BEST_FITNESS = 4
 

@@ -12,9 +12,9 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from svmopt.io.preparation import select_columns
-from svmopt_solvers.arrays import FloatArray, IntArray, dense, largest
-from svmopt_solvers.errors import InputError
 from svmopt_solvers.gram.kernels import Precomputed
+from svmopt_solvers.runtime.arrays import FloatArray, IntArray, dense, largest
+from svmopt_solvers.runtime.errors import InputError
 
 _TOO_MANY_FOR_CHANCE = 10
 _ROUNDING = 1e-4

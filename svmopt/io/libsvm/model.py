@@ -11,9 +11,9 @@ from sklearn.utils.metaestimators import available_if
 from svmopt.io.preparation import select_columns
 from svmopt.problems.models import Classifier
 from svmopt.problems.validation import check_matrix
-from svmopt_solvers.arrays import FloatArray, IntArray, Matrix
-from svmopt_solvers.errors import InputError
 from svmopt_solvers.gram.kernels import Precomputed
+from svmopt_solvers.runtime.arrays import FloatArray, IntArray, Matrix
+from svmopt_solvers.runtime.errors import InputError
 
 CLASSIFIERS = ("c_svc", "nu_svc")
 SVM_TYPES = (*CLASSIFIERS, "one_class", "epsilon_svr", "nu_svr")

@@ -15,8 +15,8 @@ from svmopt.io.storage.text import read_utf8
 from svmopt.io.storage.writing import write_atomically
 from svmopt.kernels import RBF, Linear, Polynomial, Precomputed, Sigmoid
 from svmopt.problems.models import NO_VECTORS, Classifier
-from svmopt_solvers.arrays import FloatArray
-from svmopt_solvers.errors import InputError
+from svmopt_solvers.runtime.arrays import FloatArray
+from svmopt_solvers.runtime.errors import InputError
 
 _KERNELS: dict[str, Any] = {
     "linear": Linear,

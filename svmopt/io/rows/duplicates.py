@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from svmopt_solvers.arrays import IntArray, dense
+from svmopt_solvers.runtime.arrays import IntArray, dense
 
 _FEW = 20  # distinct rows, or levels of a numeric column
 _OFTEN = 10

@@ -5,7 +5,7 @@ import numpy as np
 from svmopt.io.columns.robust import wild_limits
 from svmopt.io.examples import REGRESSION, Examples
 from svmopt.io.preparation import named_values
-from svmopt_solvers.arrays import FloatArray
+from svmopt_solvers.runtime.arrays import FloatArray
 
 
 def extreme_values(examples: Examples) -> list[str]:

@@ -6,7 +6,7 @@ import lzma
 import zlib
 from pathlib import Path
 
-from svmopt_solvers.errors import InputError
+from svmopt_solvers.runtime.errors import InputError
 
 MAX_BYTES = 4 * 2**30
 _CHUNK = 2**26

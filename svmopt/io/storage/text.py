@@ -6,7 +6,7 @@ from pathlib import Path
 from bs4.dammit import UnicodeDammit
 
 from svmopt.io.storage.compression import read_bytes
-from svmopt_solvers.errors import InputError
+from svmopt_solvers.runtime.errors import InputError
 
 
 def read_utf8(path: Path, encoding: str | None = None) -> tuple[bytes, str]:

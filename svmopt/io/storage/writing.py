@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from svmopt_solvers.errors import InputError
+from svmopt_solvers.runtime.errors import InputError
 
 _SHEET_ROWS = 2**20
 _NOT_WRITTEN = {".xls", ".xlsm", ".ods", ".parquet", ".json", ".npz", ".arff", ".zip", ".gz", ".bz2", ".xz"}

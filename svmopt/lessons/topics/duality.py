@@ -11,7 +11,7 @@ from svmopt.lessons.marks import name, view
 from svmopt.lessons.replay import certified, recorded, replay
 from svmopt.plot.solved import states_at, traced_point
 from svmopt.problems import HardMarginSVC
-from svmopt_solvers.arrays import FloatArray
+from svmopt_solvers.runtime.arrays import FloatArray
 
 X = np.array(
     [[3.4, 3.3], [1.0, 2.9], [2.0, 3.7], [3.3, 1.5], [0.0, 0.0], [-0.6, 1.3], [1.5, 0.7], [1.3, -0.5]]

@@ -16,8 +16,8 @@ from svmopt.plot.style import BLUE, INK, VERMILION
 from svmopt.problems import CSVC, GSVM
 from svmopt.problems.gsvm_examples import EXAMPLES
 from svmopt.solving import solve
-from svmopt_solvers.arrays import FloatArray
 from svmopt_solvers.methods.gsvm.variational import solve_variational_inequality
+from svmopt_solvers.runtime.arrays import FloatArray
 
 _STEPS = 25
 

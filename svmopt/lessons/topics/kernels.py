@@ -15,7 +15,7 @@ from svmopt.plot.solved import states_at
 from svmopt.plot.style import BLUE, VERMILION
 from svmopt.problems import CSVC
 from svmopt.solving import solve
-from svmopt_solvers.arrays import FloatArray
+from svmopt_solvers.runtime.arrays import FloatArray
 
 
 def feature_map() -> Exhibit:

@@ -14,7 +14,7 @@ from svmopt.lessons.marks import star, view
 from svmopt.lessons.replay import model_picture
 from svmopt.problems import HardMarginSVC
 from svmopt.solving import solve
-from svmopt_solvers.arrays import FloatArray
+from svmopt_solvers.runtime.arrays import FloatArray
 
 X, y = datasets.clusters([(-0.4, -0.3), (1.9, 1.4)], [-1, 1], 10, 0.62, seed=21)
 

@@ -13,8 +13,8 @@ from svmopt.lessons.marks import name, star
 from svmopt.lessons.replay import gap_curves, recorded, replay, step_frame
 from svmopt.plot.solved import traced_point
 from svmopt.problems import CSVC
-from svmopt_solvers.arrays import BoolArray
 from svmopt_solvers.forms.results import Point
+from svmopt_solvers.runtime.arrays import BoolArray
 
 
 def steps() -> Exhibit:

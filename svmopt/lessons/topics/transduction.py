@@ -16,7 +16,7 @@ from svmopt.plot.solved import traced_point
 from svmopt.plot.style import BLUE, INK, VERMILION, class_style
 from svmopt.problems import Transductive
 from svmopt.solving import solve
-from svmopt_solvers.arrays import FloatArray
+from svmopt_solvers.runtime.arrays import FloatArray
 
 
 def switching() -> Exhibit:

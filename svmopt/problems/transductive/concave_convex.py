@@ -5,7 +5,6 @@ import numpy as np
 from svmopt.problems.base import ConvexProblem
 from svmopt.problems.transductive.pool import Pool
 from svmopt.problems.transductive.search import Search
-from svmopt_solvers.arrays import FloatArray
 from svmopt_solvers.certificate.standard import certify
 from svmopt_solvers.forms.projection import make_feasible
 from svmopt_solvers.forms.qp import StandardForm
@@ -13,6 +12,7 @@ from svmopt_solvers.forms.results import Point
 from svmopt_solvers.forms.solver import Iterate
 from svmopt_solvers.gram.mean import MeanGram
 from svmopt_solvers.gram.operator import RowGram
+from svmopt_solvers.runtime.arrays import FloatArray
 
 UNDECIDED = 0.3
 """The loss of an unlabelled row is flat where |f| is below this, so that the row need not take a side."""

@@ -6,9 +6,9 @@ import numpy as np
 
 from svmopt.problems.classification import CSVC
 from svmopt.problems.sample import Sample
-from svmopt_solvers.arrays import FloatArray, IntArray, dot
 from svmopt_solvers.forms.projection import project_group
 from svmopt_solvers.forms.results import Point
+from svmopt_solvers.runtime.arrays import FloatArray, IntArray, dot
 from svmopt_solvers.runtime.forks import cached_property
 
 

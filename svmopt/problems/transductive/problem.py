@@ -20,12 +20,12 @@ from svmopt.problems.transductive.pool import Fit, Labelled, Pool
 from svmopt.problems.transductive.search import BudgetSpentError, Search
 from svmopt.problems.transductive.starts import Start, starts
 from svmopt.problems.validation import check_matrix, check_positive, check_weights
-from svmopt_solvers.arrays import FloatArray, IntArray
 from svmopt_solvers.driver.settings import Settings
-from svmopt_solvers.errors import InputError, check_whole, unknown_name
 from svmopt_solvers.forms.results import Point, Status
 from svmopt_solvers.forms.solver import Solver
 from svmopt_solvers.gram.kernels import KernelLike, Precomputed, as_kernel
+from svmopt_solvers.runtime.arrays import FloatArray, IntArray
+from svmopt_solvers.runtime.errors import InputError, check_whole, unknown_name
 
 METHODS = ("switching", "cccp")
 

@@ -7,7 +7,7 @@ from scipy import sparse
 from scipy.sparse.linalg import cg
 
 from svmopt.problems.transductive.pool import Pool
-from svmopt_solvers.arrays import FloatArray
+from svmopt_solvers.runtime.arrays import FloatArray
 
 _REACH = 0.999
 """α. This near to 1, a label spreads through a whole cluster."""

@@ -10,9 +10,9 @@ from svmopt.problems.base import ConvexProblem
 from svmopt.problems.composite import CompositeRun
 from svmopt.problems.solution import Solution
 from svmopt.problems.transductive.pool import Fit, Labelled, Pool
-from svmopt_solvers.arrays import FloatArray
 from svmopt_solvers.forms.results import Point, Status
 from svmopt_solvers.forms.solver import Iterate
+from svmopt_solvers.runtime.arrays import FloatArray
 
 ROUGH_TOL = 1e-4
 """The gap asked of a fit that only guides the search."""

@@ -9,7 +9,7 @@ import numpy as np
 from svmopt.problems.transductive.pool import Fit
 from svmopt.problems.transductive.propagation import propagate
 from svmopt.problems.transductive.search import Search
-from svmopt_solvers.arrays import FloatArray
+from svmopt_solvers.runtime.arrays import FloatArray
 
 FIRST_PULL = 0.1
 """At the first C*, all unlabelled rows together pull this share of what the labelled ones do."""

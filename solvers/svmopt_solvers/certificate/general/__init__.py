@@ -8,17 +8,17 @@ from math import inf
 
 import numpy as np
 
-from svmopt_solvers.arrays import FloatArray, dot
 from svmopt_solvers.certificate.general.lower_bound import LowerBound
 from svmopt_solvers.certificate.general.rays import is_descent, is_infeasible
 from svmopt_solvers.certificate.general.residuals import ROUNDING, Magnitudes, Residuals
 from svmopt_solvers.certificate.general.upper_bound import feasible_point, primal_residual
-from svmopt_solvers.errors import InputError
 from svmopt_solvers.forms.qp import GeneralQP
 from svmopt_solvers.forms.results import Certificate, Point, Status
 from svmopt_solvers.forms.solver import Iterate
 from svmopt_solvers.forms.units import Units
 from svmopt_solvers.linalg.compensated import CompensatedSum
+from svmopt_solvers.runtime.arrays import FloatArray, dot
+from svmopt_solvers.runtime.errors import InputError
 from svmopt_solvers.runtime.forks import cached_property
 
 _NEAR = 1e-3

@@ -17,11 +17,11 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from svmopt_solvers.arrays import EPSILON, BoolArray, FloatArray, dot, largest
 from svmopt_solvers.certificate.general.residuals import Magnitudes, rounding_of
 from svmopt_solvers.forms.qp import GeneralQP
 from svmopt_solvers.linalg.compensated import CompensatedSum
 from svmopt_solvers.linalg.kkt import KKTSystem
+from svmopt_solvers.runtime.arrays import EPSILON, BoolArray, FloatArray, dot, largest
 
 _PROXIMAL = 1e-11
 _REFINEMENTS = 4

@@ -5,8 +5,8 @@ from math import inf
 
 import numpy as np
 
-from svmopt_solvers.arrays import FloatArray, dot, largest
 from svmopt_solvers.certificate.general.residuals import ROUNDING, Magnitudes
+from svmopt_solvers.runtime.arrays import FloatArray, dot, largest
 
 _LEAK = 1e-13
 """A ray must be exact for matrices whose entries are within this share of A's and P's."""

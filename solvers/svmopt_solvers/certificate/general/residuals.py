@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from svmopt_solvers.arrays import EPSILON, FloatArray, Matrix, column_magnitudes, dot, largest
 from svmopt_solvers.forms.qp import GeneralQP
+from svmopt_solvers.runtime.arrays import EPSILON, FloatArray, Matrix, column_magnitudes, dot, largest
 from svmopt_solvers.runtime.forks import cached_property
 
 ROUNDING = 8 * EPSILON

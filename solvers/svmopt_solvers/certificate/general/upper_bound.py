@@ -8,10 +8,10 @@ from contextlib import suppress
 import numpy as np
 from scipy import sparse
 
-from svmopt_solvers.arrays import FloatArray, dot, largest
 from svmopt_solvers.certificate.general.residuals import Magnitudes, rounding_of
 from svmopt_solvers.linalg.compensated import CompensatedSum
 from svmopt_solvers.linalg.kkt import KKTSystem
+from svmopt_solvers.runtime.arrays import FloatArray, dot, largest
 
 _LEAST_WEIGHT = 1e-6
 _PROXIMAL = 1e-14

@@ -5,7 +5,6 @@ Between runs of sweeps, a full pass measures the gap and restores what shrinking
 
 import numpy as np
 
-from svmopt_solvers.arrays import FloatArray, dot, largest
 from svmopt_solvers.certificate.primal import best_multipliers
 from svmopt_solvers.forms.projection import add_evenly
 from svmopt_solvers.forms.qp import StandardForm
@@ -16,6 +15,7 @@ from svmopt_solvers.methods.cd.shrinking import full_pass
 from svmopt_solvers.methods.cd.state import State, starting_state
 from svmopt_solvers.methods.cd.tuning import TEXTBOOK, TUNING
 from svmopt_solvers.methods.refusals import needs_linear_kernel
+from svmopt_solvers.runtime.arrays import FloatArray, dot, largest
 
 
 @solver(refusal=needs_linear_kernel, max_iter=50_000, patience=128)

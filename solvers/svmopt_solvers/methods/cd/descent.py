@@ -14,7 +14,6 @@ Lagrangian ½βᵀGβ + pᵀβ + λr + ½σr². That adds λ + σr to g and σ t
 ends with λ ← λ + σr. At a fixed point r = 0 and λ is the bias, whatever σ is.
 """
 
-from svmopt_solvers.arrays import IntArray
 from svmopt_solvers.methods.cd.shrinking import (
     Tally,
     begin_sweep,
@@ -23,6 +22,7 @@ from svmopt_solvers.methods.cd.shrinking import (
     extra_sweeps,
 )
 from svmopt_solvers.methods.cd.state import State
+from svmopt_solvers.runtime.arrays import IntArray
 from svmopt_solvers.runtime.jit import compiled, inlined
 from svmopt_solvers.runtime.rows import Rows, add_row, prefetch_ahead, row_dot, shuffle
 

@@ -3,8 +3,8 @@
 from math import inf, sqrt
 from typing import Any, TypeAlias
 
-from svmopt_solvers.arrays import FloatArray
 from svmopt_solvers.methods.cd.state import State
+from svmopt_solvers.runtime.arrays import FloatArray
 from svmopt_solvers.runtime.jit import compiled, inlined
 from svmopt_solvers.runtime.rows import Rows, row_dot
 

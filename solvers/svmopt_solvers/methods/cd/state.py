@@ -5,12 +5,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from svmopt_solvers.arrays import FloatArray, IntArray, largest
 from svmopt_solvers.certificate.primal import best_multipliers
 from svmopt_solvers.forms.projection import project
 from svmopt_solvers.forms.qp import StandardForm
 from svmopt_solvers.forms.solver import Hints
 from svmopt_solvers.methods.cd.tuning import Tuning
+from svmopt_solvers.runtime.arrays import FloatArray, IntArray, largest
 from svmopt_solvers.runtime.rows import random_state
 
 _VARIABLE = np.dtype(

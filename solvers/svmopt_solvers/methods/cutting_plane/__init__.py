@@ -16,7 +16,6 @@ from itertools import count
 
 import numpy as np
 
-from svmopt_solvers.arrays import dot
 from svmopt_solvers.certificate.estimate import estimate_gap, relative_gap
 from svmopt_solvers.forms.qp import StandardForm
 from svmopt_solvers.forms.solver import Hints, Iterate, Iterates, solver
@@ -24,6 +23,7 @@ from svmopt_solvers.methods.cutting_plane.bundle import Bundle
 from svmopt_solvers.methods.cutting_plane.loss import line_search, tangent_cut, worst_violators
 from svmopt_solvers.methods.cutting_plane.tuning import TUNING
 from svmopt_solvers.methods.refusals import needs_linear_kernel
+from svmopt_solvers.runtime.arrays import dot
 
 
 @solver(refusal=needs_linear_kernel, max_iter=2000, patience=256)

@@ -7,10 +7,10 @@ K holds the inner products of the cuts' normals, and b their offsets.
 
 import numpy as np
 
-from svmopt_solvers.arrays import EPSILON, FloatArray, dot
 from svmopt_solvers.forms.qp import StandardForm
 from svmopt_solvers.linalg.active_set import Face, descend
 from svmopt_solvers.methods.cutting_plane.tuning import TUNING
+from svmopt_solvers.runtime.arrays import EPSILON, FloatArray, dot
 
 
 class Bundle:

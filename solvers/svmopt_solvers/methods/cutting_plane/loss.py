@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from svmopt_solvers.arrays import FloatArray, dot
 from svmopt_solvers.certificate.primal import best_multipliers
 from svmopt_solvers.forms.qp import StandardForm
 from svmopt_solvers.methods.cutting_plane.tuning import TUNING
+from svmopt_solvers.runtime.arrays import FloatArray, dot
 
 
 def tangent_cut(form: StandardForm, gradient: FloatArray) -> FloatArray:

@@ -11,9 +11,7 @@ from functools import partial
 
 import numpy as np
 
-from svmopt_solvers.arrays import largest
 from svmopt_solvers.certificate.estimate import estimate_gap
-from svmopt_solvers.errors import InputError
 from svmopt_solvers.forms.projection import project
 from svmopt_solvers.forms.qp import StandardForm
 from svmopt_solvers.forms.solver import Hints, Iterate, Iterates, solver
@@ -22,6 +20,8 @@ from svmopt_solvers.methods.gsvm.fixed_point import fixed_point_steps
 from svmopt_solvers.methods.gsvm.step_rule import StepRule
 from svmopt_solvers.methods.gsvm.tuning import TUNING
 from svmopt_solvers.runtime import costs
+from svmopt_solvers.runtime.arrays import largest
+from svmopt_solvers.runtime.errors import InputError
 
 
 @solver(takes_indefinite=True, max_iter=100_000, patience=256)

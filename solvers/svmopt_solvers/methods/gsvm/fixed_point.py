@@ -20,9 +20,9 @@ from math import inf, sqrt
 
 import numpy as np
 
-from svmopt_solvers.arrays import FloatArray
 from svmopt_solvers.methods.gsvm.step_rule import StepRule
 from svmopt_solvers.methods.gsvm.tuning import TUNING
+from svmopt_solvers.runtime.arrays import FloatArray
 
 Map = Callable[[FloatArray], FloatArray]
 

@@ -9,12 +9,12 @@ from collections.abc import Callable
 import numpy as np
 from scipy.linalg import null_space
 
-from svmopt_solvers.arrays import EPSILON, FloatArray, largest
 from svmopt_solvers.forms.qp import StandardForm
 from svmopt_solvers.gram.operator import Gram, RowGram
 from svmopt_solvers.linalg.lanczos import ritz_values
 from svmopt_solvers.methods.gsvm.tuning import TUNING
 from svmopt_solvers.runtime import costs
+from svmopt_solvers.runtime.arrays import EPSILON, FloatArray, largest
 
 Product = Callable[[FloatArray], FloatArray]
 

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from math import inf, sqrt
 from numbers import Real
 
-from svmopt_solvers.errors import InputError
 from svmopt_solvers.methods.gsvm.tuning import TUNING
+from svmopt_solvers.runtime.errors import InputError
 
 
 @dataclass(frozen=True)

@@ -9,12 +9,12 @@ from numbers import Real
 import numpy as np
 from numpy.typing import ArrayLike
 
-from svmopt_solvers.arrays import FloatArray
-from svmopt_solvers.errors import InputError, check_whole
 from svmopt_solvers.forms.results import Status
 from svmopt_solvers.methods.gsvm.fixed_point import Map, fixed_point_steps, norm
 from svmopt_solvers.methods.gsvm.step_rule import StepRule
 from svmopt_solvers.methods.gsvm.tuning import TUNING
+from svmopt_solvers.runtime.arrays import FloatArray
+from svmopt_solvers.runtime.errors import InputError, check_whole
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,6 @@ from typing import Literal
 
 from svmopt_solvers.certificate.general import GeneralJudge
 from svmopt_solvers.certificate.standard import certify
-from svmopt_solvers.errors import UnsupportedError
 from svmopt_solvers.forms.qp import GeneralQP, StandardForm
 from svmopt_solvers.forms.solver import Hints, Iterate, Iterates, solver
 from svmopt_solvers.methods.ipm.cost import choose_path, low_rank_bytes, needed_bytes
@@ -17,6 +16,7 @@ from svmopt_solvers.methods.ipm.proofs import candidate_rays, nearest_hulls
 from svmopt_solvers.methods.ipm.screening import is_worth_screening, solve_screened
 from svmopt_solvers.methods.ipm.standard import solve_standard
 from svmopt_solvers.methods.ipm.tuning import TUNING
+from svmopt_solvers.runtime.errors import UnsupportedError
 from svmopt_solvers.runtime.machine import serial_blas, thread_count
 from svmopt_solvers.runtime.memory import memory_shortage
 

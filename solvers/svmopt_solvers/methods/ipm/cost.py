@@ -3,7 +3,6 @@
 import numpy as np
 from scipy import sparse
 
-from svmopt_solvers.arrays import largest
 from svmopt_solvers.forms.qp import GeneralQP, StandardForm
 from svmopt_solvers.gram.operator import RowGram
 from svmopt_solvers.linalg.cholesky import WIDEST_PANEL
@@ -11,6 +10,7 @@ from svmopt_solvers.linalg.kkt import is_sparse
 from svmopt_solvers.methods.ipm.screening import is_worth_screening, kept_size
 from svmopt_solvers.methods.ipm.tuning import TUNING
 from svmopt_solvers.runtime import costs
+from svmopt_solvers.runtime.arrays import largest
 
 
 def choose_path(form: StandardForm, path: str = "auto") -> str:

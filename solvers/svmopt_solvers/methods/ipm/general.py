@@ -6,7 +6,6 @@ from math import inf
 
 import numpy as np
 
-from svmopt_solvers.arrays import FloatArray, largest
 from svmopt_solvers.certificate.general.residuals import Magnitudes
 from svmopt_solvers.forms.qp import GeneralQP
 from svmopt_solvers.forms.solver import Hints, Iterate
@@ -17,6 +16,7 @@ from svmopt_solvers.methods.ipm.path import Path
 from svmopt_solvers.methods.ipm.system import NewtonSystem
 from svmopt_solvers.methods.ipm.tuning import TUNING
 from svmopt_solvers.presolve.scaling import ScaledQP
+from svmopt_solvers.runtime.arrays import FloatArray, largest
 
 
 def solve_general(

@@ -3,7 +3,6 @@
 import numpy as np
 from scipy.linalg import blas
 
-from svmopt_solvers.arrays import FloatArray, dense, largest
 from svmopt_solvers.certificate.general.residuals import ROUNDING
 from svmopt_solvers.forms.qp import GeneralQP
 from svmopt_solvers.linalg.bordered import Bordered
@@ -11,6 +10,7 @@ from svmopt_solvers.linalg.kkt import HELD, KKTSystem, is_sparse
 from svmopt_solvers.linalg.partial_cholesky import PartialCholesky
 from svmopt_solvers.methods.ipm.system import NewtonSystem
 from svmopt_solvers.methods.ipm.tuning import TUNING
+from svmopt_solvers.runtime.arrays import FloatArray, dense, largest
 
 
 class GeneralSystem(NewtonSystem):

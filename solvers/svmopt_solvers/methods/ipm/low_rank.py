@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from svmopt_solvers.arrays import FloatArray, dot, largest
 from svmopt_solvers.forms.qp import StandardForm
 from svmopt_solvers.linalg.normal_equations import NormalEquations
 from svmopt_solvers.methods.ipm.system import StandardSystem
 from svmopt_solvers.methods.ipm.tuning import TUNING
 from svmopt_solvers.runtime import costs
+from svmopt_solvers.runtime.arrays import FloatArray, dot, largest
 
 
 class LowRankSystem(StandardSystem):

@@ -15,10 +15,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from svmopt_solvers.arrays import FloatArray
 from svmopt_solvers.methods.ipm.interior import Direction, InteriorPoint
 from svmopt_solvers.methods.ipm.system import NewtonSystem
 from svmopt_solvers.methods.ipm.tuning import TUNING
+from svmopt_solvers.runtime.arrays import FloatArray
 
 
 @dataclass(frozen=True)

@@ -9,13 +9,13 @@ from math import inf
 
 import numpy as np
 
-from svmopt_solvers.arrays import BoolArray, FloatArray, largest
 from svmopt_solvers.forms.results import Point
 from svmopt_solvers.forms.solver import Hints, Iterate
 from svmopt_solvers.methods.ipm.interior import InteriorPoint
 from svmopt_solvers.methods.ipm.mehrotra import PathPoint, mehrotra
 from svmopt_solvers.methods.ipm.system import NewtonSystem
 from svmopt_solvers.methods.ipm.tuning import TUNING
+from svmopt_solvers.runtime.arrays import BoolArray, FloatArray, largest
 
 
 class Path(ABC):

@@ -8,7 +8,6 @@ from math import inf
 import numpy as np
 from scipy import sparse
 
-from svmopt_solvers.arrays import FloatArray
 from svmopt_solvers.certificate.general import GeneralJudge
 from svmopt_solvers.forms.qp import GeneralQP, StandardForm
 from svmopt_solvers.forms.results import Point
@@ -18,6 +17,7 @@ from svmopt_solvers.gram.operator import RowGram
 from svmopt_solvers.methods.ipm.cost import ray_search_bytes
 from svmopt_solvers.methods.ipm.general import solve_general
 from svmopt_solvers.methods.ipm.tuning import TUNING
+from svmopt_solvers.runtime.arrays import FloatArray
 from svmopt_solvers.runtime.memory import memory_shortage
 
 

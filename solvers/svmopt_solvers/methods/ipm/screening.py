@@ -9,7 +9,6 @@ from collections.abc import Generator
 
 import numpy as np
 
-from svmopt_solvers.arrays import FloatArray, dot
 from svmopt_solvers.certificate.primal import best_multipliers
 from svmopt_solvers.forms.qp import StandardForm
 from svmopt_solvers.forms.results import Point
@@ -18,6 +17,7 @@ from svmopt_solvers.methods.ipm.low_rank import LowRankSystem
 from svmopt_solvers.methods.ipm.standard import solve_standard, warm_start
 from svmopt_solvers.methods.ipm.tuning import TUNING
 from svmopt_solvers.presolve.screening import ScreenedRows, can_screen, sample_of
+from svmopt_solvers.runtime.arrays import FloatArray, dot
 
 _Model = tuple[FloatArray, FloatArray]
 """y = (w, λ), and g there for every variable."""

@@ -4,7 +4,6 @@ from math import inf, sqrt
 
 import numpy as np
 
-from svmopt_solvers.arrays import FloatArray, dot, largest
 from svmopt_solvers.certificate.cancellation import VANISHING
 from svmopt_solvers.certificate.standard import certify
 from svmopt_solvers.forms.projection import free_mask, project, restore_sums
@@ -17,6 +16,7 @@ from svmopt_solvers.methods.ipm.path import Path
 from svmopt_solvers.methods.ipm.system import StandardSystem
 from svmopt_solvers.methods.ipm.tuning import TUNING
 from svmopt_solvers.polish.free_set import polish, settled
+from svmopt_solvers.runtime.arrays import FloatArray, dot, largest
 
 
 def solve_standard(

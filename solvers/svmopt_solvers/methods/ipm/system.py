@@ -3,8 +3,8 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 
-from svmopt_solvers.arrays import FloatArray
 from svmopt_solvers.methods.ipm.tuning import TUNING
+from svmopt_solvers.runtime.arrays import FloatArray
 
 
 class NewtonSystem(ABC):

@@ -2,11 +2,11 @@
 
 from itertools import count
 
-from svmopt_solvers.arrays import FloatArray, dot
 from svmopt_solvers.certificate.logistic import LogisticForm
 from svmopt_solvers.forms.solver import Hints, Iterates, solver
 from svmopt_solvers.methods.newton.spaces import CoefficientSpace, OutOfTimeError, Vector, WeightSpace
 from svmopt_solvers.methods.newton.tuning import TUNING
+from svmopt_solvers.runtime.arrays import FloatArray, dot
 
 
 @solver(takes=(LogisticForm,), max_iter=500, patience=64)

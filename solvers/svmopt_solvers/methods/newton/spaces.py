@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 from scipy.linalg import blas, lapack, solve_triangular
 
-from svmopt_solvers.arrays import EPSILON, FloatArray, Precision, dot, largest, squared_norms
 from svmopt_solvers.forms.solver import Hints, Iterate
 from svmopt_solvers.gram.operator import Gram
 from svmopt_solvers.linalg.cholesky import Cholesky
 from svmopt_solvers.linalg.conjugate_gradients import Operator, conjugate_gradients
 from svmopt_solvers.methods.newton.tuning import TUNING
+from svmopt_solvers.runtime.arrays import EPSILON, FloatArray, Precision, dot, largest, squared_norms
 from svmopt_solvers.runtime.memory import memory_shortage
 
 

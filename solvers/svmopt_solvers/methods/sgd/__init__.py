@@ -9,15 +9,15 @@ from typing import Literal
 
 import numpy as np
 
-from svmopt_solvers.arrays import dot
 from svmopt_solvers.certificate.estimate import relative_gap
-from svmopt_solvers.errors import check_whole
 from svmopt_solvers.forms.qp import StandardForm
 from svmopt_solvers.forms.solver import Hints, Iterate, Iterates, solver
 from svmopt_solvers.methods.sgd.descent import descend, update_mean
 from svmopt_solvers.methods.sgd.state import starting_state
 from svmopt_solvers.methods.sgd.step_sizes import StepSizes
 from svmopt_solvers.methods.sgd.tuning import TUNING
+from svmopt_solvers.runtime.arrays import dot
+from svmopt_solvers.runtime.errors import check_whole
 from svmopt_solvers.runtime.rows import random_state, shuffle
 
 

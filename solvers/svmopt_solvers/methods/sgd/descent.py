@@ -16,8 +16,8 @@ The answer is a running mean of w that favours late iterates (Shamir and Zhang, 
 each β_t lies in the box. The certificate projects it onto Σβ = c, and takes it as the dual point.
 """
 
-from svmopt_solvers.arrays import FloatArray, IntArray
 from svmopt_solvers.methods.sgd.state import State
+from svmopt_solvers.runtime.arrays import FloatArray, IntArray
 from svmopt_solvers.runtime.jit import compiled, inlined
 from svmopt_solvers.runtime.rows import Rows, add_row, add_scaled_row, prefetch_ahead, row_dot
 

@@ -4,12 +4,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from svmopt_solvers.arrays import FloatArray, IntArray, dot
 from svmopt_solvers.certificate.primal import best_multipliers
 from svmopt_solvers.forms.projection import project
 from svmopt_solvers.forms.qp import StandardForm
 from svmopt_solvers.forms.solver import Hints
 from svmopt_solvers.methods.sgd.tuning import TUNING
+from svmopt_solvers.runtime.arrays import FloatArray, IntArray, dot
 
 _VARIABLE = np.dtype([(name, np.float64) for name in ("p", "lower", "upper", "mean_beta")])
 """All that a visit needs of a variable, side by side in memory."""

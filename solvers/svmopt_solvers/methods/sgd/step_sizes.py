@@ -4,9 +4,9 @@ from math import inf, sqrt
 
 import numpy as np
 
-from svmopt_solvers.arrays import FloatArray, dot
 from svmopt_solvers.forms.qp import StandardForm
 from svmopt_solvers.methods.sgd.tuning import TUNING
+from svmopt_solvers.runtime.arrays import FloatArray, dot
 
 
 class StepSizes:

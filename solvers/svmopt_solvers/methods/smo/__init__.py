@@ -6,8 +6,6 @@ from numbers import Real
 
 import numpy as np
 
-from svmopt_solvers.arrays import FloatArray
-from svmopt_solvers.errors import InputError, check_whole
 from svmopt_solvers.forms.projection import add_in_order
 from svmopt_solvers.forms.qp import StandardForm
 from svmopt_solvers.forms.solver import Hints, Iterate, Iterates, WarmStart, solver
@@ -18,6 +16,8 @@ from svmopt_solvers.methods.smo.shrinking import ShrunkProblem
 from svmopt_solvers.methods.smo.tuning import TUNING
 from svmopt_solvers.methods.smo.working_set import Subproblem, WorkingSets
 from svmopt_solvers.runtime import costs
+from svmopt_solvers.runtime.arrays import FloatArray
+from svmopt_solvers.runtime.errors import InputError, check_whole
 from svmopt_solvers.runtime.machine import serial_blas
 
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from svmopt_solvers.arrays import FloatArray, IntArray
+from svmopt_solvers.runtime.arrays import FloatArray, IntArray
 from svmopt_solvers.runtime.jit import compiled, inlined
 from svmopt_solvers.runtime.lanes import (
     LANE_BYTES,

@@ -4,11 +4,11 @@ from math import inf, sqrt
 
 import numpy as np
 
-from svmopt_solvers.arrays import EPSILON, FloatArray, Precision, dot, largest
 from svmopt_solvers.forms.qp import StandardForm
 from svmopt_solvers.gram.operator import Gram
 from svmopt_solvers.methods.smo.kkt import Optimality
 from svmopt_solvers.methods.smo.tuning import TUNING
+from svmopt_solvers.runtime.arrays import EPSILON, FloatArray, Precision, dot, largest
 
 _UNIT_ROUNDOFF = {np.float32: 2.0**-24, np.float64: 2.0**-53}
 

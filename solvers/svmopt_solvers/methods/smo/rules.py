@@ -8,12 +8,12 @@ from typing import Literal
 
 import numpy as np
 
-from svmopt_solvers.arrays import IntArray
 from svmopt_solvers.methods.smo.block import (
     Block,
     highest_gradient_that_can_fall,
     lowest_gradient_that_can_rise,
 )
+from svmopt_solvers.runtime.arrays import IntArray
 from svmopt_solvers.runtime.jit import compiled, inlined
 
 Rule = Literal["second_order", "max_violation", "platt", "random"]

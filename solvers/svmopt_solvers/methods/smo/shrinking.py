@@ -7,13 +7,13 @@ from math import inf
 
 import numpy as np
 
-from svmopt_solvers.arrays import FloatArray, IntArray, Precision, dot
 from svmopt_solvers.forms.qp import StandardForm
 from svmopt_solvers.forms.results import Point
 from svmopt_solvers.forms.solver import WarmStart
 from svmopt_solvers.methods.smo.kkt import Optimality, optimality
 from svmopt_solvers.methods.smo.precision import Rounding
 from svmopt_solvers.methods.smo.tuning import TUNING
+from svmopt_solvers.runtime.arrays import FloatArray, IntArray, Precision, dot
 
 
 class ShrunkProblem:

@@ -9,12 +9,12 @@ from typing import get_args
 
 import numpy as np
 
-from svmopt_solvers.arrays import FloatArray, IntArray, largest
 from svmopt_solvers.methods.smo.block import Block, empty_block, fill
 from svmopt_solvers.methods.smo.pairs import take_steps
 from svmopt_solvers.methods.smo.rules import Rule, first_rule_state
 from svmopt_solvers.methods.smo.shrinking import ShrunkProblem
 from svmopt_solvers.methods.smo.tuning import TUNING
+from svmopt_solvers.runtime.arrays import FloatArray, IntArray, largest
 from svmopt_solvers.runtime.forks import cached_property
 from svmopt_solvers.runtime.lanes import LANE_BYTES
 
