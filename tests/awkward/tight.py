@@ -170,5 +170,7 @@ def drift(model, tight, rows):
     else:
         terms = np.abs(model.coefficients).sum() * float(np.diagonal(tight.audit.K).max()) + abs(model.b)
     margin = np.median(np.abs(tight.audit.draw.y)) if tight.name[-3:] in ("SVR", "SVC") else 0.0
-    rounding = 1e-10 * (terms + margin)
+    # Where ½‖w‖² is below the rounding of the loss, float64 fixes w only to the root of that rounding.
+    is_lost = model.norm**2 < 1e-15 * float(np.abs(tight.beta).sum()) * margin
+    rounding = 1e-10 * terms + (1e-6 if is_lost else 1e-10) * margin
     return float(np.abs(values - expected).max() / max(expected.std(), rounding, 1e-300))

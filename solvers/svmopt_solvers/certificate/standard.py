@@ -120,7 +120,7 @@ def _rounding(form: StandardForm, beta: FloatArray, w: _Weights, model: _Model) 
     if not form.hard_margin:  # Rounding may tip a row that is on the margin into the loss.
         allowance += of_score * float(room[distances <= of_score].sum())
         if not form.gram.linear:
-            hidden_gap += dot(room, np.maximum(noise * form.gram.matrix.entry_rounding / 16 - distances, 0))
+            hidden_gap += dot(room, np.maximum(noise * form.gram.matrix.entry_rounding / 2 - distances, 0))
     likely = of_sum + 8 * noise
     of_gap = of_sum * total + likely * float(room[distances <= 8 * likely].sum())
     return _Rounding(of_linear_terms, of_score, allowance, hidden_gap, of_gap)
