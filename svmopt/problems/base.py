@@ -173,8 +173,9 @@ class StandardProblem(ConvexProblem):
         upper: FloatArray,
         sums: list[float],
         group: IntArray | None = None,
+        d: FloatArray | None = None,
     ) -> None:
-        """State the dual: minimise ½βᵀGβ + pᵀβ within the bounds, where group k's β add up to `sums[k]`.
+        """State the dual: minimise ½βᵀGβ + pᵀβ + ½Σdβ² within the bounds, with group k's sum `sums[k]`.
 
         There is one variable for each row, or several blocks of them. `group` gives each variable's group, if
         there are two. With no sums, the model has no bias.
@@ -186,7 +187,9 @@ class StandardProblem(ConvexProblem):
         gram = RowGram(self.sample.matrix, np.tile(self.sample.rows, len(p) // len(self.sample)))
         group = np.zeros(len(p), dtype=np.intp) if group is None else group
         p, lower, upper, totals = (np.asarray(each, dtype=np.float64) for each in (p, lower, upper, sums))
-        self.form = StandardForm(gram, p, lower, upper, group, totals)
+        self.form = StandardForm(
+            gram, p, lower, upper, group, totals, None if d is None else np.asarray(d, float)
+        )
 
     def certify(self, iterate: Iterate) -> Point:
         return certify(self.form, iterate)

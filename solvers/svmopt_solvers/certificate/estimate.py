@@ -14,6 +14,8 @@ def estimate_gap(form: StandardForm, beta: FloatArray, product: FloatArray) -> f
     gradient, squared_norm = product + form.p, dot(beta, product)
     g = gradient + form.spread(best_multipliers(form, gradient))
     dual = -squared_norm / 2 - dot(form.p, beta)
+    if form.d is not None:
+        dual -= float(form.term.value(beta).sum())
     gap = float(gap_terms(form, beta, g).sum())
     if form.margin_signs is not None:  # A model that separates may be divided by its smallest margin.
         smallest = 1 + float((form.margin_signs * g / np.abs(form.p)).min())

@@ -5,8 +5,10 @@ from math import ceil
 import numpy as np
 
 from svmopt_solvers.forms.qp import StandardForm
-from svmopt_solvers.runtime.arrays import EPSILON, FloatArray, dot
+from svmopt_solvers.runtime.arrays import EPSILON, FloatArray, IntArray, dot
+from svmopt_solvers.runtime.jit import jit
 
+_MOST_STEPS = 200
 _SELECT_FROM = 1000
 """From this many equal weights on, selecting a quantile is quicker than sorting."""
 
@@ -21,9 +23,65 @@ def best_multipliers(form: StandardForm, gradient: FloatArray) -> FloatArray:
         return widest_margin_multipliers(form, gradient)
     multipliers = np.empty(len(form.sums))
     for k, members in enumerate(form.members):
+        if form.d is not None or not form.is_boxed:
+            d = np.zeros(form.size) if form.d is None else form.d
+            multipliers[k] = _root(gradient, form.lower, form.upper, d, members, form.sums[k])
+            continue
         kinks, upper = -gradient[members], form.upper[members]
         multipliers[k] = _weighted_quantile(kinks, upper - form.lower[members], upper.sum() - form.sums[k])
     return multipliers
+
+
+@jit()
+def _root(
+    gradient: FloatArray, lower: FloatArray, upper: FloatArray, d: FloatArray, members: IntArray, total: float
+) -> float:
+    """Return the λ at which the members' best responses clip(−(gradient + λ)/d) add up to `total`.
+
+    Their sum falls piecewise linearly, and jumps where d = 0. Newton's step is exact once it stays on one
+    piece. Any other step goes at least to the next piece, and bisection guards both.
+    """
+    low, high = -np.inf, np.inf
+    for t in members:  # Constraints confine λ.
+        if d[t] == 0 and upper[t] == np.inf:
+            low = max(low, -gradient[t])
+        if d[t] == 0 and lower[t] == -np.inf:
+            high = min(high, -gradient[t])
+    if low >= high:
+        return (low + high) / 2
+    root = min(max(0.0, low), high)
+    for _ in range(_MOST_STEPS):
+        # The piece [left, right] around the root, the sum's slope there, and its limits from both sides.
+        left, right, slope, mass, least, most = -np.inf, np.inf, 0.0, 0.0, -total, -total
+        for t in members:
+            at_upper = -gradient[t] - (d[t] * upper[t] if d[t] else 0.0)
+            at_lower = -gradient[t] - (d[t] * lower[t] if d[t] else 0.0)
+            if at_upper == root == at_lower:
+                left, right, least, most = root, root, least + lower[t], most + upper[t]
+                continue
+            if root < at_upper:
+                response, right = upper[t], min(right, at_upper)
+            elif root > at_lower:
+                response, left = lower[t], max(left, at_lower)
+            else:
+                response, slope = -(gradient[t] + root) / d[t], slope + 1 / d[t]
+                left, right = max(left, at_upper), min(right, at_lower)
+            least, most, mass = least + response, most + response, mass + abs(response)
+        if least <= 4 * EPSILON * mass and most >= -4 * EPSILON * mass:
+            return (left + right) / 2 if slope == 0 and np.isfinite(left + right) else root
+        excess = least if least > 0 else most
+        step = root + excess / slope if slope else right if excess > 0 else left
+        if slope and left <= step <= right:
+            return step
+        low, high = (right, high) if excess > 0 else (low, left)
+        if low >= high:
+            return (high if excess > 0 else low) if low > high else low
+        if step == root or not low <= step <= high:
+            step = (low + high) / 2
+        if not np.isfinite(step):
+            step = root + np.sign(excess) * max(abs(root), 1.0)
+        root = step
+    return root
 
 
 def _weighted_quantile(values: FloatArray, weights: FloatArray, level: float) -> float:
@@ -49,11 +107,10 @@ def widest_margin_multipliers(form: StandardForm, gradient: FloatArray) -> Float
 
 
 def primal_value(form: StandardForm, squared_norm: float, multipliers: FloatArray, g: FloatArray) -> float:
-    """P = ½‖w‖² + λᵀc + Σ max(−l·g, −u·g), which is infinite if a hard margin is violated."""
-    bound = np.where(g > 0, form.lower, np.where(g < 0, form.upper, 0.0))
-    return squared_norm / 2 + dot(multipliers, form.sums) - dot(bound, g)
+    """P = ½‖w‖² + λᵀc + Σ h*(−g), which is infinite if a constraint is violated."""
+    return squared_norm / 2 + dot(multipliers, form.sums) + float(form.term.conjugate(g).sum())
 
 
 def gap_terms(form: StandardForm, beta: FloatArray, g: FloatArray) -> FloatArray:
     """Return each variable's share of the gap, (β − l)·(g)₊ + (u − β)·(−g)₊, which is never negative."""
-    return np.asarray((beta - np.where(g > 0, form.lower, np.where(g < 0, form.upper, beta))) * g)
+    return form.term.gap_terms(beta, g)

@@ -62,6 +62,8 @@ def certify(form: StandardForm, iterate: Iterate) -> Point:
     beta = make_feasible(form, returned)
     w = _weights(form, beta, iterate.w)
     dual = 0.0 - w.squared_norm_of_beta / 2 - dot(form.p, beta)
+    if form.d is not None:
+        dual -= float(form.term.value(beta).sum())
 
     # With p = 0, the model w = 0 has P = 0. It is optimal once Σβφ cancels to rounding.
     vanishes = not form.p.any() and cancels(form.gram, beta, w.squared_norm_of_beta)
@@ -116,7 +118,10 @@ def _rounding(form: StandardForm, beta: FloatArray, w: _Weights, model: _Model) 
     of_score = 8 * EPSILON * (w.score_size + scores + largest(form.p))
     noise, of_sum = EPSILON * w.score_noise, 8 * EPSILON * (scores + multipliers)
     allowance, hidden_gap = of_linear_terms + 8 * EPSILON * total * w.score_size, noise * total
-    room = mass if form.hard_margin else form.upper - form.lower
+    room = form.upper - form.lower
+    if form.d is not None:
+        room = np.minimum(room, np.divide(of_score, form.d, np.full(form.size, inf), where=form.d > 0))
+    room[form.constraints] = mass[form.constraints]
     if not form.hard_margin:  # Rounding may tip a row that is on the margin into the loss.
         allowance += of_score * float(room[distances <= of_score].sum())
         if not form.gram.linear:
@@ -132,10 +137,10 @@ def _dual_point(form: StandardForm, iterate: Iterate) -> FloatArray:
         if np.shape(iterate.beta) != (form.size,):
             raise InputError(f"the solver's β has the shape {np.shape(iterate.beta)}, not ({form.size},)")
         return np.asarray(iterate.beta, dtype=np.float64)
-    if iterate.w is None or form.hard_margin:
+    if iterate.w is None or len(form.constraints):
         return np.zeros(form.size)
     gradient = form.gram.features.times(iterate.w) + form.p
-    return np.where(gradient + form.spread(best_multipliers(form, gradient)) > 0, form.lower, form.upper)
+    return form.term.best_response(gradient + form.spread(best_multipliers(form, gradient)))
 
 
 def _weights(form: StandardForm, beta: FloatArray, own_w: FloatArray | None) -> _Weights:
@@ -211,6 +216,8 @@ def _residuals(
     gradient = w.scores + form.p
     multipliers = best_multipliers(form, gradient) if multipliers is None else np.asarray(multipliers)
     g = gradient + form.spread(multipliers)
+    if form.d is not None:
+        g += form.term.slope(returned)
     s, t = iterate.lower_multipliers, iterate.upper_multipliers
     if s is None or t is None:
         s, t = np.maximum(g, 0), np.maximum(-g, 0)
@@ -232,7 +239,7 @@ def _residuals(
     )
     wrong_sign = max(-float(s.min()), -float(t.min()), 0.0)
     room_below, room_above = returned - form.lower, form.upper - returned
-    if form.hard_margin:
+    if not form.is_boxed:
         no_lower, no_upper = np.isinf(room_below), np.isinf(room_above)
         wrong_sign = max(wrong_sign, largest(s[no_lower]), largest(t[no_upper]))
         room_below[no_lower] = room_above[no_upper] = 0

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from svmopt_solvers.forms.qp import StandardForm
+from svmopt_solvers.forms.qp import StandardForm, Widening
 from svmopt_solvers.runtime.arrays import EPSILON, BoolArray, FloatArray, IntArray
 from svmopt_solvers.runtime.jit import jit
 
@@ -23,7 +23,7 @@ def project(form: StandardForm, beta: FloatArray) -> FloatArray:
     result = np.array(beta, dtype=np.float64)
     for members, total in zip(form.members, form.sums, strict=True):
         project_group(result, form.lower, form.upper, members, total)
-    return result
+    return np.clip(result, form.lower, form.upper) if Widening.UNGROUPED in form.widenings else result
 
 
 def make_feasible(form: StandardForm, beta: FloatArray) -> FloatArray:
@@ -69,7 +69,7 @@ def add_in_order(form: StandardForm, beta: FloatArray, order: IntArray, amount: 
     """Add `amount` to the sum of `order` in place. Each variable goes to its bound before the next moves."""
     bound = (form.upper if amount > 0 else form.lower)[order]
     room = np.abs(bound - beta[order])
-    usable = np.minimum(room, abs(amount))  # Finite, even under a hard margin.
+    usable = np.minimum(room, abs(amount))  # Finite, even if a bound is not.
     share = np.clip(abs(amount) - (np.cumsum(usable) - usable), 0, usable)
     beta[order] = np.where(share == room, bound, beta[order] + np.sign(amount) * share)
 

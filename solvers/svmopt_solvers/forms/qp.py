@@ -1,28 +1,45 @@
 """The standard form that every formulation fills in, and the general QP of which it is a case."""
 
 from dataclasses import dataclass
+from enum import Flag, auto
 
 import numpy as np
 
+from svmopt_solvers.forms.terms import Box, Quadratic
 from svmopt_solvers.gram.operator import Gram
 from svmopt_solvers.runtime.arrays import FloatArray, IntArray, Matrix
 from svmopt_solvers.runtime.errors import InputError
 from svmopt_solvers.runtime.forks import cached_property
 
 
+class Widening(Flag):
+    """What a form may have beyond a finite box or a hard margin, with all variables in groups or none."""
+
+    NONE = 0
+    DIAGONAL = auto()
+    """Some d_t > 0."""
+    INFINITE_BOUNDS = auto()
+    """Any bound may be infinite, whatever the other bounds and p are."""
+    UNGROUPED = auto()
+    """There are groups, and variables in none of them."""
+    QUADRATIC = DIAGONAL | INFINITE_BOUNDS | UNGROUPED
+    """All that leaves the form a QP."""
+
+
 @dataclass(frozen=True, eq=False)
 class StandardForm:
     """The dual of a support vector machine, over signed variables β:
 
-        minimise  ½ βᵀGβ + pᵀβ    subject to  lower ≤ β ≤ upper,   Σ_{t in group k} β_t = sums[k]
+        minimise  ½ βᵀGβ + pᵀβ + Σ h_t(β_t)   subject to  lower ≤ β ≤ upper,   Σ_{t in group k} β_t = sums[k]
 
-    The dual value D is minus this objective. With a multiplier λ_k for each group, the primal is
+    where h_t(β) = ½·d_t·β² is the `term`. The dual value D is minus this objective. With a multiplier λ_k
+    for each group, the primal is
 
-        P(w, λ) = ½‖w‖² + λᵀsums + Σ_t max(−lower_t·g_t, −upper_t·g_t),   g_t = ⟨w, φ_t⟩ + p_t + λ_group(t)
+        P(w, λ) = ½‖w‖² + λᵀsums + Σ_t h_t*(−g_t),   g_t = ⟨w, φ_t⟩ + p_t + λ_group(t)
 
-    and at the optimum w = Σ β_t φ_t and P = D. There are zero, one or two groups. If there are any,
-    every variable is in one; if there are none, `group` is all 0 and `sums` is empty. Bounds are finite,
-    except in a hard margin.
+    and at the optimum w = Σ β_t φ_t and P = D. There are zero, one or two groups. A variable in none has
+    `group == len(sums)`, and its λ is 0. A variable with d_t = 0 and an infinite bound is a constraint on
+    the primal: g_t ≥ 0 if it has no upper bound, and g_t ≤ 0 if it has no lower one.
     """
 
     gram: Gram
@@ -31,18 +48,25 @@ class StandardForm:
     upper: FloatArray
     group: IntArray
     sums: FloatArray
+    d: FloatArray | None = None
+    """None stands for 0."""
 
     def __post_init__(self) -> None:
         if not self.size == len(self.p) == len(self.lower) == len(self.upper) == len(self.group):
             raise InputError("p, lower, upper and group must each have one entry per variable")
         if not (self.lower < self.upper).all():
             raise InputError("every lower bound must be below its upper bound")
-        if self.hard_margin and (self.margin_signs is None or np.isfinite(self.upper - self.lower).any()):
-            raise InputError("only a hard margin may have infinite bounds, and then every variable has one")
+        d = self.d
+        if d is not None and not (d.shape == self.p.shape and ((d >= 0) & (d < np.inf)).all()):
+            raise InputError("d must have one entry per variable, each finite and not negative")
 
     @property
     def size(self) -> int:
         return self.gram.size
+
+    @cached_property
+    def term(self) -> Box:
+        return Box(self.lower, self.upper) if self.d is None else Quadratic(self.lower, self.upper, self.d)
 
     @cached_property
     def members(self) -> tuple[IntArray, ...]:
@@ -50,15 +74,40 @@ class StandardForm:
         return tuple((self.group == k).nonzero()[0] for k in range(len(self.sums)))
 
     @cached_property
+    def is_boxed(self) -> bool:
+        """Whether every bound is finite."""
+        return not np.isinf(self.upper - self.lower).any()
+
+    @cached_property
+    def constraints(self) -> IntArray:
+        """The variables that are constraints on the primal, so that P is infinite if one is violated."""
+        if self.is_boxed:
+            return np.empty(0, dtype=np.intp)
+        is_open = np.isinf(self.upper - self.lower)
+        return (is_open if self.d is None else is_open & (self.d == 0)).nonzero()[0]
+
+    @cached_property
     def hard_margin(self) -> bool:
-        return bool(np.isinf(self.upper - self.lower).any())
+        """Whether every variable is a constraint y_t·f_t ≥ |p_t| > 0."""
+        return not self.is_boxed and len(self.constraints) == self.size and self.margin_signs is not None
+
+    @cached_property
+    def widenings(self) -> Widening:
+        found = Widening.NONE
+        if self.d is not None:
+            found |= Widening.DIAGONAL
+        if not (self.is_boxed or self.hard_margin):
+            found |= Widening.INFINITE_BOUNDS
+        if len(self.sums) and sum(map(len, self.members)) < self.size:
+            found |= Widening.UNGROUPED
+        return found
 
     @cached_property
     def margin_signs(self) -> FloatArray | None:
-        """The sign y_t of each variable if the primal asks for y_t·f_t ≥ |p_t| > 0, and otherwise None."""
+        """The sign y_t of each variable if each loss is a hinge at y_t·f_t = |p_t| > 0, or else None."""
         signs = -np.sign(self.p)
         near_bound = np.where(signs > 0, self.lower, self.upper)
-        asks_for_margins = signs.all() and not near_bound.any() and not self.sums.any()
+        asks_for_margins = self.d is None and signs.all() and not near_bound.any() and not self.sums.any()
         return signs if asks_for_margins else None
 
     def indicators(self, variables: IntArray | slice = slice(None)) -> FloatArray:
@@ -69,8 +118,10 @@ class StandardForm:
         return np.array([beta[members].sum() for members in self.members])
 
     def spread(self, multipliers: FloatArray) -> FloatArray:
-        """Give each variable its group's multiplier."""
-        return multipliers[self.group] if len(self.sums) else np.zeros(self.size)
+        """Give each variable its group's multiplier, or 0 if it is in none."""
+        padded = np.zeros(len(self.sums) + 1)
+        padded[:-1] = multipliers
+        return padded[self.group]
 
 
 @dataclass(frozen=True, eq=False)

@@ -14,7 +14,7 @@ from dataclasses import dataclass, field
 from math import inf
 from typing import Any, Literal, TypeAlias, get_args, get_origin
 
-from svmopt_solvers.forms.qp import StandardForm
+from svmopt_solvers.forms.qp import StandardForm, Widening
 from svmopt_solvers.forms.results import Point
 from svmopt_solvers.runtime.arrays import FloatArray
 from svmopt_solvers.runtime.errors import InputError, unknown_name
@@ -85,6 +85,8 @@ class Solver:
     method: Callable[..., Any]
     """A generator function, or for a planner a function that returns a `Plan`."""
     takes: tuple[type, ...] = (StandardForm,)
+    widenings: Widening = Widening.NONE
+    """Those that the method itself takes. It is never handed a form that has another."""
     takes_indefinite: bool = False
     """It ends at a stationary point when G is not positive semidefinite."""
     takes_problem: bool = False
@@ -134,6 +136,8 @@ class Solver:
         """Say why this solver cannot take the problem, or return None if it can."""
         if not isinstance(form, self.takes):
             return "it does not solve this kind of problem"
+        if isinstance(form, StandardForm) and not self.takes_problem and form.widenings not in self.widenings:
+            return "it takes only a finite box or a hard margin, with no diagonal"
         named = {name: value for name, value in (options or {}).items() if name in self._memory_options}
         reason = self.refusal(problem if self.takes_problem else form)
         reason = reason or memory_shortage(self.memory(form, **named))

@@ -19,6 +19,9 @@ _WORTH_COMPARING = 500
 class Gram(ABC):
     """G_ts = ⟨φ_t, φ_s⟩ over a problem's variables, built on a kernel matrix over its rows."""
 
+    l1_variables: slice | None = None
+    """The variables of an L1 penalty, one for each feature in order: φ = e_j, p = 0, d = 0 and no group."""
+
     def __init__(self, matrix: KernelMatrix, size: int) -> None:
         self.matrix = matrix
         self.size = size
