@@ -15,6 +15,7 @@ from typing import Any
 
 import numpy as np
 
+from svmopt_solvers.certificate.l1 import L1Form
 from svmopt_solvers.certificate.logistic import LogisticForm
 from svmopt_solvers.forms.projection import free_mask
 from svmopt_solvers.forms.qp import GeneralQP, StandardForm
@@ -25,6 +26,7 @@ from svmopt_solvers.methods.ipm import ipm
 from svmopt_solvers.methods.ipm.cost import expected_seconds
 from svmopt_solvers.methods.newton import newton
 from svmopt_solvers.methods.plan import Plan, Stage
+from svmopt_solvers.methods.proximal_newton import proximal_newton
 from svmopt_solvers.methods.smo import smo
 from svmopt_solvers.presolve.duplicates import MergedDuplicates
 from svmopt_solvers.presolve.reduction import Reduction
@@ -71,7 +73,7 @@ TUNING = Tuning()
 
 
 @solver(
-    takes=(StandardForm, GeneralQP, LogisticForm),
+    takes=(StandardForm, GeneralQP, LogisticForm, L1Form),
     takes_indefinite=True,
     max_iter=smo.max_iter,
     max_iter_per_variable=smo.max_iter_per_variable,
@@ -79,13 +81,15 @@ TUNING = Tuning()
     answers_for_model=True,
 )
 def auto(
-    form: StandardForm | GeneralQP | LogisticForm,
+    form: StandardForm | GeneralQP | LogisticForm | L1Form,
     hints: Hints,
     *,
     shrinking: bool = True,
     cache_size: float = smo.options["cache_size"],
 ) -> Plan:
     """Return the plan for a form. The driver leaves it as soon as a stage's point is good enough."""
+    if isinstance(form, L1Form):
+        return Plan(form, hints, [Stage(proximal_newton, is_spent=_after(proximal_newton.max_iter))])
     polish = partial(_is_cheap_to_polish, form)
     if isinstance(form, StandardForm):
         pace = {"sprint": True} if form.size <= TUNING.sprint_up_to else {"relaxation": TUNING.relaxation}
