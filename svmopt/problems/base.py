@@ -11,6 +11,7 @@ import numpy as np
 from svmopt.problems.audit import RowFunction, primal_at
 from svmopt.problems.declaration import Declaration
 from svmopt.problems.models import DecisionFunction
+from svmopt.problems.options import WeightTerms, check_options
 from svmopt.problems.sample import Sample
 from svmopt.problems.solution import Solution
 from svmopt.problems.validation import check_vector, check_weights
@@ -26,12 +27,17 @@ from svmopt_solvers.forms.qp import StandardForm
 from svmopt_solvers.forms.results import Point, Progress, Run, Status
 from svmopt_solvers.forms.solver import Iterate, Solver, WarmStart
 from svmopt_solvers.gram.expansion import Expansion
-from svmopt_solvers.gram.kernels import KernelLike, Precomputed
+from svmopt_solvers.gram.kernels import KernelLike, Precomputed, as_kernel
 from svmopt_solvers.gram.linear import LinearMatrix
 from svmopt_solvers.gram.operator import RowGram
+from svmopt_solvers.gram.pairs import PairGram
+from svmopt_solvers.methods.auto import auto
 from svmopt_solvers.polish.free_set import polish
 from svmopt_solvers.runtime.arrays import EPSILON, FloatArray, IntArray, Matrix, dot, largest
 from svmopt_solvers.runtime.errors import InputError, UnsupportedError
+
+_FOUND_TOL = 1e-9
+"""The gap to which a dual point is sought, for a model that does not show its own."""
 
 
 class MismatchError(UnsupportedError):
@@ -107,6 +113,7 @@ class StandardProblem(ConvexProblem):
     `function`. `beta_of` and `point_of` lead back from a model, for warm starts and for `verify`.
 
     `centre` must be False if the problem changes with the origin of a linear kernel, although it has a bias.
+    `fill_in` applies `bias`, `l1` and `constraints`, so a subclass only passes them on. See `options`.
     """
 
     form: StandardForm
@@ -114,8 +121,18 @@ class StandardProblem(ConvexProblem):
     """What was subtracted from the targets in p, and is added to the model's bias."""
 
     def __init__(
-        self, X: Any, kernel: KernelLike = None, sample_weight: Any = None, centre: bool = True
+        self,
+        X: Any,
+        kernel: KernelLike = None,
+        sample_weight: Any = None,
+        centre: bool = True,
+        *,
+        bias: bool = True,
+        l1: float = 0.0,
+        constraints: tuple[Any, Any] | None = None,
     ) -> None:
+        check_options(X.matrix.kernel if isinstance(X, Sample) else as_kernel(kernel), bias, l1, constraints)
+        self.bias, centre = bool(bias), centre and bool(bias)
         given = Sample.of(X, kernel, centre)
         self.given = given if centre else given.uncentred()
         self.kernel = self.given.matrix.kernel
@@ -123,20 +140,47 @@ class StandardProblem(ConvexProblem):
         self.kept = weights.nonzero()[0]
         self.sample = self.given.take(self.kept)
         self.weights = weights[self.kept]
+        self.weight_terms = WeightTerms.of(l1, constraints, self.given.matrix.X.shape[1])
 
     @property
     def X(self) -> Matrix:
         """The rows that have variables, as the caller gave them."""
         return self.sample.X
 
-    def beta_of(self, coefficients: FloatArray) -> FloatArray:
-        """Return the β behind a model that has one signed coefficient for each row.
+    @property
+    def hides_beta(self) -> bool:
+        """Whether a model's coefficients leave β open, so that `beta_of` can only guess."""
+        return self.weight_terms is not None and len(self.weight_terms.h) > 0
 
-        A row's variables take the coefficient in turn, each as much as its box allows, and the last the rest.
-        """
+    @property
+    def own_size(self) -> int:
+        """The number of variables before the further ones of `l1` and `constraints`."""
+        return self.form.size - (self.weight_terms.size if self.weight_terms else 0)
+
+    def coefficients_of(self, beta: FloatArray) -> FloatArray:
+        """Return the coefficient of each row in Σβφ."""
+        return np.asarray(beta[: self.own_size].reshape(-1, len(self.sample)).sum(axis=0))
+
+    def _scores_of(self, values: FloatArray) -> FloatArray:
+        """Return ⟨w, φ_t⟩ for the rows' variables, given ⟨w, φ(x)⟩ for the rows."""
+        return np.tile(values, self.own_size // len(values))
+
+    def beta_of(self, coefficients: FloatArray) -> FloatArray:
+        """Return the β behind a model that has one signed coefficient for each row."""
+        beta = self._own_beta(coefficients)
+        if self.weight_terms is None:
+            return beta
+        beta = np.concatenate([beta, np.zeros(self.weight_terms.size)])
+        if l1 := self.weight_terms.l1:  # These take from each weight as much as they can.
+            w = self.form.gram.features.transposed_times(beta)
+            beta[-len(w) :] = np.clip(-w, -l1, l1)
+        return beta
+
+    def _own_beta(self, coefficients: FloatArray) -> FloatArray:
+        """A row's variables take its coefficient in turn, as far as their bounds allow, the last the rest."""
         rows = len(coefficients)
-        beta, rest = np.empty(self.form.size), coefficients
-        for start in range(0, self.form.size - rows, rows):
+        beta, rest = np.empty(self.own_size), coefficients
+        for start in range(0, len(beta) - rows, rows):
             own = slice(start, start + rows)
             beta[own] = np.clip(rest, self.form.lower[own], self.form.upper[own])
             rest = rest - beta[own]
@@ -150,7 +194,10 @@ class StandardProblem(ConvexProblem):
         default they are the best ones that average 0.
         """
         form = self.form
-        g = np.tile(f.values - self.offset, form.size // len(f.values)) + form.p
+        scores = self._scores_of(f.values - self.offset)
+        if self.weight_terms and f.w is not None:
+            scores = np.concatenate([scores, self.weight_terms.scores(f.w)])
+        g = scores + form.p
         if apart is None and len(form.sums) > 1:
             best = best_multipliers(form, g)
             apart = best - best.mean()
@@ -164,13 +211,16 @@ class StandardProblem(ConvexProblem):
         )
         if f.w is not None and isinstance(self.sample.matrix, LinearMatrix):
             multipliers = multipliers + dot(f.w, self.sample.matrix.shift)
-        return Iterate(self.beta_of(f.coefficients), f.w, multipliers), primal
+        beta = self.beta_of(f.coefficients)
+        if self.hides_beta:  # Any feasible β gives a true bound, wherever it comes from.
+            beta = self.solved_by(auto, Settings(tol=_FOUND_TOL, start=beta)).beta
+        return Iterate(beta, f.w, multipliers), primal
 
     def fill_in(
         self,
         p: FloatArray,
-        lower: FloatArray,
-        upper: FloatArray,
+        lower: FloatArray | float,
+        upper: FloatArray | float,
         sums: list[float],
         group: IntArray | None = None,
         d: FloatArray | None = None,
@@ -180,16 +230,27 @@ class StandardProblem(ConvexProblem):
         There is one variable for each row, or several blocks of them. `group` gives each variable's group, if
         there are two. With no sums, the model has no bias.
         """
-        if not len(p) or len(p) % len(self.sample):
-            raise InputError(f"p has {len(p)} entries, which is no multiple of the {len(self.sample)} rows")
-        if not len(sums):
-            self.sample = self.sample.uncentred()
-        gram = RowGram(self.sample.matrix, np.tile(self.sample.rows, len(p) // len(self.sample)))
-        group = np.zeros(len(p), dtype=np.intp) if group is None else group
-        p, lower, upper, totals = (np.asarray(each, dtype=np.float64) for each in (p, lower, upper, sums))
-        self.form = StandardForm(
-            gram, p, lower, upper, group, totals, None if d is None else np.asarray(d, float)
+        totals = np.asarray(sums if self.bias else [], dtype=np.float64)
+        gram, zeros = self._gram(len(p), has_bias=len(totals) > 0), np.zeros(len(p))
+        group = np.zeros(len(p), dtype=np.intp) if group is None or not self.bias else group
+        p, lower, upper = (
+            zeros + each if np.isscalar(each) else np.asarray(each, dtype=np.float64)
+            for each in (p, lower, upper)
         )
+        form = StandardForm(gram, p, lower, upper, group, totals, None if d is None else np.asarray(d, float))
+        self.form = self.weight_terms.added_to(form) if self.weight_terms else form
+
+    def _gram(self, size: int, has_bias: bool) -> RowGram | PairGram:
+        if not size or size % len(self.sample):
+            raise InputError(f"p has {size} entries, which is no multiple of the {len(self.sample)} rows")
+        if not has_bias:
+            self.sample = self.sample.uncentred()
+        return RowGram(self.sample.matrix, np.tile(self.sample.rows, size // len(self.sample)))
+
+    def libsvm_refusal(self) -> str | None:
+        if self.libsvm_type and (self.weight_terms or not self.bias):
+            return "LIBSVM always has a bias, and takes neither l1 nor constraints"
+        return super().libsvm_refusal()
 
     def certify(self, iterate: Iterate) -> Point:
         return certify(self.form, iterate)
@@ -197,7 +258,7 @@ class StandardProblem(ConvexProblem):
     def function(self, point: Point, b: float, divisor: float = 1.0) -> DecisionFunction:
         """Return f(x) = (⟨w, φ(x)⟩ + b) / divisor in the caller's coordinates."""
         matrix = self.sample.matrix
-        coefficients = point.beta.reshape(-1, len(self.sample)).sum(axis=0) * (point.scale / divisor)
+        coefficients = self.coefficients_of(point.beta) * (point.scale / divisor)
         used = coefficients.nonzero()[0]
         rows = self.sample.rows[used]
         vectors = np.empty((0, 0)) if isinstance(self.kernel, Precomputed) else matrix.X[rows]

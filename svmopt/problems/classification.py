@@ -1,13 +1,14 @@
 """Two-class formulations. The larger label is the positive one, y = +1."""
 
 from math import floor, inf, log10
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 
 from svmopt.problems.audit import RowFunction, rescaled_to_sums
 from svmopt.problems.base import StandardProblem
 from svmopt.problems.models import Classifier
+from svmopt.problems.options import Options
 from svmopt.problems.validation import check_labels, check_nu, check_positive
 from svmopt_solvers.forms.results import Point
 from svmopt_solvers.forms.solver import Iterate
@@ -21,8 +22,10 @@ class BinaryProblem(StandardProblem):
 
     task = "classification"
 
-    def __init__(self, X: Any, y: Any, kernel: KernelLike = None, sample_weight: Any = None) -> None:
-        super().__init__(X, kernel, sample_weight)
+    def __init__(
+        self, X: Any, y: Any, kernel: KernelLike = None, sample_weight: Any = None, **options: Unpack[Options]
+    ) -> None:
+        super().__init__(X, kernel, sample_weight, **options)
         labels = check_labels(y, len(self.given))[self.kept]
         self.classes = np.unique(labels)
         if len(self.classes) == 1:
@@ -35,7 +38,7 @@ class BinaryProblem(StandardProblem):
             )
         self.y: FloatArray = np.where(labels == self.classes[1], 1.0, -1.0)
 
-    def box(self, size: FloatArray) -> tuple[FloatArray, FloatArray]:
+    def box(self, size: FloatArray | float) -> tuple[FloatArray, FloatArray]:
         """Return the bounds that say 0 ≤ y·β ≤ size."""
         far = self.y * size
         return np.minimum(far, 0.0), np.maximum(far, 0.0)
@@ -51,10 +54,17 @@ class CSVC(BinaryProblem):
     libsvm_type, estimator = "c_svc", "SVC"
 
     def __init__(
-        self, X: Any, y: Any, C: float = 1.0, *, kernel: KernelLike = None, sample_weight: Any = None
+        self,
+        X: Any,
+        y: Any,
+        C: float = 1.0,
+        *,
+        kernel: KernelLike = None,
+        sample_weight: Any = None,
+        **options: Unpack[Options],
     ) -> None:
         self.C = check_positive("C", C, infinity=True)
-        super().__init__(X, y, kernel, sample_weight)
+        super().__init__(X, y, kernel, sample_weight, **options)
         self.fill_in(-self.y, *self.box(self.C * self.weights), sums=[0.0])
 
 
@@ -63,8 +73,52 @@ class HardMarginSVC(CSVC):
 
     libsvm_type, estimator, estimator_settings = "c_svc", "SVC", {"C": inf}
 
-    def __init__(self, X: Any, y: Any, *, kernel: KernelLike = None, sample_weight: Any = None) -> None:
-        super().__init__(X, y, inf, kernel=kernel, sample_weight=sample_weight)
+    def __init__(
+        self,
+        X: Any,
+        y: Any,
+        *,
+        kernel: KernelLike = None,
+        sample_weight: Any = None,
+        **options: Unpack[Options],
+    ) -> None:
+        super().__init__(X, y, inf, kernel=kernel, sample_weight=sample_weight, **options)
+
+
+class SquaredHingeSVC(BinaryProblem):
+    """Minimise ½‖w‖² + C Σ (1 − y·f(x))₊² (Cortes and Vapnik, Machine Learning 20, 1995)."""
+
+    def __init__(
+        self,
+        X: Any,
+        y: Any,
+        C: float = 1.0,
+        *,
+        kernel: KernelLike = None,
+        sample_weight: Any = None,
+        **options: Unpack[Options],
+    ) -> None:
+        self.C = check_positive("C", C)
+        super().__init__(X, y, kernel, sample_weight, **options)
+        self.fill_in(-self.y, *self.box(inf), sums=[0.0], d=1 / (2 * self.C * self.weights))
+
+
+class LeastSquaresSVC(BinaryProblem):
+    """Minimise ½‖w‖² + C Σ (y − f(x))² (Suykens and Vandewalle, Neural Processing Letters 9, 1999)."""
+
+    def __init__(
+        self,
+        X: Any,
+        y: Any,
+        C: float = 1.0,
+        *,
+        kernel: KernelLike = None,
+        sample_weight: Any = None,
+        **options: Unpack[Options],
+    ) -> None:
+        self.C = check_positive("C", C)
+        super().__init__(X, y, kernel, sample_weight, **options)
+        self.fill_in(-self.y, -inf, inf, sums=[0.0], d=1 / (2 * self.C * self.weights))
 
 
 class NuSVC(BinaryProblem):

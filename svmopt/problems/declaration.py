@@ -3,22 +3,24 @@
 import inspect
 from collections.abc import Mapping
 from functools import cache
-from typing import Any, ClassVar, Literal, Self
+from typing import Any, ClassVar, Literal, Self, get_args
 
+from svmopt.problems.options import DEFAULT_OPTIONS
 from svmopt_solvers.runtime.errors import InputError, unknown_name
 
-Task = Literal["classification", "regression", "one-class"]
-TASKS: tuple[Task, ...] = ("classification", "regression", "one-class")
+Task = Literal["classification", "regression", "one-class", "ranking"]
+TASKS: tuple[Task, ...] = ("classification", "regression", "one-class", "ranking")
 
 DATA_ARGUMENTS = ("X", "y", "X_unlabeled", "kernel", "sample_weight")
-"""The arguments of a formulation that are not its parameters."""
+"""The arguments of a formulation that are not its settings."""
 
 
 class Declaration:
     """A formulation's constructor takes X, then y unless its task is one-class, then its parameters.
 
-    It also takes the keywords `kernel` and `sample_weight`. A subclass may state another problem than its
-    parent, so it inherits neither `libsvm_type` nor `estimator`.
+    It also takes the keywords `kernel` and `sample_weight`, a ranking takes `groups`, and it may take
+    `**options: Unpack[Options]`. A subclass may state another problem than its parent, so it inherits neither
+    `libsvm_type` nor `estimator`.
     """
 
     task: ClassVar[Task | None] = None
@@ -35,7 +37,7 @@ class Declaration:
     """The parameters that make that estimator fit this formulation and no other."""
 
     settings: dict[str, Any]
-    """The parameters that the constructor was given, with which the problem can be stated on other data."""
+    """The parameters, options and groups that the constructor was given, to state the problem again."""
 
     def __init_subclass__(cls) -> None:
         if cls.task not in (None, *TASKS):
@@ -61,9 +63,13 @@ class Declaration:
     @classmethod
     def parameters(cls) -> dict[str, Any]:
         """Each parameter with its default, from the constructor. One that has none maps to None."""
-        return {
-            name: default for name, default in _arguments(cls.__init__).items() if name not in DATA_ARGUMENTS
-        }
+        data = (*DATA_ARGUMENTS, "groups") if cls.task == "ranking" else DATA_ARGUMENTS
+        return {name: default for name, default in _arguments(cls.__init__).items() if name not in data}
+
+    @classmethod
+    def options(cls) -> dict[str, Any]:
+        """Those of `bias`, `l1` and `constraints` that it takes, with their defaults."""
+        return {name: value for name, value in DEFAULT_OPTIONS.items() if name in _options(cls.__init__)}
 
     @classmethod
     def on(cls, X: Any, y: Any = None, *unlabelled: Any, **keywords: Any) -> Self:
@@ -82,6 +88,14 @@ class Declaration:
     def libsvm_refusal(self) -> str | None:
         """Say why LIBSVM cannot solve this problem, if it cannot."""
         return None if self.libsvm_type else "LIBSVM does not have this formulation"
+
+
+@cache
+def _options(constructor: Any) -> frozenset[str]:
+    """Read the names from the annotation `**options: Unpack[...]`."""
+    *_, last = inspect.signature(constructor).parameters.values()
+    unpacked = get_args(last.annotation) if last.kind == last.VAR_KEYWORD else ()
+    return frozenset(name for each in unpacked for name in getattr(each, "__optional_keys__", ()))
 
 
 @cache

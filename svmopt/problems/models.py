@@ -254,6 +254,14 @@ class Regressor(DecisionFunction):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
+class Ranker(DecisionFunction):
+    """Its values are scores, which order the rows of one query: the highest comes first."""
+
+    def predict(self, X: Any) -> FloatArray:
+        return self.decision_function(X)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
 class Boundary(DecisionFunction):
     """A one-class model. Its decision value is negative outside; the boundary counts as inside."""
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from svmopt_solvers.runtime.arrays import FloatArray, Matrix
+from svmopt_solvers.runtime.arrays import FloatArray, IntArray, Matrix
 from svmopt_solvers.runtime.errors import InputError
 
 
@@ -87,17 +87,24 @@ def with_gaps_kept(y: Any) -> Any:
     return np.array(y, dtype=object) if has_gap and any(isinstance(label, str) for label in y) else y
 
 
-def check_labels(y: Any, size: int) -> np.ndarray[Any, Any]:
-    labels = one_per_row(with_gaps_kept(y), size, "y")
+def check_labels(y: Any, size: int, name: str = "y") -> np.ndarray[Any, Any]:
+    labels = one_per_row(with_gaps_kept(y), size, name)
     if labels.dtype.kind == "f":
-        check_vector(labels, size, "y")
+        check_vector(labels, size, name)
     elif labels.dtype.kind == "O":
         for row, label in enumerate(labels):
             if not isinstance(label, str | bytes | Real | np.generic) or label != label:
-                raise InputError(f"y has no label in row {row}, but {label!r}")
+                raise InputError(f"{name} has no label in row {row}, but {label!r}")
         if len({isinstance(label, str) for label in labels}) > 1:
-            raise InputError("y mixes text and numbers as labels")
+            raise InputError(f"{name} mixes text and numbers as labels")
     return labels
+
+
+def check_groups(groups: Any, size: int) -> IntArray:
+    """Number each row's query from 0. The ids may be numbers or text, in any order."""
+    if groups is None:
+        return np.zeros(size, dtype=np.intp)
+    return np.unique(check_labels(groups, size, "groups"), return_inverse=True)[1]
 
 
 def check_positive(name: str, value: Any, *, zero: bool = False, infinity: bool = False) -> float:
@@ -113,6 +120,12 @@ def check_nu(nu: Any) -> float:
     if isinstance(nu, Real) and 0 < float(nu) <= 1:
         return float(nu)
     raise InputError(f"nu must be above 0 and at most 1, not {nu!r}")
+
+
+def check_share(name: str, value: Any) -> float:
+    if isinstance(value, Real) and 0 < float(value) < 1:
+        return float(value)
+    raise InputError(f"{name} must be above 0 and below 1, not {value!r}")
 
 
 def _as_floats(values: Any, name: str) -> FloatArray:

@@ -2,14 +2,16 @@
 
 from svmopt.testing.battery import BatteryReport, Outcome, check_solver
 from svmopt.testing.checks import CHECKS, Check
-from svmopt.testing.reference import REFERENCE_ROWS, reference_problem
+from svmopt.testing.reference import REFERENCE_ROWS, WIDER_ROWS, reference_problem, wider_problem
 
 __all__ = [
     "CHECKS",
     "REFERENCE_ROWS",
+    "WIDER_ROWS",
     "BatteryReport",
     "Check",
     "Outcome",
     "check_solver",
     "reference_problem",
+    "wider_problem",
 ]

@@ -8,13 +8,14 @@ from scipy import sparse
 
 from svmopt_solvers.external.program import Inequalities, as_program, program_bytes
 from svmopt_solvers.external.runs import LibraryRun, missing_extra, tightening_runs
-from svmopt_solvers.forms.qp import GeneralQP, StandardForm
+from svmopt_solvers.forms.qp import GeneralQP, StandardForm, Widening
 from svmopt_solvers.forms.solver import Hints, Iterates, solver
 from svmopt_solvers.runtime.arrays import Matrix
 
 
 @solver(
     takes=(StandardForm, GeneralQP),
+    widenings=Widening.QUADRATIC,
     refusal=lambda _: missing_extra("cvxopt"),
     memory=lambda form: program_bytes(form, copies=6),
     max_iter=200,

@@ -11,7 +11,7 @@ import numpy as np
 from svmopt_solvers.external.program import Inequalities, Side, as_program, program_bytes
 from svmopt_solvers.external.runs import LibraryRun, tightening_runs
 from svmopt_solvers.external.silence import silenced
-from svmopt_solvers.forms.qp import GeneralQP, StandardForm
+from svmopt_solvers.forms.qp import GeneralQP, StandardForm, Widening
 from svmopt_solvers.forms.solver import Hints, Iterates, solver
 from svmopt_solvers.runtime.arrays import FloatArray
 from svmopt_solvers.runtime.errors import UnsupportedError, unknown_name
@@ -54,7 +54,11 @@ _BACKENDS = {
 }
 
 
-@solver(takes=(StandardForm, GeneralQP), memory=lambda form: program_bytes(form, copies=16))
+@solver(
+    takes=(StandardForm, GeneralQP),
+    widenings=Widening.QUADRATIC,
+    memory=lambda form: program_bytes(form, copies=16),
+)
 def cvxpy(
     problem: StandardForm | GeneralQP, hints: Hints, *, form: Side = "auto", backend: str = "CLARABEL"
 ) -> Iterates:

@@ -9,7 +9,7 @@ from svmopt_solvers.certificate.general import GeneralJudge
 from svmopt_solvers.external.program import Answer, as_program, program_bytes
 from svmopt_solvers.external.runs import LOOSEST, TIGHTEST
 from svmopt_solvers.external.silence import silenced
-from svmopt_solvers.forms.qp import GeneralQP, StandardForm
+from svmopt_solvers.forms.qp import GeneralQP, StandardForm, Widening
 from svmopt_solvers.forms.solver import Hints, Iterates, solver
 from svmopt_solvers.methods.ipm import proof_of_no_optimum
 from svmopt_solvers.runtime.arrays import Matrix
@@ -18,7 +18,12 @@ _CHUNK = 200
 """OSQP adapts its step size ρ every 50 iterations of one call, so a chunk must be several times that."""
 
 
-@solver(takes=(StandardForm, GeneralQP), memory=lambda form: program_bytes(form, copies=8), max_iter=200_000)
+@solver(
+    takes=(StandardForm, GeneralQP),
+    widenings=Widening.QUADRATIC,
+    memory=lambda form: program_bytes(form, copies=8),
+    max_iter=200_000,
+)
 def osqp(form: StandardForm | GeneralQP, hints: Hints, *, polish: bool = True) -> Iterates:
     """ADMM on the rows lower ≤ Mx ≤ upper (Stellato et al., Math. Prog. Comp. 12, 2020).
 

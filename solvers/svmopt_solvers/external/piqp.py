@@ -5,13 +5,14 @@ from scipy import sparse
 
 from svmopt_solvers.external.program import Answer, as_program, program_bytes
 from svmopt_solvers.external.runs import LibraryRun, missing_extra, tightening_runs
-from svmopt_solvers.forms.qp import GeneralQP, StandardForm
+from svmopt_solvers.forms.qp import GeneralQP, StandardForm, Widening
 from svmopt_solvers.forms.solver import Hints, Iterates, solver
 from svmopt_solvers.runtime.arrays import dense
 
 
 @solver(
     takes=(StandardForm, GeneralQP),
+    widenings=Widening.QUADRATIC,
     refusal=lambda _: missing_extra("piqp"),
     memory=lambda form: program_bytes(form, copies=6),
     max_iter=250,

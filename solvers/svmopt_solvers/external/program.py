@@ -9,6 +9,7 @@ from scipy import sparse
 
 from svmopt_solvers.forms.qp import GeneralQP, StandardForm
 from svmopt_solvers.forms.solver import Iterate
+from svmopt_solvers.gram.pairs import PairGram
 from svmopt_solvers.runtime.arrays import FloatArray, Matrix
 
 Side = Literal["auto", "primal", "dual"]
@@ -45,7 +46,8 @@ def program_bytes(form: StandardForm | GeneralQP, copies: float) -> float:
     """Guess a library's memory, as so many copies of the matrix that it is handed."""
     if isinstance(form, GeneralQP):
         return 8.0 * copies * int(form.P.size + form.A.size)
-    return 8.0 * copies * (form.gram.features.entries + 4 * form.size if form.gram.linear else form.size**2)
+    gram = form.gram.factors()[1] if isinstance(form.gram, PairGram) else form.gram
+    return 8.0 * copies * ((gram.features.entries if gram.linear else gram.size**2) + 4 * form.size)
 
 
 def _without_inequalities(qp: GeneralQP, read: Callable[[Answer], Iterate]) -> Program:
@@ -59,58 +61,95 @@ def _read_general(answer: Answer) -> Iterate:
 
 
 def _dual(form: StandardForm) -> Program:
-    """The standard form as it stands. A linear kernel keeps w = Zᵀβ as variables, and never forms K."""
-    groups, n = sparse.csr_array(form.indicators()), form.size
-    if not form.gram.linear:
-        qp = GeneralQP(form.gram.to_array(), form.p, groups, form.sums, form.lower, form.upper)
+    """The standard form as it stands. Where G is a product, its inner vectors are variables too.
+
+    So a linear kernel keeps w = Zᵀβ and never forms K, and pairs keep their rows' coefficients a = Sᵀβ.
+    """
+    gram, n, groups = form.gram, form.size, sparse.csr_array(form.indicators())
+    d = np.zeros(n) if form.d is None else form.d
+    if gram.linear:
+        S, Z = gram.features.factors()
+        maps, inner = [M.T for M in (S, Z) if M is not None], sparse.eye_array(Z.shape[1])
+    elif isinstance(gram, PairGram):
+        S, rows = gram.factors()
+        maps, inner = [S.T], rows.to_array()
+    else:
+        G = gram.to_array()
+        G[np.diag_indices(n)] += d
+        qp = GeneralQP(G, form.p, groups, form.sums, form.lower, form.upper)
         return _without_inequalities(qp, _read_general)
-    Z = sparse.csr_array(form.gram.features.array)
-    zeros, unlimited = np.zeros(Z.shape[1]), np.full(Z.shape[1], np.inf)
+    links = _chain(maps)
+    extra, width = links.shape[0], inner.shape[0]
+    zeros, unlimited = np.zeros(extra), np.full(extra, np.inf)
     qp = GeneralQP(
-        sparse.diags_array(np.r_[np.zeros(n), zeros + 1], format="csr"),
+        sparse.block_diag([sparse.diags_array(np.r_[d, zeros[width:]]), sparse.csr_array(inner)], "csr"),
         np.r_[form.p, zeros],
-        sparse.block_array([[groups, None], [Z.T, -sparse.eye_array(len(zeros))]], format="csr"),
+        sparse.vstack([_padded(groups, n + extra), links], "csr"),
         np.r_[form.sums, zeros],
         np.r_[form.lower, -unlimited],
         np.r_[form.upper, unlimited],
     )
-    return _without_inequalities(
-        qp, lambda answer: Iterate(answer.x[:n], answer.x[n:], answer.y[: len(form.sums)])
-    )
+
+    def read(answer: Answer) -> Iterate:
+        return Iterate(answer.x[:n], answer.x[-width:] if gram.linear else None, answer.y[: len(form.sums)])
+
+    return _without_inequalities(qp, read)
 
 
 def _primal(form: StandardForm) -> Program:
-    """The primal over (w, λ, ξ), with g = Zw + p + λ.
+    """The primal over w, λ, and the variables that state each loss h*(−g), with g = Zw + p + λ.
 
     Let a be the bound of β that is nearer to 0, and σ = ±1 point from it into the box. Then
 
-        minimise  ½‖w‖² + λᵀc − aᵀg + (u − l)ᵀξ    subject to  σ·g + ξ ≥ 0,  ξ ≥ 0
+        minimise  ½‖w‖² + λᵀc − aᵀ(g + v) + Σ v²/(2d) + (u − l)ᵀξ    subject to  σ·(g + v) + ξ ≥ 0,  ξ ≥ 0
 
-    and β = a + σ·z for the multipliers z of the first constraints. A hard margin has no ξ.
+    and β = a + σ·z for the multipliers z of the first constraints. There is no v where d = 0, and no ξ where
+    the box is infinite. With no bound at all, a = 0 and the constraint is an equation. The features of pairs
+    are a product SZ, and then the rows' scores Zw are variables too.
     """
-    rises = np.abs(form.lower) <= np.abs(form.upper)
-    anchor, sign = np.where(rises, form.lower, form.upper), np.where(rises, 1.0, -1.0)
-    d, groups = form.gram.features.shape[1], len(form.sums)
-    scores = sparse.hstack(
-        [sparse.csr_array(form.gram.features.array), sparse.csr_array(form.indicators()).T], format="csr"
-    )
-    penalties = np.zeros(0) if form.hard_margin else form.upper - form.lower
-    q = np.r_[np.r_[np.zeros(d), form.sums] - scores.T @ anchor, penalties]
+    n, widths, (S, Z) = form.size, form.upper - form.lower, form.gram.features.factors()
+    rises, is_free = np.abs(form.lower) <= np.abs(form.upper), np.isinf(form.lower) & np.isinf(form.upper)
+    anchor, sign = np.where(is_free, 0, np.where(rises, form.lower, form.upper)), np.where(rises, 1.0, -1.0)
+    d = np.zeros(n) if form.d is None else form.d
+    curved, boxed, identity = np.flatnonzero(d), np.flatnonzero(widths < np.inf), sparse.eye_array(n).tocsc()
+
+    width, links = Z.shape[1], _chain([] if S is None else [Z])
+    inner = links.shape[0]
+    scores = sparse.csr_array(Z) if S is None else sparse.hstack([sparse.csr_array((n, width)), S])
+    scores = sparse.hstack([scores, sparse.csr_array(form.indicators()).T, identity[:, curved]], "csr")
+    first, last = width + inner, width + inner + len(form.sums)  # Where λ is.
+    q = np.r_[np.r_[np.zeros(first), form.sums, np.zeros(len(curved))] - scores.T @ anchor, widths[boxed]]
+    curvature = np.r_[np.ones(width), np.zeros(last - width), 1 / d[curved], np.zeros(len(boxed))]
+    rows, h = sparse.hstack([scores * sign[:, None], identity[:, boxed]], "csr"), -sign * form.p
+    free, bounded = np.flatnonzero(is_free), np.flatnonzero(~is_free)
     qp = GeneralQP(
-        sparse.diags_array((np.arange(len(q)) < d).astype(np.float64), format="csr"),
+        sparse.diags_array(curvature, format="csr"),
         q,
-        sparse.csr_array((0, len(q))),
-        np.zeros(0),
-        np.r_[np.full(d + groups, -np.inf), np.zeros(len(penalties))],
+        sparse.vstack([rows[free], _padded(links, len(q))], "csr"),
+        np.r_[h[free], np.zeros(inner)],
+        np.r_[np.full(scores.shape[1], -np.inf), np.zeros(len(boxed))],
         np.full(len(q), np.inf),
     )
-    C = sparse.hstack([scores * sign[:, None], sparse.eye_array(form.size, len(penalties))], format="csr")
-    return Program(
-        qp,
-        C,
-        -sign * form.p,
-        lambda answer: Iterate(anchor + sign * answer.z, answer.x[:d], answer.x[d : d + groups]),
-    )
+
+    def read(answer: Answer) -> Iterate:
+        z = np.empty(n)
+        z[free], z[bounded] = -answer.y[: len(free)], answer.z
+        return Iterate(anchor + sign * z, answer.x[:width], answer.x[first:last])
+
+    return Program(qp, rows[bounded] if len(free) else rows, h[bounded], read)
+
+
+def _chain(maps: list[Matrix]) -> Matrix:
+    """Return the rows of the equations M_k·x_k − x_(k+1) = 0, over the variables (x_0, x_1, ...)."""
+    if not maps:
+        return sparse.csr_array((0, 0))
+    inputs = sparse.block_diag([sparse.csr_array(M) for M in maps], "csr")
+    count, start = inputs.shape[0], maps[0].shape[1]
+    return _padded(inputs, start + count) - sparse.eye_array(count, start + count, k=start)
+
+
+def _padded(rows: Matrix, columns: int) -> Matrix:
+    return sparse.hstack([rows, sparse.csr_array((rows.shape[0], columns - rows.shape[1]))], "csr")
 
 
 @dataclass(frozen=True)

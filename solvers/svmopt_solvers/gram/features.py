@@ -28,15 +28,71 @@ class Features(ABC):
     """Z, with a row φ_t for each variable. No result depends on the number of threads."""
 
     is_sparse: bool
+    shape: tuple[int, int]
+    entries: int
+    """How many numbers a pass over the rows reads: the non-zeros, if Z is sparse."""
 
-    def __init__(self, stored: Matrix) -> None:
-        self._stored = stored
-        self.shape: tuple[int, int] = stored.shape
-        self.entries: int = stored.size
-        """How many numbers are stored: the non-zeros, if Z is sparse."""
-
+    @abstractmethod
     def times(self, w: FloatArray) -> FloatArray:
         """Return Zw."""
+
+    @abstractmethod
+    def transposed_times(self, beta: FloatArray) -> FloatArray:
+        """Return Zᵀβ."""
+
+    @abstractmethod
+    def weighted_gram(self, weights: FloatArray) -> FloatArray:
+        """Return Zᵀ·diag(weights)·Z as a new dense array, for weights that are not negative."""
+
+    @abstractmethod
+    def weighted_squares(self, weights: FloatArray) -> FloatArray:
+        """Return the diagonal of `weighted_gram`, at the cost of one pass."""
+
+    @cached_property
+    @abstractmethod
+    def magnitudes(self) -> FloatArray:
+        """The largest absolute entry of each column."""
+
+    @abstractmethod
+    def take(self, rows: IntArray) -> "Features":
+        """Return the operator of these rows."""
+
+    @abstractmethod
+    def with_indicators(self, group: IntArray, groups: int) -> "Features":
+        """Return [Z, a column of 0 and 1 for each group], as a copy that is laid out for many products."""
+
+    def factors(self) -> tuple[Matrix | None, Matrix]:
+        """Return Z as a sparse S times a matrix, where that is smaller than Z. Otherwise S is None."""
+        return None, self.array
+
+    @cached_property
+    @abstractmethod
+    def array(self) -> Matrix:
+        """All of Z in memory, dense or CSR."""
+
+    @cached_property
+    def rows(self) -> Rows:
+        """All of Z in memory, for compiled loops that visit one row at a time."""
+        return rows_of(self.array)
+
+    @cached_property
+    @abstractmethod
+    def product_seconds(self) -> float:
+        """The predicted time of one product with a vector."""
+
+    @cached_property
+    @abstractmethod
+    def gram_seconds(self) -> float:
+        """The predicted time of `weighted_gram`."""
+
+
+class StoredFeatures(Features):
+    """Z as a matrix in memory, whose products are split over threads."""
+
+    def __init__(self, stored: Matrix) -> None:
+        self._stored, self.shape, self.entries = stored, stored.shape, stored.size
+
+    def times(self, w: FloatArray) -> FloatArray:
         w, out = _vector(w, self.shape[1]), np.empty(self.shape[0])
         if self.product_seconds < _THREADED_FROM_SECONDS:
             self._times(w, out, 0, len(out))
@@ -48,52 +104,35 @@ class Features(ABC):
         return out
 
     def transposed_times(self, beta: FloatArray) -> FloatArray:
-        """Return Zᵀβ."""
         return self._summed(self._transposed_times, beta, self.product_seconds / 2)
 
     def weighted_gram(self, weights: FloatArray) -> FloatArray:
-        """Return Zᵀ·diag(weights)·Z as a new dense array, for weights that are not negative."""
         total = self._summed(self._gram, weights, self.gram_seconds)
         row_sums.mirror_upper_triangle(total)
         return total
 
     def weighted_squares(self, weights: FloatArray) -> FloatArray:
-        """Return the diagonal of `weighted_gram`, at the cost of one product."""
         total = np.zeros(self.shape[1])
         row_sums.add_squares(self.rows, _vector(weights, self.shape[0]), total)
         return total
 
     @cached_property
     def magnitudes(self) -> FloatArray:
-        """The largest absolute entry of each column."""
         return column_magnitudes(self._stored)
 
-    def take(self, rows: IntArray) -> "Features":
-        """Return the operator of these rows."""
+    def take(self, rows: IntArray) -> Features:
         return features_of(self.array[rows])
-
-    @abstractmethod
-    def with_indicators(self, group: IntArray, groups: int) -> "Features":
-        """Return [Z, a column of 0 and 1 for each group], as a copy that is laid out for many products."""
 
     @cached_property
     def array(self) -> Matrix:
-        """All of Z in memory, dense or CSR."""
         return self._stored
 
     @cached_property
-    def rows(self) -> Rows:
-        """All of Z in memory, for compiled loops that visit one row at a time."""
-        return rows_of(self.array)
-
-    @cached_property
     def product_seconds(self) -> float:
-        """The predicted time of one product with a vector."""
         return costs.product_seconds(self._stored)
 
     @cached_property
     def gram_seconds(self) -> float:
-        """The predicted time of `weighted_gram`."""
         return costs.gram_seconds(self._stored)
 
     @abstractmethod
@@ -144,7 +183,7 @@ def _vector(values: FloatArray, length: int) -> FloatArray:
     return np.ascontiguousarray(values, dtype=np.float64)
 
 
-class DenseFeatures(Features):
+class DenseFeatures(StoredFeatures):
     is_sparse = False
 
     def with_indicators(self, group: IntArray, groups: int) -> Features:
@@ -165,7 +204,7 @@ class DenseFeatures(Features):
         return total
 
 
-class SparseFeatures(Features):
+class SparseFeatures(StoredFeatures):
     """CSR rows. If an `order` is given, stored row k is row order[k] of Z.
 
     Without one, SciPy computes the products, so that the certificate shares no compiled code with a solver.
@@ -194,10 +233,10 @@ class SparseFeatures(Features):
         keys, firsts = np.minimum(lengths, 255).astype(np.uint8), range(0, n, _SORTED_ROWS)
         order = np.concatenate([i + np.argsort(keys[i : i + _SORTED_ROWS], kind="stable") for i in firsts])
         index: type[np.integer[Any]] = np.int32 if self.entries + n < 2**31 else np.int64
-        starts = np.concatenate([[0], np.cumsum(lengths[order] + (groups > 0))]).astype(index)
+        is_grouped = group[order] < groups
+        starts = np.concatenate([[0], np.cumsum(lengths[order] + is_grouped)]).astype(index)
         columns, values = np.empty(starts[-1], index), np.ones(starts[-1])
-        if groups:
-            columns[starts[1:] - 1] = d + group[order]
+        columns[starts[1:][is_grouped] - 1] = d + group[order][is_grouped]
         row_sums.copy_rows(self.rows, order, starts, columns, values)
         return SparseFeatures(sparse.csr_array((values, columns, starts), shape=(n, d + groups)), order)
 

@@ -23,8 +23,8 @@ def typical_row(X: Matrix) -> FloatArray:
     lengths = X.indptr[rows + 1] - X.indptr[rows]
     entries = np.repeat(X.indptr[rows + 1] - np.cumsum(lengths), lengths) + np.arange(lengths.sum())
     columns, values = X.indices[entries], X.data[entries]
-    is_filled = np.bincount(columns, minlength=X.shape[1]) >= max(middle, 1)
-    filled, kept = np.flatnonzero(is_filled), is_filled[columns]
+    is_common = np.bincount(columns, minlength=X.shape[1]) >= max(middle, 1)
+    filled, kept = np.flatnonzero(is_common), is_common[columns]
     sample = np.zeros((len(rows), len(filled)))
     sample[np.repeat(np.arange(len(rows)), lengths)[kept], np.searchsorted(filled, columns[kept])] = values[
         kept
@@ -55,8 +55,13 @@ def density(X: Matrix) -> float:
     return float(np.count_nonzero(sample) / sample.size)
 
 
+def is_filled(share: float) -> bool:
+    """Test whether a matrix with this share of non-zeros is better stored as an array."""
+    return share >= _DENSE_FROM
+
+
 def stored_by_density(X: Matrix) -> Matrix:
     """Return X as an array if enough of it is filled, and as CSR otherwise."""
-    if density(X) >= _DENSE_FROM:
+    if is_filled(density(X)):
         return dense(X)
     return X if sparse.issparse(X) else sparse.csr_array(X)
