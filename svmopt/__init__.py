@@ -9,6 +9,8 @@ _NAMES = {
     "svmopt.solving": ("solve", "steps"),
     "svmopt.estimators.classifiers": ("SVC", "NuSVC"),
     "svmopt.estimators.regressors": ("SVR", "NuSVR"),
+    "svmopt.estimators.linear": ("LinearSVC", "LinearSVR"),
+    "svmopt.estimators.rankers": ("RankSVM",),
     "svmopt.estimators.outliers": ("OneClassSVM", "SVDD"),
     "svmopt.estimators.declared": ("as_estimator",),
     "svmopt.estimators.search.grid": ("PathSearchCV",),

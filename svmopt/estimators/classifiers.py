@@ -7,6 +7,7 @@ import numpy as np
 
 from svmopt import problems
 from svmopt.estimators.shared.classification import KernelClassifier
+from svmopt.estimators.shared.inputs import chosen
 from svmopt.estimators.shared.parameters import SVCParameters
 from svmopt.problems.classes import SeveralClasses
 from svmopt.problems.parts import Part, SumOfProblems
@@ -18,6 +19,12 @@ from svmopt_solvers.gram.kernels import RBF
 from svmopt_solvers.runtime.arrays import FloatArray, Matrix
 from svmopt_solvers.runtime.errors import InputError, NoModelError
 
+_LOSSES = {
+    "hinge": problems.CSVC,
+    "squared_hinge": problems.SquaredHingeSVC,
+    "least_squares": problems.LeastSquaresSVC,
+}
+
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class SVC(KernelClassifier, SVCParameters):
@@ -25,6 +32,7 @@ class SVC(KernelClassifier, SVCParameters):
 
     Args:
         C: The cost of a margin violation. Infinity asks for a hard margin.
+        loss: "hinge", "squared_hinge" or "least_squares".
         kernel: "linear", "poly", "rbf", "sigmoid", "precomputed", one of `svmopt.kernels`, or a function.
         tol: The certified relative gap between the model's objective and the optimum.
         probability: Fit Platt's sigmoids too. `predict` stays the SVM's own decision.
@@ -41,10 +49,19 @@ class SVC(KernelClassifier, SVCParameters):
     """
 
     C: float = 1.0
+    loss: str = "hinge"
     _schemes = (*KernelClassifier._schemes, "joint")
 
+    @property
+    def formulation(self) -> Any:
+        """The class of its two-class problems."""
+        return chosen("loss", self.loss, _LOSSES)
+
     def _problem(self, part: Part) -> Any:
-        problem = problems.MulticlassHinge if self.multiclass_ == "joint" else problems.CSVC
+        problem = self.formulation
+        if self.multiclass == "joint" and problem is not problems.CSVC:
+            raise InputError(f"multiclass='joint' has only the hinge loss, not {self.loss!r}")
+        problem = problems.MulticlassHinge if self.multiclass_ == "joint" else problem
         return problem(part.sample, part.y, self.C, sample_weight=part.weights)
 
 

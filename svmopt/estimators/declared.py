@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from svmopt.estimators.outliers import KernelOutlierDetector
+from svmopt.estimators.rankers import KernelRanker
 from svmopt.estimators.regressors import KernelRegressor
 from svmopt.estimators.shared.base import KernelEstimator
 from svmopt.estimators.shared.classification import KernelClassifier
@@ -59,7 +60,7 @@ class DeclaredEstimator(KernelEstimator):
 
     @property
     def settings(self) -> dict[str, Any]:
-        """The formulation's own parameters."""
+        """The formulation's own parameters and options."""
         return {name: value for name in self._own if (value := getattr(self, name)) is not None}
 
     def _problem(self, part: Part) -> Any:
@@ -70,6 +71,7 @@ class DeclaredEstimator(KernelEstimator):
             name: v for name, default in self._defaults.items() if (v := getattr(self, name)) != default
         }
         shown = [f"{name}={value!r}" for name, value in (self.settings | changed).items()]
+        shown = [each for each in shown if each not in ("bias=True", "l1=0.0")]
         return f"{type(self).__name__}({', '.join([self.problem_name, *shown])})"
 
 
@@ -87,6 +89,14 @@ class DeclaredRegressor(DeclaredEstimator, KernelRegressor):
     pass
 
 
+class DeclaredRanker(DeclaredEstimator, KernelRanker):
+    def _problem(self, part: Part) -> Any:
+        grades, queries = part.y.T
+        return self.formulation.on(
+            part.sample, grades, groups=queries, sample_weight=part.weights, **self.settings
+        )
+
+
 class DeclaredOutlierDetector(DeclaredEstimator, KernelOutlierDetector):
     _may_centre = False
 
@@ -99,17 +109,18 @@ BY_TASK: dict[str, type[DeclaredEstimator]] = {
     "classification": DeclaredClassifier,
     "regression": DeclaredRegressor,
     "one-class": DeclaredOutlierDetector,
+    "ranking": DeclaredRanker,
 }
 
 
 def as_estimator(problem: type[Problem], **parameters: Any) -> DeclaredEstimator:
     """Return a scikit-learn estimator that fits a formulation.
 
-    It takes the formulation's parameters, and `SVC`'s for the kernel, the solver and the classes.
+    It takes the formulation's parameters and options, and `SVC`'s for the kernel, the solver and the classes.
     """
     if not (isinstance(problem, type) and issubclass(problem, Problem)):
         raise InputError(f"problem must be the class of a formulation, not {problem!r}")
-    kind, own = BY_TASK[problem.declared_task()], problem.parameters()
+    kind, own = BY_TASK[problem.declared_task()], problem.parameters() | problem.options()
     if not hasattr(problem, "point_of"):
         instead = f": use svmopt.{problem.estimator}" if problem.estimator else ""
         raise InputError(f"{problem.__name__} is not one convex problem over rows of data{instead}")

@@ -7,11 +7,19 @@ from sklearn.base import RegressorMixin
 
 from svmopt import problems
 from svmopt.estimators.shared.base import KernelEstimator
-from svmopt.estimators.shared.inputs import checked_targets
+from svmopt.estimators.shared.inputs import checked_targets, chosen
 from svmopt.estimators.shared.parameters import SVMParameters
 from svmopt.problems.parts import Part, SumOfProblems
 from svmopt.problems.validation import check_vector
 from svmopt_solvers.runtime.arrays import FloatArray, Matrix
+
+_LOSSES = {
+    "epsilon_insensitive": problems.EpsilonSVR,
+    "squared_epsilon_insensitive": problems.SquaredEpsilonSVR,
+    "least_squares": problems.LeastSquaresSVR,
+    "huber": problems.HuberSVR,
+    "quantile": problems.QuantileSVR,
+}
 
 
 class KernelRegressor(RegressorMixin, KernelEstimator):
@@ -32,13 +40,27 @@ class KernelRegressor(RegressorMixin, KernelEstimator):
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class SVR(KernelRegressor, SVMParameters):
-    """Regression that ignores errors up to `epsilon`. It has scikit-learn's parameters and `SVC`'s extras."""
+    """Regression that ignores errors up to `epsilon`. It has scikit-learn's parameters and `SVC`'s extras.
+
+    Args:
+        C: The cost of an error. Infinity asks for a hard tube, in which every row must lie.
+        loss: "epsilon_insensitive" or "squared_epsilon_insensitive", which use `epsilon`; "least_squares";
+            "huber", which is quadratic up to an error of `delta`; or "quantile", for the quantile `tau`.
+    """
 
     C: float = 1.0
     epsilon: float = 0.1
+    loss: str = "epsilon_insensitive"
+    delta: float = 1.0
+    tau: float = 0.5
+
+    @property
+    def formulation(self) -> Any:
+        return chosen("loss", self.loss, _LOSSES)
 
     def _problem(self, part: Part) -> Any:
-        return problems.EpsilonSVR(part.sample, part.y, self.C, self.epsilon, sample_weight=part.weights)
+        settings = {name: getattr(self, name) for name in self.formulation.parameters()}
+        return self.formulation(part.sample, part.y, sample_weight=part.weights, **settings)
 
 
 @dataclass(kw_only=True, eq=False, repr=False)

@@ -1,6 +1,5 @@
 """The linear classifier whose only penalty is ‖w‖₁. It is not in the standard form."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,11 +8,18 @@ from svmopt.problems.audit import RowFunction
 from svmopt.problems.base import ConvexProblem
 from svmopt.problems.classification import BinaryProblem
 from svmopt.problems.models import Classifier
-from svmopt.problems.validation import check_positive
-from svmopt_solvers.certificate.l1 import L1Form, certify
+from svmopt.problems.validation import check_positive, check_vector
+from svmopt_solvers.certificate.l1 import L1Form, L1Start, certify
+from svmopt_solvers.driver.settings import Settings
 from svmopt_solvers.forms.results import Point
-from svmopt_solvers.forms.solver import Iterate
+from svmopt_solvers.forms.solver import Iterate, WarmStart
+from svmopt_solvers.gram.expansion import Expansion
+from svmopt_solvers.gram.linear import LinearMatrix
 from svmopt_solvers.gram.operator import RowGram
+from svmopt_solvers.methods.auto import auto
+from svmopt_solvers.runtime.arrays import dot
+
+_FOUND_TOL = 1e-10
 
 
 class L1SVC(ConvexProblem):
@@ -29,25 +35,35 @@ class L1SVC(ConvexProblem):
         self, X: Any, y: Any, C: float = 1.0, *, bias: bool = True, sample_weight: Any = None
     ) -> None:
         self.C = check_positive("C", C)
-        self._rows = rows = BinaryProblem(X, y, None, sample_weight)
-        rows.sample = rows.sample if bias else rows.sample.uncentred()
+        rows = BinaryProblem(X, y, None, sample_weight, bias=bias)
         self.y, self.classes, self.kernel = rows.y, rows.classes, rows.kernel
-        features = RowGram(rows.sample.matrix, rows.sample.rows).features
-        self.form = L1Form(features, rows.y, self.C * rows.weights, bias)
+        self._matrix = rows.sample.matrix
+        features = RowGram(self._matrix, rows.sample.rows).features
+        self.form = L1Form(features, rows.y, self.C * rows.weights, rows.bias)
 
     def certify(self, iterate: Iterate) -> Point:
         return certify(self.form, iterate)
 
     def model(self, point: Point) -> Classifier:
-        return self._rows.model(replace(point, beta=np.zeros(self.form.size)))
+        matrix, none = self._matrix, np.empty(0, np.intp)
+        assert point.w is not None and isinstance(matrix, LinearMatrix)
+        b = float(point.multipliers[0]) - dot(point.w, matrix.shift)
+        expansion = Expansion(self.kernel, none, matrix.X[none], np.empty(0))
+        return Classifier(expansion, none, point.w, b, point.norm, len(point.w), self.classes)
 
     def point_of(self, f: RowFunction) -> tuple[Iterate, float]:
         assert f.w is not None
         has_a_false_bias = f.b != 0 and not self.form.has_bias
-        primal = np.inf if has_a_false_bias else float(np.abs(f.w).sum()) + self.form.loss(f.values)
-        return Iterate(w=f.w), primal
+        primal = np.inf if has_a_false_bias else float(np.abs(f.w).sum()) + self.form.loss(self.y - f.values)
+        # Any feasible β gives a true bound, and the optimum's is far tighter than the model's own β̂.
+        optimum = self.solved_by(auto, Settings(tol=_FOUND_TOL, start=L1Start(f.coefficients, w=f.w)))
+        return Iterate(optimum.beta, f.w), primal
+
+    def _warm_start(self, start: Any) -> WarmStart:
+        start = getattr(start, "point", start)
+        w = check_vector(getattr(start, "w", start), self.form.features.shape[1], "the start's w")
+        return L1Start(np.zeros(self.form.size), w=w)
 
     def gain(self, point: Point) -> float:
         """Return P at the best constant model, less D."""
-        constant = np.full(self.form.size, self.form.best_bias(np.zeros(self.form.size)))
-        return self.form.loss(constant) - point.certificate.dual
+        return self.form.loss(self.y - self.form.best_bias(self.y)) - point.certificate.dual

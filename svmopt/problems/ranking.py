@@ -28,7 +28,7 @@ class RankSVM(StandardProblem):
     weights, as if they were repeated. Herbrich, Graepel and Obermayer, ICANN 1999; Joachims, KDD 2002.
     """
 
-    task = "ranking"
+    task, estimator = "ranking", "RankSVM"
 
     def __init__(
         self,

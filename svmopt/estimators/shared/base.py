@@ -79,6 +79,10 @@ class KernelEstimator(FittedAttributes, BaseEstimator):
         model: DecisionFunction = whole.model(functions)
         return model
 
+    def _iterations(self, steps: Sequence[int]) -> Any:
+        """Return `n_iter_`, given the steps that each part took."""
+        return np.array(steps) if hasattr(self, "classes_") else steps[0]
+
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Solve, and certify. A row of weight w counts as w equal rows."""
         with self._fitting() as before:
@@ -89,8 +93,7 @@ class KernelEstimator(FittedAttributes, BaseEstimator):
             self.shape_fit_, self.fitted_C_ = X.shape, getattr(self, "C", None)
             self.status_, self.solver_ = total.status, total.solver
             self.certificates_ = [summary.certificate for summary in summaries]
-            steps = [max(summary.iterations, 1) for summary in summaries]
-            self.n_iter_ = np.array(steps) if hasattr(self, "classes_") else steps[0]
+            self.n_iter_ = self._iterations([max(summary.iterations, 1) for summary in summaries])
         if self.fit_status_:
             short = sum(each.status not in (Status.OPTIMAL, Status.LOCALLY_OPTIMAL) for each in summaries)
             which = f" in {short} of its {len(summaries)} problems" if len(summaries) > 1 else ""

@@ -1,6 +1,6 @@
 """Checks on an estimator's data, in scikit-learn's manner. The caller's arrays are never written to."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from numbers import Integral
 from typing import Any, TypeAlias
 
@@ -11,7 +11,7 @@ from sklearn.utils.validation import check_random_state, column_or_1d, validate_
 from svmopt.problems.validation import check_labels, check_matrix, with_gaps_kept
 from svmopt_solvers.gram.kernels import Kernel
 from svmopt_solvers.runtime.arrays import IntArray, Matrix
-from svmopt_solvers.runtime.errors import InputError
+from svmopt_solvers.runtime.errors import InputError, unknown_name
 
 Labels: TypeAlias = np.ndarray[Any, Any]
 
@@ -78,6 +78,13 @@ def checked_classes(y: Any, size: int) -> tuple[Labels, Labels]:
             f"in {size:,} rows. Use a regressor such as SVR, or pass the labels as text"
         )
     return classes, numbers
+
+
+def chosen(name: str, value: Any, choices: Mapping[str, Any]) -> Any:
+    """Return what a parameter's value names."""
+    if not isinstance(value, str) or value not in choices:
+        raise unknown_name(name, value, choices)
+    return choices[value]
 
 
 def seed_of(random_state: Any) -> int:

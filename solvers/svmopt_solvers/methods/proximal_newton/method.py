@@ -4,7 +4,7 @@ from itertools import count
 
 import numpy as np
 
-from svmopt_solvers.certificate.l1 import L1Form
+from svmopt_solvers.certificate.l1 import L1Form, L1Start
 from svmopt_solvers.forms.solver import Hints, Iterate, Iterates, solver
 from svmopt_solvers.methods.proximal_newton.lasso import Lasso
 from svmopt_solvers.methods.proximal_newton.tuning import TUNING
@@ -20,16 +20,17 @@ def proximal_newton(form: L1Form, hints: Hints) -> Iterates:
     break |Xᵀβ̂| ≤ 1 the most. Once the rows and the signs have settled, a step lands on the optimum.
     """
     X = form.features.array
-    w, scores = np.zeros(X.shape[1]), np.zeros(form.size)
-    support = np.flatnonzero(w)
+    w = hints.start.w.copy() if isinstance(hints.start, L1Start) else np.zeros(X.shape[1])
+    # Under a large C the residuals y − f are tiny. Updating them keeps the digits that f would lose.
+    support, residuals = np.flatnonzero(w), form.y - form.features.times(w)
     for steps in count():
-        f = scores + form.best_bias(scores)
-        beta = form.dual_point(f)
+        residuals = residuals - form.best_bias(residuals)
+        beta = form.dual_point(residuals)
         inside = np.flatnonzero(beta)
         rows = X[inside]
         correlations = beta[inside] @ rows
-        estimate = _relative_gap(form, w[support], f, beta / max(largest(correlations), 1))
-        yield Iterate(w=w, estimate=estimate, claim=estimate <= hints.tol, iterations=steps)
+        estimate = _relative_gap(form, w[support], residuals, beta / max(largest(correlations), 1))
+        yield Iterate(beta, w, estimate=estimate, claim=estimate <= hints.tol, iterations=steps)
 
         working = _working_set(support, correlations)
         if not len(working):
@@ -37,16 +38,16 @@ def proximal_newton(form: L1Form, hints: Hints) -> Iterates:
         lasso = Lasso(rows[:, working], 2 * form.C[inside], correlations[working], w[working], form.has_bias)
         step = np.zeros(len(w))
         step[working] = lasso.minimum() - w[working]
-        change = form.features.times(step)
-        length = _length(form, f, change + lasso.bias_step(step[working]), w[working], step[working])
+        change = form.features.times(step) + lasso.bias_step(step[working])
+        length = _length(form, residuals, change, w[working], step[working])
         if length == 0:
             return
         w[working] += length * step[working]
-        scores, support = scores + length * change, working[w[working] != 0]
+        residuals, support = residuals - length * change, working[w[working] != 0]
 
 
-def _relative_gap(form: L1Form, w: FloatArray, f: FloatArray, beta: FloatArray) -> float:
-    primal = float(np.abs(w).sum()) + form.loss(f)
+def _relative_gap(form: L1Form, w: FloatArray, residuals: FloatArray, beta: FloatArray) -> float:
+    primal = float(np.abs(w).sum()) + form.loss(residuals)
     return 1 - dot(beta, form.y - beta / (4 * form.C)) / primal
 
 
@@ -60,7 +61,9 @@ def _working_set(support: IntArray, correlations: FloatArray) -> IntArray:
     return np.union1d(support, new)
 
 
-def _length(form: L1Form, f: FloatArray, change: FloatArray, w: FloatArray, step: FloatArray) -> float:
+def _length(
+    form: L1Form, residuals: FloatArray, change: FloatArray, w: FloatArray, step: FloatArray
+) -> float:
     """Take the whole step, whose zeros are exact, if it lowers P. Otherwise go to P's minimum along it.
 
     Both are judged by P's slope, which unlike its value is not lost in rounding.
@@ -70,7 +73,7 @@ def _length(form: L1Form, f: FloatArray, change: FloatArray, w: FloatArray, step
     def slope(length: float) -> float:
         signs = np.sign(w + length * step)
         signs = np.where(signs != 0, signs, np.sign(w if length else step))
-        return dot(signs, step) - dot(form.dual_point(f + length * change), change)
+        return dot(signs, step) - dot(form.dual_point(residuals - length * change), change)
 
     if not slope(0) < 0:
         return 0.0
