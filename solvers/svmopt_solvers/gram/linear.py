@@ -5,7 +5,7 @@ import numpy as np
 from svmopt_solvers.gram.features import features_of
 from svmopt_solvers.gram.kernels import Linear
 from svmopt_solvers.gram.matrix import KernelMatrix, first_equal_rows
-from svmopt_solvers.gram.shift import shifted, stored_by_density, typical_row
+from svmopt_solvers.gram.shift import stored_by_density, typical_row
 from svmopt_solvers.runtime import costs
 from svmopt_solvers.runtime.arrays import FloatArray, IntArray, Matrix, Precision, dense, squared_norms
 from svmopt_solvers.runtime.forks import cached_property
@@ -19,7 +19,7 @@ class LinearMatrix(KernelMatrix):
     def __init__(self, X: Matrix, centre: bool) -> None:
         super().__init__(Linear(), X)
         self.shift = typical_row(X) if centre else np.zeros(X.shape[1])
-        self.features = features_of(stored_by_density(shifted(X, self.shift)))
+        self.features = features_of(stored_by_density(X, self.shift))
 
     @cached_property
     def diagonal(self) -> FloatArray:

@@ -3,7 +3,10 @@
 import numpy as np
 from scipy import sparse
 
-from svmopt_solvers.runtime.arrays import FloatArray, Matrix, dense, dot
+from svmopt_solvers.runtime import costs
+from svmopt_solvers.runtime.arrays import FloatArray, IntArray, Matrix, dense, dot
+from svmopt_solvers.runtime.jit import compiled
+from svmopt_solvers.runtime.machine import split_across_threads
 
 _SAMPLE = 127
 _DENSE_FROM = 0.3
@@ -51,7 +54,7 @@ def density(X: Matrix) -> float:
     """Estimate the share of entries that are not zero."""
     if sparse.issparse(X):
         return float(X.nnz / (X.shape[0] * X.shape[1]))
-    sample = X[:: -(-X.shape[0] // _SAMPLE)]
+    sample = _sample(X)
     return float(np.count_nonzero(sample) / sample.size)
 
 
@@ -60,8 +63,56 @@ def is_filled(share: float) -> bool:
     return share >= _DENSE_FROM
 
 
-def stored_by_density(X: Matrix) -> Matrix:
-    """Return X as an array if enough of it is filled, and as CSR otherwise."""
-    if is_filled(density(X)):
-        return dense(X)
-    return X if sparse.issparse(X) else sparse.csr_array(X)
+def stored_by_density(X: Matrix, shift: FloatArray | None = None) -> Matrix:
+    """Return X less `shift`, as an array if enough of that is filled, and as CSR otherwise."""
+    shift = np.zeros(X.shape[1]) if shift is None else shift
+    if not sparse.issparse(X) and not is_filled(density(_sample(X) - shift)):
+        return _compressed(X, shift)
+    X = shifted(X, shift)
+    return dense(X) if is_filled(density(X)) else X
+
+
+def _sample(X: FloatArray) -> FloatArray:
+    return X[:: -(-X.shape[0] // _SAMPLE)]
+
+
+def _compressed(X: FloatArray, shift: FloatArray) -> Matrix:
+    """Return X less `shift` as CSR, with no dense copy. SciPy's conversion would take longer than a fit."""
+    X, lengths, seconds = X.view(), np.zeros(len(X) + 1, np.int64), costs.SPARSE_ENTRY * X.size
+    X.flags.writeable = False  # So that one compiled version serves every array.
+    split_across_threads(lambda i, j: _count_entries(X, shift, i, j, lengths), len(X), seconds)
+    index = np.int32 if lengths.sum() < 2**31 else np.int64
+    starts = np.cumsum(lengths, dtype=index)
+    columns, values = np.empty(starts[-1], index), np.empty(starts[-1])
+    split_across_threads(lambda i, j: _copy_entries(X, shift, i, j, starts, columns, values), len(X), seconds)
+    compressed = sparse.csr_array((values, columns, starts), shape=X.shape)
+    compressed.has_canonical_format = True
+    return compressed
+
+
+@compiled
+def _count_entries(X: FloatArray, shift: FloatArray, start: int, stop: int, lengths: IntArray) -> None:
+    for t in range(start, stop):
+        row, count = X[t], 0
+        for j in range(len(row)):
+            count += row[j] != shift[j]
+        lengths[t + 1] = count
+
+
+@compiled
+def _copy_entries(
+    X: FloatArray,
+    shift: FloatArray,
+    start: int,
+    stop: int,
+    starts: IntArray,
+    columns: IntArray,
+    values: FloatArray,
+) -> None:
+    """Every entry is written, and a zero is overwritten by the next, since a branch would be mispredicted."""
+    for t in range(start, stop):
+        row, k, end, j = X[t], np.uint64(starts[t]), np.uint64(starts[t + 1]), np.uint64(0)
+        while k < end:
+            columns[k], values[k] = j, row[j] - shift[j]
+            k += np.uint64(row[j] != shift[j])
+            j += np.uint64(1)

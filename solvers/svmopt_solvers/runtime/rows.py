@@ -1,12 +1,14 @@
 """Compiled access to single feature vectors, dense or sparse, for methods that visit one row at a time."""
 
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
+from numba.extending import overload
 from scipy import sparse
 
 from svmopt_solvers.runtime.arrays import FloatArray, IntArray, Matrix
-from svmopt_solvers.runtime.jit import compiled, inlined
+from svmopt_solvers.runtime.jit import compiled
 from svmopt_solvers.runtime.lanes import prefetch
 
 _LOOK_AHEAD = 8
@@ -22,6 +24,17 @@ class Rows(NamedTuple):
     dense: bool
 
 
+class RowDifferences(NamedTuple):
+    """Vector t is row plus[t] less row minus[t], and is never formed. The numbers are `uint32`."""
+
+    rows: Rows
+    plus: IntArray
+    minus: IntArray
+
+
+Vectors: TypeAlias = Rows | RowDifferences
+
+
 def rows_of(Z: Matrix) -> Rows:
     if sparse.issparse(Z):
         values, columns, starts = Z.data[:], Z.indices.astype(np.int32, copy=False), Z.indptr
@@ -31,7 +44,44 @@ def rows_of(Z: Matrix) -> Rows:
     return Rows(values, columns.view(np.uint32), starts.astype(np.uint64), not sparse.issparse(Z))
 
 
-@inlined
+def _or_for_differences(other: Callable[..., Any]) -> Callable[[Callable[..., Any]], Any]:
+    """Inline the decorated primitive for `Rows`, and `other` for `RowDifferences`, as the code is compiled."""
+
+    def register(primitive: Callable[..., Any]) -> Any:
+        @overload(primitive, jit_options={"forceinline": True}, strict=False)
+        def choose(rows: Any, *_: Any) -> Any:
+            return primitive if rows.instance_class is Rows else other
+
+        return primitive
+
+    return register
+
+
+def _difference_dot(rows: RowDifferences, t: int, w: FloatArray) -> float:
+    return float(row_dot(rows.rows, rows.plus[t], w) - row_dot(rows.rows, rows.minus[t], w))
+
+
+def _add_difference(rows: RowDifferences, t: int, coefficient: float, w: FloatArray) -> None:
+    add_row(rows.rows, rows.plus[t], coefficient, w)
+    add_row(rows.rows, rows.minus[t], -coefficient, w)
+
+
+def _add_scaled_difference(
+    rows: RowDifferences, t: int, coefficient: float, scales: FloatArray, w: FloatArray
+) -> None:
+    add_scaled_row(rows.rows, rows.plus[t], coefficient, scales, w)
+    add_scaled_row(rows.rows, rows.minus[t], -coefficient, scales, w)
+
+
+def _prefetch_pair(rows: RowDifferences, variables: np.ndarray[Any, Any], order: IntArray, i: int) -> None:
+    if i + _LOOK_AHEAD < len(order):  # The rows are few beside their pairs, and stay in the cache.
+        t = order[i + _LOOK_AHEAD]
+        prefetch(variables, t)
+        prefetch(rows.plus, t)
+        prefetch(rows.minus, t)
+
+
+@_or_for_differences(_difference_dot)
 def row_dot(rows: Rows, t: int, w: FloatArray) -> float:
     """Return ⟨w, φ_t⟩."""
     start, stop, total = rows.starts[t], rows.starts[t + 1], 0.0
@@ -44,7 +94,7 @@ def row_dot(rows: Rows, t: int, w: FloatArray) -> float:
     return total
 
 
-@inlined
+@_or_for_differences(_add_difference)
 def add_row(rows: Rows, t: int, coefficient: float, w: FloatArray) -> None:
     """w += coefficient · φ_t."""
     start, stop = rows.starts[t], rows.starts[t + 1]
@@ -56,7 +106,7 @@ def add_row(rows: Rows, t: int, coefficient: float, w: FloatArray) -> None:
             w[rows.columns[k]] += coefficient * rows.values[k]
 
 
-@inlined
+@_or_for_differences(_add_scaled_difference)
 def add_scaled_row(rows: Rows, t: int, coefficient: float, scales: FloatArray, w: FloatArray) -> None:
     """w += coefficient · scales ∘ φ_t."""
     start, stop = rows.starts[t], rows.starts[t + 1]
@@ -68,7 +118,7 @@ def add_scaled_row(rows: Rows, t: int, coefficient: float, scales: FloatArray, w
             w[rows.columns[k]] += coefficient * scales[rows.columns[k]] * rows.values[k]
 
 
-@inlined
+@_or_for_differences(_prefetch_pair)
 def prefetch_ahead(rows: Rows, variables: np.ndarray[Any, Any], order: IntArray, i: int) -> None:
     """During visit i of `order`, start loading the row and the variable of a later one."""
     if i + 2 * _LOOK_AHEAD < len(order):

@@ -7,7 +7,7 @@ import numpy as np
 
 from svmopt_solvers.certificate.primal import best_multipliers
 from svmopt_solvers.forms.projection import add_evenly
-from svmopt_solvers.forms.qp import StandardForm
+from svmopt_solvers.forms.qp import StandardForm, Widening
 from svmopt_solvers.forms.solver import Hints, Iterate, Iterates, solver
 from svmopt_solvers.methods.cd.descent import descend
 from svmopt_solvers.methods.cd.pace import Pace
@@ -18,7 +18,7 @@ from svmopt_solvers.methods.refusals import needs_linear_kernel
 from svmopt_solvers.runtime.arrays import FloatArray, dot, largest
 
 
-@solver(refusal=needs_linear_kernel, max_iter=50_000, patience=128)
+@solver(widenings=Widening.QUADRATIC, refusal=needs_linear_kernel, max_iter=50_000, patience=128)
 def cd(form: StandardForm, hints: Hints, *, textbook: bool = False) -> Iterates:
     """An iteration is an epoch: n visits, which shrinking spends on several sweeps over fewer variables.
 
@@ -26,7 +26,8 @@ def cd(form: StandardForm, hints: Hints, *, textbook: bool = False) -> Iterates:
     """
     tuning, Z, slack = TEXTBOOK if textbook else TUNING, form.gram.features, np.empty(form.size)
     state, pace = starting_state(form, hints, tuning), Pace(form, hints, tuning)
-    w, multipliers, tally = state.w, state.multipliers[: len(form.sums)], state.tallies[0]
+    w, tally = state.w, state.tallies[0]
+    multipliers, residuals = state.multipliers[:-1], state.residuals[:-1]
 
     def iterate(beta: FloatArray, estimate: float | None, epochs: int) -> Iterate:
         info = {"multiplier": multipliers, "active": int(tally["kept_count"])}
@@ -38,7 +39,7 @@ def cd(form: StandardForm, hints: Hints, *, textbook: bool = False) -> Iterates:
         yield iterate(state.variables["beta"], None, 0)
 
     while True:
-        residuals_before, goal, allowed = state.residuals.copy(), pace.goal, pace.allowed_visits
+        residuals_before, goal, allowed = residuals.copy(), pace.goal, pace.allowed_visits
         visits, is_reached = descend(Z.rows, state, goal, 1 if hints.every_step else allowed)
         shown = pace.epochs
         while visits < allowed and not is_reached:  # Only `every_step` pauses after each sweep.
@@ -49,15 +50,15 @@ def cd(form: StandardForm, hints: Hints, *, textbook: bool = False) -> Iterates:
 
         if form.hard_margin:
             _stretch(form, state)
-        if len(multipliers) and (stuck := state.residuals == residuals_before).any():
+        if (stuck := residuals == residuals_before).any():
             # No variable answers λ, which would only creep toward the next kink of P. Put it there.
             multipliers[stuck] = best_multipliers(form, Z.times(w) + form.p)[stuck]
         beta = _balanced(form, state)
 
         tally["reach"] = 4 * largest(beta) or 1.0
-        gap, linear = full_pass(Z.rows, state, slack)
-        gap += state.sigma * dot(state.residuals, state.residuals)
-        objective = dot(w, w) / 2 + linear + dot(state.multipliers, state.residuals)
+        gap, separable = full_pass(Z.rows, state, slack)
+        gap += dot(state.sigma, state.residuals**2)
+        objective = dot(w, w) / 2 + separable + dot(state.multipliers, state.residuals)
         pace.record_full_pass(visits, float(tally["gap"]), gap, objective)
         tally["caution"] = pace.caution
         # Other certificates come when the driver chooses, and must not change the path.
@@ -72,7 +73,7 @@ def _stretch(form: StandardForm, state: State) -> None:
     Where the classes overlap, β then grows geometrically, and soon proves it.
     """
     beta = state.variables["beta"]
-    squared_norm = dot(state.w, state.w) + state.sigma * dot(state.residuals, state.residuals)
+    squared_norm = dot(state.w, state.w) + dot(state.sigma, state.residuals**2)
     fall = -dot(form.p, beta) - dot(state.multipliers, state.residuals)
     if fall > 2 * squared_norm and largest(beta) < 1e100:
         factor = min(fall / max(squared_norm, 1e-100), 10.0)

@@ -11,7 +11,9 @@ box is [0, C] for y = +1 and [−C, 0] for y = −1.
 The paper has no bias, because no variable can move alone while a sum Σβ = c is fixed. Here each such sum
 enters by the method of multipliers. With the primal residual r = Σβ − c, the sweeps descend the augmented
 Lagrangian ½βᵀGβ + pᵀβ + λr + ½σr². That adds λ + σr to g and σ to the curvature ‖φ_t‖², and each sweep
-ends with λ ← λ + σr. At a fixed point r = 0 and λ is the bias, whatever σ is.
+ends with λ ← λ + σr. At a fixed point r = 0 and λ is the bias, whatever σ is. Outside the groups σ = 0.
+
+A squared loss adds ½d_tβ_t² to the objective, and so d_tβ_t to g and d_t to the curvature.
 """
 
 from svmopt_solvers.methods.cd.shrinking import (
@@ -24,11 +26,11 @@ from svmopt_solvers.methods.cd.shrinking import (
 from svmopt_solvers.methods.cd.state import State
 from svmopt_solvers.runtime.arrays import IntArray
 from svmopt_solvers.runtime.jit import compiled, inlined
-from svmopt_solvers.runtime.rows import Rows, add_row, prefetch_ahead, row_dot, shuffle
+from svmopt_solvers.runtime.rows import Vectors, add_row, prefetch_ahead, row_dot, shuffle
 
 
 @inlined
-def sweep(rows: Rows, state: State, order: IntArray, tally: Tally) -> None:
+def sweep(rows: Vectors, state: State, order: IntArray, tally: Tally) -> None:
     """Take one step in each variable of `order`. `tally` keeps the books for shrinking and for the gap."""
     w, multipliers, residuals, sigma = state.w, state.multipliers, state.residuals, state.sigma  # λ, r and σ
     begin_sweep(tally)
@@ -39,12 +41,13 @@ def sweep(rows: Rows, state: State, order: IntArray, tally: Tally) -> None:
         # Select the next variable, and compute its gradient.
         t = order[i]
         v = state.variables[t]
-        g = row_dot(rows, t, w) + v.p + multipliers[v.group] + sigma * residuals[v.group]
+        g = v.p + v.d * v.beta + multipliers[v.group] + sigma[v.group] * residuals[v.group]
+        g += row_dot(rows, t, w)
 
         # With no room downhill, the paper's projected gradient is 0.
         room = v.beta - v.lower if g > 0 else v.upper - v.beta
         if room > 0:
-            # Step to the minimum along this coordinate, and clip. The curvature is ‖φ_t‖² + σ.
+            # Step to the minimum along this coordinate, and clip. The curvature is ‖φ_t‖² + d_t + σ.
             unclipped = v.beta - g * v.inverse_curvature
             clipped = min(max(unclipped, v.lower), v.upper)
 
@@ -62,7 +65,7 @@ def sweep(rows: Rows, state: State, order: IntArray, tally: Tally) -> None:
 
 
 @compiled
-def descend(rows: Rows, state: State, goal: float, most_visits: int) -> tuple[int, bool]:
+def descend(rows: Vectors, state: State, goal: float, most_visits: int) -> tuple[int, bool]:
     """Sweep the variables that shrinking has kept, until their gap falls to `goal` or the visits are spent.
 
     Return the number of visits, and whether the goal was reached.
@@ -78,7 +81,7 @@ def descend(rows: Rows, state: State, goal: float, most_visits: int) -> tuple[in
             sweep(rows, state, state.restless[: tally.restless_count], extra_tally)
 
         for k in range(len(state.multipliers)):
-            state.multipliers[k] += state.sigma * state.residuals[k]
+            state.multipliers[k] += state.sigma[k] * state.residuals[k]
 
         end_sweep(tally, state)
         nothing_moved = tally.squares == 0

@@ -6,7 +6,7 @@ from typing import Any, TypeAlias
 from svmopt_solvers.methods.cd.state import State
 from svmopt_solvers.runtime.arrays import FloatArray
 from svmopt_solvers.runtime.jit import compiled, inlined
-from svmopt_solvers.runtime.rows import Rows, row_dot
+from svmopt_solvers.runtime.rows import Vectors, row_dot
 
 Tally: TypeAlias = Any
 """One record of `State.tallies`."""
@@ -21,11 +21,11 @@ def begin_sweep(tally: Tally) -> None:
 @inlined
 def count_step(tally: Tally, state: State, t: int, g: float, room: float) -> None:
     """Add variable t's term of the gap, and list it if it is restless."""
-    tally.gap += min(room, tally.reach) * abs(g)
+    v = state.variables[t]
+    tally.gap += _gap_term(abs(g), room, v.d, tally.reach)
     tally.moved += 1
     tally.squares += g * g
     if tally.unrest_limit < inf:
-        v = state.variables[t]
         v.unrest = v.unrest / 2 + g * g
         tally.unrest += v.unrest
         if v.unrest > tally.unrest_limit:
@@ -49,33 +49,44 @@ def end_sweep(tally: Tally, state: State) -> None:
     tally.shrink_limit = tally.caution * tally.shrink_beyond * _typical(tally.squares, tally.moved)
     tally.unrest_limit = tally.restless_from * tally.unrest / max(tally.kept_count, 1)
     for k in range(len(state.residuals)):
-        tally.gap += state.sigma * state.residuals[k] ** 2
+        tally.gap += state.sigma[k] * state.residuals[k] ** 2
 
 
 @compiled
-def full_pass(rows: Rows, state: State, slack: FloatArray) -> tuple[float, float]:
-    """Keep every variable that can move, or nearly. Return the sum of all gap terms, and pᵀβ.
+def full_pass(rows: Vectors, state: State, slack: FloatArray) -> tuple[float, float]:
+    """Keep every variable that can move, or nearly. Return the sum of all gap terms, and pᵀβ + ½Σdβ².
 
     `slack` is room for how firmly each variable rests at its bound: |g|, or 0 if it can move.
     """
     w, multipliers, residuals, tally = state.w, state.multipliers, state.residuals, state.tallies[0]
-    gap = squares = linear = 0.0
+    gap = squares = separable = 0.0
     movable, kept, reach = 0, 0, tally.reach
     for t in range(len(slack)):
         v = state.variables[t]
-        g = row_dot(rows, t, w) + v.p + multipliers[v.group] + state.sigma * residuals[v.group]
+        g = v.p + v.d * v.beta + multipliers[v.group] + state.sigma[v.group] * residuals[v.group]
+        g += row_dot(rows, t, w)
         below, above = v.beta - v.lower, v.upper - v.beta
-        gap += min(below, reach) * max(g, 0.0) + min(above, reach) * max(-g, 0.0)
+        gap += _gap_term(max(g, 0.0), below, v.d, reach) + _gap_term(max(-g, 0.0), above, v.d, reach)
         rests = ((g > 0) & (below == 0)) | ((g < 0) & (above == 0))
         slack[t] = rests * abs(g)
-        movable, squares, linear = movable + 1 - rests, squares + (1 - rests) * g * g, linear + v.p * v.beta
+        movable, squares = movable + 1 - rests, squares + (1 - rests) * g * g
+        separable += (v.p + v.d * v.beta / 2) * v.beta
     limit = tally.caution * tally.restore_within * _typical(squares, movable)
     for t in range(len(slack)):
         state.order[kept] = t
         kept += slack[t] <= limit
     # The next sweep has no measure of its own yet, so it shrinks nothing and finds nothing restless.
     tally.kept_count, tally.shrink_limit, tally.unrest_limit = kept, inf, 1e300
-    return gap, linear
+    return gap, separable
+
+
+@inlined
+def _gap_term(slope: float, room: float, d: float, reach: float) -> float:
+    """Return how far a variable's own term can fall with w fixed, down this slope and within this room."""
+    if d == 0:
+        return min(room, reach) * slope
+    move = min(room, slope / d)
+    return move * (slope - d * move / 2)
 
 
 @inlined

@@ -7,14 +7,14 @@ import numpy as np
 
 from svmopt_solvers.certificate.primal import best_multipliers
 from svmopt_solvers.forms.projection import project
-from svmopt_solvers.forms.qp import StandardForm
+from svmopt_solvers.forms.qp import StandardForm, Widening
 from svmopt_solvers.forms.solver import Hints
 from svmopt_solvers.methods.cd.tuning import Tuning
 from svmopt_solvers.runtime.arrays import FloatArray, IntArray, largest
 from svmopt_solvers.runtime.rows import random_state
 
 _VARIABLE = np.dtype(
-    [(name, np.float64) for name in ("beta", "p", "lower", "upper", "inverse_curvature", "unrest")]
+    [(name, np.float64) for name in ("beta", "p", "d", "lower", "upper", "inverse_curvature", "unrest")]
     + [("group", np.uint64)]
 )
 """All that a visit needs of a variable, side by side in memory."""
@@ -36,7 +36,7 @@ _TALLY = np.dtype(
         # What it is told.
         ("shrink_limit", np.float64),  # The |g| beyond which a variable at a bound leaves.
         ("unrest_limit", np.float64),  # The unrest beyond which a variable is restless.
-        ("reach", np.float64),  # The most room that a gap term counts, so that a hard margin's is finite.
+        ("reach", np.float64),  # The most room that a gap term counts, so that a constraint's is finite.
         ("caution", np.float64),  # Multiplies the limits of shrinking.
         *((name, np.float64) for name in _TUNED),
     ]
@@ -47,11 +47,11 @@ class State(NamedTuple):
     variables: np.ndarray[Any, Any]
     w: FloatArray
     multipliers: FloatArray
-    """λ for each group, or one 0 if there are none."""
+    """λ for each group, and a last 0 for the variables in none."""
     residuals: FloatArray
     """r = Σβ − c for each group."""
-    sigma: float
-    """σ, which is 0 if there are no groups."""
+    sigma: FloatArray
+    """σ for each group, and a last 0."""
     order: IntArray
     """The variables that shrinking has kept come first."""
     restless: IntArray
@@ -62,23 +62,33 @@ class State(NamedTuple):
 
 def starting_state(form: StandardForm, hints: Hints, tuning: Tuning) -> State:
     """Start from the warm start, or else from the shortest feasible β."""
-    Z, n, diagonal, groups = form.gram.features, form.size, form.gram.diagonal, len(form.sums)
+    Z, n, groups = form.gram.features, form.size, len(form.sums)
+    diagonal = form.gram.diagonal if form.d is None else form.gram.diagonal + form.d
     beta = hints.start.beta if hints.start else np.clip(0.0, form.lower, form.upper)
     if not hints.start and form.sums.any():
         beta = project(form, beta)
     w = Z.transposed_times(beta) if beta.any() else np.zeros(Z.shape[1])
-    multipliers, residuals = np.zeros(max(groups, 1)), np.zeros(max(groups, 1))
+    multipliers, residuals = np.zeros(groups + 1), np.zeros(groups + 1)
     if beta.any():
         multipliers[:groups] = best_multipliers(form, Z.times(w) + form.p)
+    elif form.d is not None:
+        multipliers[:groups] = best_multipliers(form, form.p)
     residuals[:groups] = form.group_sums(beta) - form.sums
     # σ is small beside the rows' own curvature, yet large enough to carry λ across p when the box is tiny.
-    across_p = largest(form.p) / float((form.upper - form.lower).sum())
-    sigma = (max(tuning.penalty * float(diagonal.mean()), across_p) or 1.0) if groups else 0.0
+    sigma = np.zeros(groups + 1)
+    if groups:
+        grouped = form.group < groups if Widening.UNGROUPED in form.widenings else slice(None)
+        across_p = largest(form.p[grouped]) / float((form.upper - form.lower)[grouped].sum())
+        sigma[:groups] = max(tuning.penalty * float(diagonal[grouped].mean()), across_p) or 1.0
 
     variables = np.zeros(n, _VARIABLE)
     variables["beta"], variables["p"], variables["group"] = beta, form.p, form.group
     variables["lower"], variables["upper"] = form.lower, form.upper
-    variables["inverse_curvature"] = 1 / np.maximum(diagonal / tuning.relaxation + sigma, 1e-50)
+    curvature = form.gram.diagonal / tuning.relaxation + sigma[form.group]
+    if form.d is not None:
+        variables["d"] = form.d
+        curvature += form.d
+    variables["inverse_curvature"] = 1 / np.maximum(curvature, 1e-50)
     tallies = np.zeros(2, _TALLY)
     tallies["kept_count"], tallies["reach"], tallies["caution"] = n, 1.0, 1.0
     tallies["shrink_limit"], tallies["unrest_limit"] = inf, (1e300, inf)
