@@ -16,7 +16,7 @@ from svmopt_solvers.runtime.arrays import FloatArray, IntArray, Matrix, column_m
 from svmopt_solvers.runtime.errors import InputError
 from svmopt_solvers.runtime.forks import cached_property
 from svmopt_solvers.runtime.machine import serial_blas, split_across_threads
-from svmopt_solvers.runtime.rows import Rows, rows_of
+from svmopt_solvers.runtime.rows import Rows, Vectors, rows_of
 
 _THREADED_FROM_SECONDS = 4e-4
 _PIECES = 8
@@ -71,8 +71,8 @@ class Features(ABC):
         """All of Z in memory, dense or CSR."""
 
     @cached_property
-    def rows(self) -> Rows:
-        """All of Z in memory, for compiled loops that visit one row at a time."""
+    def rows(self) -> Vectors:
+        """Z for compiled loops that visit one row at a time."""
         return rows_of(self.array)
 
     @cached_property

@@ -13,6 +13,7 @@ from svmopt_solvers.gram.operator import Gram, RowGram
 from svmopt_solvers.runtime import costs
 from svmopt_solvers.runtime.arrays import FloatArray, IntArray, Matrix, Precision, dense, squared_norms
 from svmopt_solvers.runtime.forks import cached_property
+from svmopt_solvers.runtime.rows import RowDifferences, Rows
 
 _PIECE = 512
 """What must be computed pair by pair is computed for this many at a time."""
@@ -34,7 +35,7 @@ def _pieces(size: int) -> list[slice]:
 
 
 class PairFeatures(Features):
-    """The rows base[first] − base[second]. Only `array` and `rows` compute them all."""
+    """The rows base[first] − base[second]. Only `array` computes them all."""
 
     def __init__(self, base: Features, first: IntArray, second: IntArray) -> None:
         self.base, self.first, self.second = base, first, second
@@ -83,6 +84,11 @@ class PairFeatures(Features):
     @cached_property
     def array(self) -> Matrix:
         return self.differences(slice(None))
+
+    @cached_property
+    def rows(self) -> RowDifferences:
+        assert isinstance(self.base.rows, Rows)
+        return RowDifferences(self.base.rows, self.first.astype(np.uint32), self.second.astype(np.uint32))
 
     @cached_property
     def product_seconds(self) -> float:

@@ -45,7 +45,7 @@ def rows_of(Z: Matrix) -> Rows:
 
 
 def _or_for_differences(other: Callable[..., Any]) -> Callable[[Callable[..., Any]], Any]:
-    """Inline the decorated primitive for `Rows`, and `other` for `RowDifferences`, as the code is compiled."""
+    """Have the compiler inline the decorated primitive for `Rows`, and `other` for `RowDifferences`."""
 
     def register(primitive: Callable[..., Any]) -> Any:
         @overload(primitive, jit_options={"forceinline": True}, strict=False)
