@@ -49,10 +49,11 @@ class PartialCholesky:
         self._space = np.empty(K.size)  # Fresh memory at every step would be paid for in page faults.
         self._shift, self._discount = 0.0, TUNING.first_discount if len(K) >= TUNING.measured_from else 1.0
 
-    def factor(self, D: FloatArray) -> None:
-        ratios = self._diagonal / D
+    def factor(self, D: FloatArray, barrier: FloatArray) -> None:
+        """`barrier` is the part of D that grows as a row settles. A constant part never makes it settled."""
+        ratios, settling = self._diagonal / D, self._diagonal / barrier
         while True:
-            self._kept = np.arange(len(D)) if self._is_exact else _unsettled(ratios, self._discount)
+            self._kept = np.arange(len(D)) if self._is_exact else _unsettled(settling, self._discount)
             self._factor_kept(D[self._kept], ratios[self._kept])
             self._inverse_D = 1 / D
             self._inverse_D[self._kept] = 0

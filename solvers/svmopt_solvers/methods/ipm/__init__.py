@@ -4,24 +4,32 @@ from collections.abc import Iterator
 from contextlib import nullcontext
 from typing import Literal
 
+import numpy as np
+
 from svmopt_solvers.certificate.general import GeneralJudge
 from svmopt_solvers.certificate.standard import certify
-from svmopt_solvers.forms.qp import GeneralQP, StandardForm
+from svmopt_solvers.forms.qp import GeneralQP, StandardForm, Widening
 from svmopt_solvers.forms.solver import Hints, Iterate, Iterates, solver
 from svmopt_solvers.methods.ipm.cost import choose_path, low_rank_bytes, needed_bytes
 from svmopt_solvers.methods.ipm.dense import DenseSystem
 from svmopt_solvers.methods.ipm.general import solve_general
 from svmopt_solvers.methods.ipm.low_rank import LowRankSystem
-from svmopt_solvers.methods.ipm.proofs import candidate_rays, nearest_hulls
+from svmopt_solvers.methods.ipm.proofs import candidate_rays, least_distance_dual
 from svmopt_solvers.methods.ipm.screening import is_worth_screening, solve_screened
-from svmopt_solvers.methods.ipm.standard import solve_standard
+from svmopt_solvers.methods.ipm.standard import has_few_constraints, is_optimal_at_zero, solve_standard
 from svmopt_solvers.methods.ipm.tuning import TUNING
 from svmopt_solvers.runtime.errors import UnsupportedError
 from svmopt_solvers.runtime.machine import serial_blas, thread_count
 from svmopt_solvers.runtime.memory import memory_shortage
 
 
-@solver(takes=(StandardForm, GeneralQP), memory=needed_bytes, max_iter=500, patience=256)
+@solver(
+    takes=(StandardForm, GeneralQP),
+    widenings=Widening.QUADRATIC,
+    memory=needed_bytes,
+    max_iter=500,
+    patience=256,
+)
 def ipm(
     form: StandardForm | GeneralQP,
     hints: Hints,
@@ -58,12 +66,14 @@ def _attempts(
         return
     if is_low_rank and not form.gram.linear and (shortage := memory_shortage(low_rank_bytes(form))):
         raise UnsupportedError(f"the kernel's factor is too wide for ipm: {shortage}. smo needs no factor")
+    if has_few_constraints(form) and (proof := proof_of_no_optimum(form, hints)):
+        yield proof
     if is_low_rank and not textbook and is_worth_screening(form):
         yield from solve_screened(form, hints)
     yield from solve_standard(
         form, LowRankSystem(form) if is_low_rank else DenseSystem(form, textbook), hints, textbook
     )
-    if proof := proof_of_no_optimum(form, hints):
+    if not has_few_constraints(form) and (proof := proof_of_no_optimum(form, hints)):
         yield proof
 
 
@@ -72,11 +82,17 @@ def proof_of_no_optimum(form: StandardForm | GeneralQP, hints: Hints) -> Iterate
     if isinstance(form, GeneralQP):
         judge = GeneralJudge(form)
         return next((proof for proof in candidate_rays(form, hints) if judge(proof).verdict), None)
-    if not form.hard_margin or len(form.sums) != 1 or ipm.mismatch(hulls := nearest_hulls(form), None):
+    if not len(form.constraints):
         return None
-    for iterate in _attempts(hulls, Hints(tol=TUNING.hulls_tol), choose_path(hulls) == "low_rank", False):
-        if iterate.estimate is None and certify(form, proof := Iterate(iterate.beta)).verdict:
+    dual = least_distance_dual(form)
+    if is_optimal_at_zero(dual) or ipm.mismatch(dual, None):
+        return None
+    system = LowRankSystem(dual) if choose_path(dual) == "low_rank" else DenseSystem(dual)
+    for iterate in solve_standard(dual, system, own := Hints(tol=TUNING.proof_tol)):
+        ray = np.zeros(form.size)
+        ray[form.constraints] = iterate.beta
+        if certify(form, proof := Iterate(ray=ray)).verdict:
             return proof
-        if hints.time_left() <= 0:
+        if hints.time_left() <= 0 or (iterate.estimate is None and certify(dual, iterate).error <= own.tol):
             break
     return None

@@ -5,10 +5,12 @@ from scipy import sparse
 
 from svmopt_solvers.forms.qp import GeneralQP, StandardForm
 from svmopt_solvers.gram.operator import RowGram
+from svmopt_solvers.gram.pairs import PairGram
 from svmopt_solvers.linalg.cholesky import WIDEST_PANEL
 from svmopt_solvers.linalg.kkt import is_sparse
 from svmopt_solvers.methods.ipm.screening import is_worth_screening, kept_size
 from svmopt_solvers.methods.ipm.tuning import TUNING
+from svmopt_solvers.methods.typical_box import typical_box
 from svmopt_solvers.runtime import costs
 from svmopt_solvers.runtime.arrays import largest
 
@@ -17,11 +19,17 @@ def choose_path(form: StandardForm, path: str = "auto") -> str:
     if path != "auto":
         return path
     if not form.gram.linear:
-        return "dense"
-    stiffness = 0.0 if form.hard_margin else largest((form.upper - form.lower) * form.gram.diagonal)
+        return "low_rank" if _has_many_pairs(form) else "dense"
+    lower, upper = typical_box(form)
+    stiffness = largest(np.delete((upper - lower) * form.gram.diagonal, form.constraints))
     is_stiff = stiffness > TUNING.stiff * largest(form.p) > 0
     is_narrow = form.gram.features.shape[1] <= (TUNING.narrow_if_stiff if is_stiff else TUNING.narrow)
     return "low_rank" if is_narrow or _low_rank_seconds(form) < _dense_seconds(form) else "dense"
+
+
+def _has_many_pairs(form: StandardForm) -> bool:
+    """G's rank is at most the number of rows, however many pairs are made of them."""
+    return isinstance(form.gram, PairGram) and form.size > TUNING.pairs_per_row * form.gram.matrix.size
 
 
 def expected_seconds(form: StandardForm) -> float:
@@ -34,6 +42,9 @@ def _dense_seconds(form: StandardForm) -> float:
 
 
 def _low_rank_seconds(form: StandardForm) -> float:
+    if not form.gram.linear:  # The factor is not known yet, and may have a column for each row.
+        rows = form.gram.matrix.size
+        return TUNING.usual_steps * (costs.FLOP * 3.0 * rows**3 + costs.SPARSE_ENTRY * rows * form.size)
     Z = form.gram.features
     on_all_rows = (
         Z.gram_seconds + TUNING.products_per_step * Z.product_seconds + costs.VECTOR_PASSES * form.size
@@ -71,13 +82,13 @@ def _dense_bytes(form: StandardForm) -> float:
 
 
 def _vector_bytes(form: StandardForm) -> float:
-    return 8.0 * (48 if form.hard_margin else 36) * form.size
+    return 8.0 * (36 if form.is_boxed else 48) * form.size
 
 
 def _feature_bytes(form: StandardForm, copies: float) -> float:
-    """A hard margin's proof of infeasibility takes more copies, to rescale the features."""
+    """A proof of infeasibility takes more copies, to rescale the features."""
     Z = form.gram.features
-    return (12.0 if Z.is_sparse else 8.0) * Z.entries * (copies + 4 * form.hard_margin)
+    return (12.0 if Z.is_sparse else 8.0) * Z.entries * (copies + 4 * len(form.constraints) / form.size)
 
 
 def _general_bytes(qp: GeneralQP) -> float:

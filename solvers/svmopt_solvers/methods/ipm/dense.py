@@ -30,7 +30,7 @@ class DenseSystem(StandardSystem):
         self._shares_rows = len(leaders) < form.size
         self._dominant = _dominant_columns(form, len(leaders))
         self.rank, self.step_flops = len(self._dominant), len(leaders) ** 3 / 6
-        self._B = form.indicators()
+        self._B, self._last_D = form.indicators(), np.zeros(0)
         if self.rank:
             Z = gram.features.array
             self._B = np.vstack([dense(Z[:, self._dominant]).T, self._B])
@@ -51,7 +51,7 @@ class DenseSystem(StandardSystem):
         w[self._dominant] = y[: self.rank]
         return w
 
-    def squared_norm(self, x: FloatArray, y: FloatArray, g: FloatArray) -> float:
+    def quadratic(self, x: FloatArray, y: FloatArray, g: FloatArray) -> float:
         return dot(x, g - self._form.p - y @ self._B) + dot(y, self._H * y)
 
     def product(self, x: FloatArray) -> FloatArray:
@@ -60,16 +60,25 @@ class DenseSystem(StandardSystem):
         return np.asarray(blas.dsymv(1.0, self._K.T, x, lower=1))
 
     def residuals(self, x: FloatArray, y: FloatArray) -> tuple[FloatArray, FloatArray]:
-        return self.product(x) + self._form.p + y @ self._B, self._sums + self._H * y - self._B @ x
+        g = self.product(x) + self._form.p + y @ self._B
+        if self._form.d is not None:
+            g += self._form.term.slope(x)
+        return g, self._sums + self._H * y - self._B @ x
 
     def factor(self, D: FloatArray) -> None:
-        D, cholesky = np.clip(D, self._least_curvature, HELD), self._cholesky
+        D = barrier = np.clip(D, self._least_curvature, HELD)
+        cholesky, row = self._cholesky, self._row
+        if self._form.d is not None:
+            D, barrier = np.minimum(barrier + self._form.d, HELD), np.maximum(barrier, 1 / HELD)
+            if np.array_equal(D, self._last_D):  # With no bounds, one factorisation serves every step.
+                return
+            self._last_D = D
         if not self._shares_rows:
-            cholesky.factor(D)
+            cholesky.factor(D, barrier)
             self.solve = Bordered(cholesky.solve, self._B, self._H).solve
             return
-        row = self._row
-        cholesky.factor(row_D := 1 / np.bincount(row, 1 / D))  # Eliminating a row's variables adds their 1/D.
+        row_D = 1 / np.bincount(row, 1 / D)  # Eliminating a row's variables adds their 1/D.
+        cholesky.factor(row_D, row_D if barrier is D else 1 / np.bincount(row, 1 / barrier))
         share = row_D[row] / D
 
         def inverse(b: FloatArray) -> FloatArray:

@@ -1,4 +1,4 @@
-"""The Newton system when G = ZZᵀ has d columns, at O(nd²) a step."""
+"""The Newton system when G = ZZᵀ has k columns, at O(nk²) a step."""
 
 import numpy as np
 
@@ -16,13 +16,14 @@ class LowRankSystem(StandardSystem):
     Forming w from β would multiply β's rounding by the largest column. With Z̄ = [Z, the groups' indicators]
     and H = diag(1 for w, 0 for λ), the Newton equations are
 
-        D·dβ + Z̄·dy = top,    Z̄ᵀdβ − H·dy = bottom
+        (D + d)·dβ + Z̄·dy = top,    Z̄ᵀdβ − H·dy = bottom
 
     and eliminating dβ leaves a system of the size of y (Ferris and Munson, SIAM J. Optim. 13, 2002).
     """
 
     def __init__(self, form: StandardForm) -> None:
         self.rank, self._p, self._is_linear = form.gram.features.shape[1], form.p, form.gram.linear
+        self._d = form.d
         self._Z = Z = form.gram.features.with_indicators(form.group, len(form.sums))
         self._H = np.concatenate([np.ones(self.rank), np.zeros(len(form.sums))])
         self._sums = np.concatenate([np.zeros(self.rank), form.sums])
@@ -37,8 +38,8 @@ class LowRankSystem(StandardSystem):
     def weights(self, x: FloatArray, y: FloatArray) -> FloatArray | None:
         return y[: self.rank] if self._is_linear else None
 
-    def squared_norm(self, x: FloatArray, y: FloatArray, g: FloatArray) -> float:
-        return dot(y, self._H * y)
+    def quadratic(self, x: FloatArray, y: FloatArray, g: FloatArray) -> float:
+        return dot(y, self._H * y) + (0.0 if self._d is None else dot(x, self._d * x))
 
     def product(self, x: FloatArray) -> FloatArray:
         return self._Z.times(self._H * self._Z.transposed_times(x))
@@ -49,11 +50,14 @@ class LowRankSystem(StandardSystem):
         # A free variable's D falls to 0. This floor moves g by a negligible share for any step in β.
         slope = float(np.abs(g[:: 1 + len(g) // 256]).mean())  # A few hundred entries tell its size.
         self._least_curvature = TUNING.low_rank_proximal * slope / (largest(x) or np.inf)
+        if self._d is not None:
+            g += self._d * x
         return g, self._sums + self._H * y - self._Z.transposed_times(x)
 
     def allows_separate_steps(self, dy: FloatArray, gap: float) -> bool:
-        """They pull w and Zᵀβ apart by up to dw, which adds half its square to the gap."""
-        return dot(dy, self._H * dy) < gap
+        """They pull w and Zᵀβ apart by up to dw, which adds ½‖dw‖² to the gap. With d they also spoil g."""
+        return self._d is None and dot(dy, self._H * dy) < gap
 
     def factor(self, D: FloatArray) -> None:
+        D = D if self._d is None else D + self._d
         self.solve = NormalEquations(D + self._least_curvature, self._Z, self._H).solve

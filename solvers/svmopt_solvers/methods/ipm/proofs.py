@@ -1,7 +1,6 @@
 """Auxiliary problems that always have an optimum, and whose solution shows why another problem has none."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from itertools import chain
 from math import inf
 
@@ -13,29 +12,67 @@ from svmopt_solvers.forms.qp import GeneralQP, StandardForm
 from svmopt_solvers.forms.results import Point
 from svmopt_solvers.forms.solver import Hints, Iterate
 from svmopt_solvers.gram.linear import LinearMatrix
-from svmopt_solvers.gram.operator import RowGram
+from svmopt_solvers.gram.operator import Gram, RowGram
 from svmopt_solvers.methods.ipm.cost import ray_search_bytes
 from svmopt_solvers.methods.ipm.general import solve_general
 from svmopt_solvers.methods.ipm.tuning import TUNING
-from svmopt_solvers.runtime.arrays import FloatArray
+from svmopt_solvers.runtime.arrays import FloatArray, IntArray, Precision, dot, largest
+from svmopt_solvers.runtime.forks import cached_property
 from svmopt_solvers.runtime.memory import memory_shortage
 
 
-def nearest_hulls(form: StandardForm) -> StandardForm:
-    """For a hard margin: minimise ‖Σβφ‖ with each class's β summing to ±1. It is 0 if the hulls meet.
+def least_distance_dual(form: StandardForm) -> StandardForm:
+    """Minimise ½‖Σrφ‖² + ½(1 + pᵀr)² over the directions r in which the constraints' β can go for ever.
 
-    See Bennett and Bredensteiner, ICML 2000. Separability does not depend on the columns' units, so a linear
-    kernel's are made equal.
+    That is 0 if and only if no model meets the constraints, and r is then Farkas's proof (Lawson and Hanson,
+    Solving Least Squares Problems, chapter 23). For a hard margin it is a point in both classes' hulls.
+    Feasibility depends on the units of neither p nor a linear kernel's columns, so they are made equal.
     """
-    gram, is_positive = form.gram, form.upper > 0
+    variables, gram = form.constraints, form.gram
+    p = form.p[variables] / (largest(form.p[variables]) or 1.0)
     if gram.linear:
-        magnitudes = np.where(gram.features.magnitudes > 0, gram.features.magnitudes, 1)
-        features = LinearMatrix(gram.features.array @ sparse.diags_array(1 / magnitudes), centre=False)
-        gram = RowGram(features, np.arange(form.size))
-    upper, group, sums = 2.0 * is_positive, (~is_positive).astype(np.intp), np.array([1.0, -1.0])
-    return replace(
-        form, gram=gram, p=np.zeros(form.size), lower=upper - 2, upper=upper, group=group, sums=sums
+        Z = gram.features.take(variables)
+        scaled = Z.array @ sparse.diags_array(1 / np.where(Z.magnitudes > 0, Z.magnitudes, 1))
+        extended = sparse.hstack([scaled, p[:, None]], format="csr") if Z.is_sparse else np.c_[scaled, p]
+        gram = RowGram(LinearMatrix(extended, centre=False), np.arange(len(p)))
+    else:
+        gram = _ExtendedGram(gram, variables, p)
+    lower, upper = (
+        np.where(np.isinf(bound), bound, 0) for bound in (form.lower[variables], form.upper[variables])
     )
+    used = np.intersect1d(form.group[variables], np.arange(len(form.sums)))
+    group = np.where(
+        np.isin(form.group[variables], used), used.searchsorted(form.group[variables]), len(used)
+    )
+    return StandardForm(gram, p, lower, upper, group, np.zeros(len(used)))
+
+
+class _ExtendedGram(Gram):
+    """G over some variables, scaled to a diagonal of at most 1, with p as one more feature."""
+
+    def __init__(self, gram: Gram, variables: IntArray, p: FloatArray) -> None:
+        super().__init__(gram.matrix, len(variables))
+        self._gram, self._variables, self._p = gram, variables, p
+        self._scale = 1 / (largest(gram.diagonal[variables]) or 1.0)
+
+    @cached_property
+    def diagonal(self) -> FloatArray:
+        return self._scale * self._gram.diagonal[self._variables] + self._p**2
+
+    def block(self, rows: IntArray, columns: IntArray, precision: Precision = np.float64) -> FloatArray:
+        G = self._gram.block(self._variables[rows], self._variables[columns])
+        return np.asarray(self._scale * G + np.outer(self._p[rows], self._p[columns]), dtype=precision)
+
+    def block_product(
+        self, rows: IntArray, columns: IntArray, coefficients: FloatArray, precision: Precision = np.float64
+    ) -> FloatArray:
+        product = self._gram.block_product(self._variables[rows], self._variables[columns], coefficients)
+        return self._scale * product + self._p[rows] * dot(self._p[columns], coefficients)
+
+    def row_loads(self, x: FloatArray) -> FloatArray:
+        return self._gram.row_loads(
+            np.bincount(self._variables, self._scale * x, self._gram.size).astype(float)
+        )
 
 
 def candidate_rays(qp: GeneralQP, hints: Hints) -> Iterator[Iterate]:

@@ -9,12 +9,14 @@ from svmopt_solvers.certificate.standard import certify
 from svmopt_solvers.forms.projection import free_mask, project, restore_sums
 from svmopt_solvers.forms.qp import StandardForm
 from svmopt_solvers.forms.solver import Hints, Iterate, Iterates
+from svmopt_solvers.forms.terms import Quadratic
 from svmopt_solvers.methods.ipm.dense import DenseSystem
-from svmopt_solvers.methods.ipm.interior import InteriorPoint
+from svmopt_solvers.methods.ipm.interior import FAR, InteriorPoint
 from svmopt_solvers.methods.ipm.mehrotra import PathPoint
 from svmopt_solvers.methods.ipm.path import Path
 from svmopt_solvers.methods.ipm.system import StandardSystem
 from svmopt_solvers.methods.ipm.tuning import TUNING
+from svmopt_solvers.methods.typical_box import typical_box
 from svmopt_solvers.polish.free_set import polish, settled
 from svmopt_solvers.runtime.arrays import FloatArray, dot, largest
 
@@ -27,15 +29,20 @@ def solve_standard(
     start: InteriorPoint | None = None,
 ) -> Iterates:
     """Follow the path from any given start, and then from ever more cautious ones, until one comes near."""
-    if not textbook and _is_optimal_at_zero(form):
+    if not textbook and is_optimal_at_zero(form):
         yield Iterate(np.zeros(form.size), claim=True)
     if start and (yield from StandardPath(form, system, start).follow(hints, textbook)):
         return
-    for caution in TUNING.cautions[:1] if form.hard_margin else TUNING.cautions:
+    for caution in TUNING.cautions if has_few_constraints(form) else TUNING.cautions[:1]:
         if (
             yield from StandardPath(form, system, _cold_start(form, system, caution)).follow(hints, textbook)
         ):
             return
+
+
+def has_few_constraints(form: StandardForm) -> bool:
+    """Whether it costs little to test the constraints beforehand. Otherwise the path may have no end."""
+    return len(form.constraints) <= TUNING.few_constraints * form.size
 
 
 class StandardPath(Path):
@@ -51,8 +58,8 @@ class StandardPath(Path):
         form, point, rank = self._form, here.point, self.system.rank
         x, y = point.x, point.y
         drift, missed = here.primal_residual[:rank], here.primal_residual[rank:]  # w − Σβφ, and the sums'.
-        gap = point.gap_at(here.g, 2 * largest(x)) + dot(drift, drift) / 2 + abs(dot(y[rank:], missed))
-        objective = abs(self.system.squared_norm(x, y, here.g) / 2 + dot(form.p, x))
+        gap = self._gap_of_bounds(here) + dot(drift, drift) / 2 + abs(dot(y[rank:], missed))
+        objective = abs(self.system.quadratic(x, y, here.g) / 2 + dot(form.p, x))
         estimate, barrier_share = (
             (gap / objective, here.mu * form.size / objective) if objective else (inf, inf)
         )
@@ -61,7 +68,7 @@ class StandardPath(Path):
         iterate = Iterate(
             x, self.system.weights(x, y), y[rank:], point.duals[0], point.duals[1], estimate=estimate
         )
-        if form.hard_margin and estimate > TUNING.ray_above_gap:
+        if not has_few_constraints(form) and estimate > TUNING.ray_above_gap:
             iterate.ray = x
         # With p = 0 the optimum may be w = 0, where no gap is relatively small. The certificate can tell.
         if (
@@ -70,6 +77,14 @@ class StandardPath(Path):
         ):
             iterate.estimate = None
         return iterate, barrier_share < TUNING.near or here.mu < self._next_try
+
+    def _gap_of_bounds(self, here: PathPoint) -> float:
+        """Sum what each variable could gain by moving alone, at most twice as far as the largest β."""
+        point, reach = here.point, 2 * largest(here.point.x)
+        if self._form.d is None:
+            return point.gap_at(here.g, reach)
+        below, above = np.minimum(point.slacks, reach)
+        return float(Quadratic(-below, above, self._form.d).conjugate(here.g).sum())
 
     def error(self, iterate: Iterate, is_near: bool) -> float:
         return certify(self._form, iterate).error if is_near else inf
@@ -97,30 +112,31 @@ class StandardPath(Path):
         )
 
 
-def _is_optimal_at_zero(form: StandardForm) -> bool:
-    """Whether one λ holds every variable at 0, as when a tube is wide enough for all the targets."""
-    if len(form.sums) != 1 or form.sums.any():
+def is_optimal_at_zero(form: StandardForm) -> bool:
+    """Whether some λ holds every variable at 0, as when a tube is wide enough for all the targets."""
+    if form.sums.any() or form.lower.max() > 0 or form.upper.min() < 0:
         return False
-    return bool(form.p[form.upper > 0].min(initial=inf) >= form.p[form.lower < 0].max(initial=-inf))
+    rises, falls = np.where(form.upper > 0, form.p, inf), np.where(form.lower < 0, form.p, -inf)
+    is_ungrouped = form.group == len(form.sums)
+    is_held = rises[is_ungrouped].min(initial=0) >= 0 >= falls[is_ungrouped].max(initial=0)
+    return bool(is_held) and all(rises[members].min() >= falls[members].max() for members in form.members)
 
 
 def _cold_start(form: StandardForm, system: StandardSystem, caution: float) -> InteriorPoint:
-    """Start amid the box with y = 0, and duals of the size that g will have."""
+    """Start amid the typical box with y = 0, and duals of the size that g will have."""
     gram, y = form.gram, np.zeros(system.rank + len(form.sums))
     slope, curvature = float(np.abs(form.p).mean()), float(gram.diagonal.mean()) or 1.0
-    if form.hard_margin:
-        if gram.linear:  # Iterates shrink readily but grow slowly, so allow for the smallest column.
-            magnitudes = gram.features.magnitudes
-            curvature = float(magnitudes[magnitudes > 0].min(initial=sqrt(curvature))) ** 2
-        x = -form.p / curvature
-    else:
-        x = (form.lower + form.upper) / 2
-        if isinstance(system, DenseSystem) or not slope:
-            # Gβ is part of g here. Balance the groups to keep it small; most of the rest is yet to cancel.
-            x += TUNING.balancing * (project(form, x) - x)
-            share = TUNING.uncancelled if slope else TUNING.uncancelled_without_p
-            slope += share * float(np.abs(system.product(x)).mean())
-    size = float(np.minimum(x - form.lower, form.upper - x).mean())
+    if gram.linear and not has_few_constraints(form):
+        magnitudes = gram.features.magnitudes  # Iterates shrink readily but grow slowly, so take the least.
+        curvature = float(magnitudes[magnitudes > 0].min(initial=sqrt(curvature))) ** 2
+    lower, upper = typical_box(form, curvature)
+    x = (lower + upper) / 2
+    if has_few_constraints(form) and (isinstance(system, DenseSystem) or not slope):
+        # Gβ is part of g here. Balance the groups to keep it small; most of the rest is yet to cancel.
+        x += TUNING.balancing * (project(form, x) - x)
+        share = TUNING.uncancelled if slope else TUNING.uncancelled_without_p
+        slope += share * float(np.abs(system.product(x)).mean())
+    size = float(np.minimum(np.minimum(x - form.lower, form.upper - x), (upper - lower) / 2).mean())
     return InteriorPoint.centred(x, y, form.lower, form.upper, caution * size * (slope or curvature * size))
 
 
@@ -129,10 +145,12 @@ def warm_start(form: StandardForm, system: StandardSystem, y: FloatArray, doubt:
 
     `doubt` is how far from right y may leave g.
     """
-    widths = form.upper - form.lower
-    g, mu = system.residuals(widths, y)[0], doubt * float(np.median(widths))
+    lower, upper = typical_box(form)
+    widths = upper - lower
+    g, mu = system.residuals(np.zeros(form.size), y)[0], doubt * float(np.median(widths))
     ratio = np.abs(g) * widths / (2 * mu)
     near = widths / (1 + ratio + np.hypot(1, ratio))
-    x = np.where(g > 0, form.lower + near, form.upper - near)
+    x = np.where(g > 0, lower + near, upper - near)
     slacks = np.where(g > 0, [near, widths - near], [widths - near, near])
+    slacks = np.minimum(slacks + np.array([lower - form.lower, form.upper - upper]), FAR)
     return InteriorPoint(x, y.copy(), slacks, mu / slacks)

@@ -35,7 +35,10 @@ class NewtonSystem(ABC):
 
 
 class StandardSystem(NewtonSystem):
-    """A standard form's system. It may keep `rank` entries of w as variables: then y = (those, λ)."""
+    """A standard form's system. It may keep `rank` entries of w as variables: then y = (those, λ).
+
+    P is G + diag(d), so the gradient that `residuals` returns includes dβ.
+    """
 
     rank: int
     step_flops: float
@@ -50,5 +53,5 @@ class StandardSystem(NewtonSystem):
         """Return a linear kernel's w, where that is known better than as Σβφ."""
 
     @abstractmethod
-    def squared_norm(self, x: FloatArray, y: FloatArray, g: FloatArray) -> float:
-        """Return ‖w‖²."""
+    def quadratic(self, x: FloatArray, y: FloatArray, g: FloatArray) -> float:
+        """Return ‖w‖² + Σdx²."""

@@ -52,17 +52,18 @@ class Tuning:
     polish_tries: int = 8
     """A general QP's polished point is offered once its residuals are this small, or after so many tries."""
     ray_above_gap: float = 0.01
-    """While a hard margin's gap is above this, its iterates are offered as proof of infeasibility."""
+    """While the gap is above this, a form with many constraints offers its iterates as rays."""
     proof_tol: float = 1e-9
-    hulls_tol: float = 1e-3
-    """The tolerances of the problems that seek a general QP's rays, and a point in both classes' hulls."""
+    """The tolerance of the problems that seek a ray."""
+    few_constraints: float = 0.5
+    """If at most this share of the variables are constraints, a ray among them is sought before all else."""
 
     # Giving up a path.
     mu_range: tuple[float, float] = (1e-150, 1e150)
     stuck_steps: int = 30
     """A path is stuck if so many steps neither halve nor double μ, nor cut the primal residual tenfold."""
     runaway: float = 1e25
-    """A μ that has grown by this factor shows a hard margin with no optimum."""
+    """A μ that has grown by this factor shows constraints that cannot be met."""
     rounding_share: float = 2.2e-14
     steps_at_rounding: int = 4
     """The standard form takes so many steps with nμ below this share of the objective."""
@@ -84,6 +85,8 @@ class Tuning:
     products_per_step: int = 10
     solves_per_step: int = 4
     """A step's products with the features, and its solves with the Newton matrix."""
+    pairs_per_row: float = 1.5
+    """A kernel's pairs take the low-rank path if there are more than this many for each row."""
     dominant: float = 100.0
     most_dominant: int = 500
     """On the dense path, columns this many times an ordinary one's size stay out of G, up to this many."""
