@@ -40,7 +40,11 @@ def train(
     ] = None,
     plugin: shared.PluginFile = None,
     kernel: Annotated[
-        str | None, typer.Option(help="linear, poly, rbf (the default), sigmoid or precomputed.")
+        str | None,
+        typer.Option(
+            help="linear, poly, rbf (the default), sigmoid, laplacian, chi2, precomputed, "
+            "or a formula such as 'rbf + 2 * linear'."
+        ),
     ] = None,
     cost: shared.Cost = None,
     gamma: Annotated[
@@ -144,13 +148,15 @@ def _print_result(trained: Any) -> None:
     estimator = trained.estimator
     values = {name: getattr(estimator, name, None) for name in ("C", "nu", "epsilon")}
     values |= getattr(estimator, "settings", {}) | vars(estimator.kernel_)
+    kernel = estimator.kernel_ if values.pop("kernels", None) else estimator.kernel
+    values.pop("constant", None)
     shown = ", ".join(
         f"{name} = {value:{'.6g' if isinstance(value, float) else ''}}"
         for name, value in values.items()
         if value is not None
     )
     kind = getattr(estimator, "problem_name", type(estimator).__name__)
-    typer.echo(f"\nModel: {kind}, {estimator.kernel} kernel, {shown}")
+    typer.echo(f"\nModel: {kind}, {kernel} kernel, {shown}")
     typer.echo(
         f"Status: {estimator.status_}, by {estimator.solver_}; {len(estimator.support_):,} support vectors"
     )

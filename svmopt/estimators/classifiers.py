@@ -15,7 +15,7 @@ from svmopt.problems.solution import Solution
 from svmopt.problems.validation import check_nu
 from svmopt.solving import solve
 from svmopt_solvers.forms.results import Status
-from svmopt_solvers.gram.kernels import RBF
+from svmopt_solvers.gram.kernels import DistanceKernel
 from svmopt_solvers.runtime.arrays import FloatArray, Matrix
 from svmopt_solvers.runtime.errors import InputError, NoModelError
 
@@ -33,7 +33,8 @@ class SVC(KernelClassifier, SVCParameters):
     Args:
         C: The cost of a margin violation. Infinity asks for a hard margin.
         loss: "hinge", "squared_hinge" or "least_squares".
-        kernel: "linear", "poly", "rbf", "sigmoid", "precomputed", one of `svmopt.kernels`, or a function.
+        kernel: "linear", "poly", "rbf", "sigmoid", "laplacian", "chi2", "precomputed", a formula such as
+            "rbf + 2 * linear", one of `svmopt.kernels`, or a function.
         tol: The certified relative gap between the model's objective and the optimum.
         probability: Fit Platt's sigmoids too. `predict` stays the SVM's own decision.
         break_ties: Has no effect: tied votes always go to the larger decision value.
@@ -95,7 +96,9 @@ class NuSVC(KernelClassifier, SVCParameters):
     def _solve(self, part: Part, problem: Any, **options: Any) -> Solution:
         solution = solve(problem, **options)
         largest_nu = 2 * float(np.bincount(part.y > 0, part.weights).min() / part.weights.sum())
-        while isinstance(self.kernel_, RBF) and problem.nu < largest_nu and _has_no_margin(solution):
+        while (
+            isinstance(self.kernel_, DistanceKernel) and problem.nu < largest_nu and _has_no_margin(solution)
+        ):
             self.__dict__.setdefault("raised_nu_", {})[part.name] = min(2 * problem.nu, largest_nu)
             problem = self._problem(part)
             options["start"] = None

@@ -12,6 +12,7 @@ from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 
 from svmopt.estimators.classifiers import SVC
+from svmopt.estimators.shared.kernel_choice import refuses_negative_features
 from svmopt.estimators.transductive import TransductiveSVC
 from svmopt.io.columns.robust import usual_values
 from svmopt.io.examples import CLASSIFICATION, ONE_CLASS, REGRESSION, Examples, read_examples
@@ -90,6 +91,9 @@ def train(
     estimator = build_estimator(kind, examples, parameters)
     if "random_state" in estimator.get_params() and "random_state" not in parameters:
         estimator.set_params(random_state=seed)
+
+    if scale == "auto" and refuses_negative_features(estimator.kernel):
+        scale = "none"
 
     def prepare(rows: Examples) -> Any:
         return rows.preparation(scale, linear=estimator.kernel == "linear")

@@ -8,20 +8,19 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
+from svmopt.estimators.shared.kernel_choice import KERNELS
 from svmopt.io.columns.kinds import Column
 from svmopt.io.examples import Schema
 from svmopt.io.libsvm.kernel_file import KernelColumns
 from svmopt.io.preparation import Preparation, Scaling
-from svmopt.kernels import RBF, Linear, Polynomial, Precomputed, Sigmoid
+from svmopt.kernels import Product, Sum
 from svmopt.training.scores import Score
 from svmopt_solvers.forms.results import Certificate, Status
 from svmopt_solvers.runtime.errors import InputError
 
 # These names, their fields' names and Preparation's fitted attributes are part of the file format.
 _PARTS = (Schema, Column, Preparation, KernelColumns, Scaling, Score, Certificate)
-_TYPES: dict[str, Any] = {
-    kind.__name__: kind for kind in (*_PARTS, Linear, Polynomial, RBF, Sigmoid, Precomputed)
-}
+_TYPES: dict[str, Any] = {kind.__name__: kind for kind in (*_PARTS, *KERNELS.values(), Sum, Product)}
 
 Arrays = dict[str, NDArray[Any]]
 

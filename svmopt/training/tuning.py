@@ -10,9 +10,8 @@ from sklearn.base import clone
 from sklearn.model_selection import ParameterGrid
 
 from svmopt.estimators.search.grid import PathSearchCV
-from svmopt.estimators.shared.kernel_choice import scaled_gamma
+from svmopt.estimators.shared.kernel_choice import kinds_with_open_gamma, scaled_gamma
 from svmopt.io.examples import CLASSIFICATION, Examples
-from svmopt.io.libsvm.kernel_file import is_precomputed
 from svmopt.training.scores import deal_folds, fold_groups, strata
 from svmopt_solvers.runtime.arrays import IntArray
 from svmopt_solvers.runtime.errors import InputError
@@ -130,10 +129,8 @@ def _folds(groups: IntArray, classes: IntArray, folds: int, seed: int) -> list[t
 def _units(estimator: Any, X: Any, fixed: Collection[str]) -> dict[str, float]:
     """The default of each parameter that is searched."""
     defaults = estimator.get_params() | {"nu": 1.0} if hasattr(estimator, "nu") else estimator.get_params()
-    if estimator.kernel == "linear" or is_precomputed(estimator.kernel):
-        del defaults["gamma"]
-    else:
-        defaults["gamma"] = scaled_gamma(X, np.ones(X.shape[0]))
+    kinds = kinds_with_open_gamma(estimator.kernel)
+    defaults["gamma"] = scaled_gamma(X, np.ones(X.shape[0]), kinds[0]) if kinds else None
     names = [name for name in ("C", "gamma", "epsilon", "nu") if name in defaults and name not in fixed]
     return {name: defaults[name] for name in names if 0 < (defaults[name] or 0) < np.inf}
 

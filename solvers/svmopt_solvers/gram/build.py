@@ -1,7 +1,8 @@
 """Choose how a kernel matrix is computed."""
 
+from svmopt_solvers.gram.combined import CombinedMatrix
 from svmopt_solvers.gram.convexity import asymmetry
-from svmopt_solvers.gram.kernels import Kernel, Linear, Precomputed
+from svmopt_solvers.gram.kernels import Combination, Kernel, Linear, Polynomial, Precomputed
 from svmopt_solvers.gram.linear import LinearMatrix
 from svmopt_solvers.gram.matrix import KernelMatrix
 from svmopt_solvers.gram.stored import StoredMatrix
@@ -24,6 +25,10 @@ def kernel_matrix(kernel: Kernel, X: Matrix, centre: bool = False) -> KernelMatr
         matrix = LinearMatrix(X, centre)
     elif isinstance(kernel, TiledKernel):
         matrix = tiled_matrix(kernel, X)
+    elif isinstance(kernel, Combination) and not kernel.may_be_rounded:
+        # A linear part goes into tiles like the others, and keeps its origin.
+        parts = [Polynomial(degree=1) if isinstance(part, Linear) else part for part in kernel.kernels]
+        matrix = CombinedMatrix(kernel, X, [kernel_matrix(part, X) for part in parts])
     else:
         matrix = KernelMatrix(kernel, X)
     size = largest(matrix.diagonal)

@@ -3,14 +3,15 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import reduce
 from math import isfinite
 from numbers import Real
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from scipy import sparse
 
-from svmopt_solvers.runtime.arrays import FloatArray, Matrix, dense, squared_norms
+from svmopt_solvers.runtime.arrays import FloatArray, Matrix, dense, largest, squared_norms
 from svmopt_solvers.runtime.errors import InputError
 
 _UNDERFLOW = -700  # Below this, exp is 0 for our purposes, and many times slower.
@@ -18,6 +19,10 @@ _FEW_ROWS, _FEW_ENTRIES = 4, 2**17
 
 
 class Kernel(ABC):
+    """A function of two rows. Sums and products of kernels and non-negative numbers are kernels too."""
+
+    __array_ufunc__ = None  # NumPy's numbers then leave `2 * kernel` to us.
+
     @abstractmethod
     def __call__(self, A: Matrix, B: Matrix) -> FloatArray:
         """Return K(a, b) for every row a of A and b of B."""
@@ -32,9 +37,32 @@ class Kernel(ABC):
         """Whether theory promises a positive semidefinite matrix. Other kernels are checked."""
         return False
 
+    @property
+    def may_be_rounded(self) -> bool:
+        """Whether the values come from the user, who may have computed or saved them with fewer digits."""
+        return True
+
+    def term_size(self, X: Matrix) -> float:
+        """Bound the terms from which a value on these rows is computed, which scale its rounding error."""
+        return largest(self.diagonal(X))
+
+    def __add__(self, other: "KernelLike | float") -> "Kernel":
+        return Sum.of(self, other)
+
+    def __radd__(self, other: "KernelLike | float") -> "Kernel":
+        return Sum.of(other, self)
+
+    def __mul__(self, other: "KernelLike | float") -> "Kernel":
+        return Product.of(self, other)
+
+    def __rmul__(self, other: "KernelLike | float") -> "Kernel":
+        return Product.of(other, self)
+
 
 class DotProductKernel(Kernel):
     """A kernel that is a function of ⟨x, z⟩."""
+
+    may_be_rounded = False
 
     @abstractmethod
     def of(self, dots: FloatArray) -> FloatArray: ...
@@ -80,6 +108,9 @@ class Polynomial(DotProductKernel):
     def known_semidefinite(self) -> bool:
         return self.coef0 >= 0
 
+    def term_size(self, X: Matrix) -> float:
+        return float(np.power(self.gamma * largest(squared_norms(X)) + abs(self.coef0), self.degree))
+
 
 @dataclass(frozen=True)
 class Sigmoid(DotProductKernel):
@@ -94,18 +125,25 @@ class Sigmoid(DotProductKernel):
     def of(self, dots: FloatArray) -> FloatArray:
         return np.tanh(self.gamma * dots + self.coef0)
 
+    def term_size(self, X: Matrix) -> float:
+        return self.gamma * largest(squared_norms(X)) + abs(self.coef0) + 1
+
 
 @dataclass(frozen=True)
-class RBF(Kernel):
-    """K(x, z) = exp(−γ‖x − z‖²)."""
+class DistanceKernel(Kernel):
+    """K(x, z) = exp(−γ·distance(x, z)), for a distance of negative type, which makes K semidefinite."""
 
     gamma: float = 1.0
+    may_be_rounded = False
 
     def __post_init__(self) -> None:
         _keep_as_floats(self)
 
+    @abstractmethod
+    def distances(self, A: Matrix, B: Matrix) -> FloatArray: ...
+
     def __call__(self, A: Matrix, B: Matrix) -> FloatArray:
-        exponents = -self.gamma * _squared_distances(A, B)
+        exponents = -self.gamma * self.distances(A, B)
         return np.asarray(np.exp(exponents, out=np.zeros_like(exponents), where=exponents > _UNDERFLOW))
 
     def diagonal(self, X: Matrix) -> FloatArray:
@@ -114,6 +152,75 @@ class RBF(Kernel):
     @property
     def known_semidefinite(self) -> bool:
         return True
+
+
+@dataclass(frozen=True)
+class RBF(DistanceKernel):
+    """K(x, z) = exp(−γ‖x − z‖²)."""
+
+    def distances(self, A: Matrix, B: Matrix) -> FloatArray:
+        return _squared_distances(A, B)
+
+
+class CoordinateKernel(DistanceKernel):
+    """A kernel whose distance is a sum of `difference` over the features, with difference(x, 0) = |x|."""
+
+    @staticmethod
+    @abstractmethod
+    def difference(x: FloatArray, z: FloatArray) -> FloatArray: ...
+
+    def check(self, X: Matrix) -> None:
+        """Refuse rows on which the kernel is not defined."""
+
+    def diagonal(self, X: Matrix) -> FloatArray:
+        self.check(X)
+        return super().diagonal(X)
+
+    def distances(self, A: Matrix, B: Matrix) -> FloatArray:
+        if A.shape[0] > B.shape[0]:
+            return self.distances(B, A).T
+        self.check(A)
+        self.check(B)
+        result = np.empty((A.shape[0], B.shape[0]))
+        if not sparse.issparse(B):
+            B = np.asarray(B, dtype=np.float64)
+            for i, row in enumerate(result):
+                row[:] = self.difference(dense(A[i : i + 1]), B).sum(axis=1)
+            return result
+        A, B = sparse.csr_array(A, dtype=np.float64), sparse.csr_array(B, dtype=np.float64)
+        sizes, is_absent = abs(B), np.ones(B.shape[1])
+        for row, start, stop in zip(result, A.indptr, A.indptr[1:], strict=False):
+            present = A.indices[start:stop]
+            is_absent[present] = 0
+            row[:] = self.difference(A.data[start:stop], dense(B[:, present])).sum(axis=1) + sizes @ is_absent
+            is_absent[present] = 1
+        return result
+
+
+@dataclass(frozen=True)
+class Laplacian(CoordinateKernel):
+    """K(x, z) = exp(−γ‖x − z‖₁)."""
+
+    @staticmethod
+    def difference(x: FloatArray, z: FloatArray) -> FloatArray:
+        return np.asarray(np.abs(x - z))
+
+
+@dataclass(frozen=True)
+class ChiSquared(CoordinateKernel):
+    """K(x, z) = exp(−γ Σ (x_k − z_k)² / (x_k + z_k)), for features that are not negative. 0/0 counts as 0."""
+
+    @staticmethod
+    def difference(x: FloatArray, z: FloatArray) -> FloatArray:
+        apart, total = x - z, x + z
+        return np.asarray(apart * np.divide(apart, total, out=np.zeros_like(apart), where=total > 0))
+
+    def check(self, X: Matrix) -> None:
+        if (least := np.min(X.data if sparse.issparse(X) else np.asarray(X), initial=0)) < 0:
+            raise InputError(
+                f"Negative values in data, down to {least:g}: the χ² kernel is for counts and shares. "
+                "Do not centre or standardise them, or use the Laplacian kernel"
+            )
 
 
 @dataclass(frozen=True)
@@ -140,6 +247,80 @@ class Function(Kernel):
         if not np.isfinite(values).all():
             raise InputError("the kernel function returned NaN or infinity")
         return values
+
+
+@dataclass(frozen=True, repr=False)
+class Combination(Kernel):
+    """Kernels and a constant, joined entry by entry. It is semidefinite if they all are (Schur's theorem)."""
+
+    kernels: tuple[Kernel, ...]
+    constant: float
+    join: ClassVar[np.ufunc]
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.constant, Real) or not 0 <= self.constant < np.inf:
+            raise InputError(
+                f"a number that is added to a kernel or multiplies it must be finite and not negative, "
+                f"or the result is no kernel, but it is {self.constant!r}"
+            )
+        vars(self).update(kernels=tuple(map(as_kernel, self.kernels)), constant=float(self.constant))
+        if any(isinstance(kernel, Precomputed) for kernel in self.kernels):
+            raise InputError("a precomputed kernel cannot be part of a sum or product: combine its values")
+
+    @classmethod
+    def of(cls, *operands: Any) -> Kernel:
+        """Join kernels and numbers, with no nesting that brackets would not need."""
+        parts = [
+            each if isinstance(each, cls) else cls((), each) if isinstance(each, Real) else cls.only(each)
+            for each in operands
+        ]
+        kernels = tuple(kernel for part in parts for kernel in part.kernels)
+        constant = cls.join.reduce([part.constant for part in parts])
+        return kernels[0] if len(kernels) == 1 and constant == cls.join.identity else cls(kernels, constant)
+
+    @classmethod
+    def only(cls, kernel: Kernel) -> "Combination":
+        return cls((kernel,), cls.join.identity)
+
+    def _joined(self, of_each: Callable[[Kernel], Any]) -> Any:
+        with np.errstate(over="ignore"):  # Overflow is refused, with its cause, where K is built.
+            return reduce(self.join, map(of_each, self.kernels), self.constant)
+
+    def __call__(self, A: Matrix, B: Matrix) -> FloatArray:
+        return np.asarray(self._joined(lambda kernel: kernel(A, B)))
+
+    def diagonal(self, X: Matrix) -> FloatArray:
+        return np.asarray(self._joined(lambda kernel: kernel.diagonal(X)))
+
+    def term_size(self, X: Matrix) -> float:
+        return float(self._joined(lambda kernel: kernel.term_size(X)))
+
+    @property
+    def known_semidefinite(self) -> bool:
+        return all(kernel.known_semidefinite for kernel in self.kernels)
+
+    @property
+    def may_be_rounded(self) -> bool:
+        return any(kernel.may_be_rounded for kernel in self.kernels)
+
+
+class Sum(Combination):
+    """K(x, z) = constant + Σ kernels(x, z)."""
+
+    join = np.add
+
+    def __repr__(self) -> str:
+        return " + ".join(map(repr, (*self.kernels, self.constant) if self.constant else self.kernels))
+
+
+class Product(Combination):
+    """K(x, z) = constant · Π kernels(x, z)."""
+
+    join = np.multiply
+
+    def __repr__(self) -> str:
+        factors = self.kernels if self.constant == 1 else (self.constant, *self.kernels)
+        return " * ".join(f"({each!r})" if isinstance(each, Sum) else repr(each) for each in factors)
 
 
 KernelLike = Kernel | Callable[[Any, Any], Any] | None

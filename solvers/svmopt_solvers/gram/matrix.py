@@ -4,9 +4,9 @@ import numpy as np
 from scipy import sparse
 
 from svmopt_solvers.gram.convexity import Convexity, Evidence, examine
-from svmopt_solvers.gram.kernels import RBF, Kernel, Linear, Polynomial, Precomputed, Sigmoid
+from svmopt_solvers.gram.kernels import Kernel, Linear, Precomputed
 from svmopt_solvers.runtime import costs
-from svmopt_solvers.runtime.arrays import FloatArray, IntArray, Matrix, Precision, largest, squared_norms
+from svmopt_solvers.runtime.arrays import FloatArray, IntArray, Matrix, Precision, largest
 from svmopt_solvers.runtime.forks import cached_property
 
 _PIECE = 1024
@@ -50,6 +50,10 @@ class KernelMatrix:
         """Return K(X_new, X) @ coefficients."""
         return self._product(X_new, self.X, coefficients)
 
+    def against(self, X_new: Matrix) -> FloatArray:
+        """Return K(X_new, X)."""
+        return self.kernel(X_new, self.X)
+
     def _product(self, A: Matrix, B: Matrix, coefficients: FloatArray) -> FloatArray:
         if 0 < A.shape[0] <= _PIECE and 0 < B.shape[0] <= _PIECE:
             return np.asarray(self.kernel(A, B) @ coefficients)
@@ -71,8 +75,7 @@ class KernelMatrix:
 
     @property
     def may_be_rounded(self) -> bool:
-        """Whether the values come from the user, who may have computed or saved them with fewer digits."""
-        return not isinstance(self.kernel, Linear | Polynomial | RBF | Sigmoid)
+        return self.kernel.may_be_rounded
 
     @cached_property
     def convexity(self) -> Evidence:
@@ -101,12 +104,8 @@ class KernelMatrix:
     @cached_property
     def term_size(self) -> float:
         """A bound on the terms from which one entry is computed, and so the scale of its rounding error."""
-        if isinstance(self.kernel, Polynomial | Sigmoid):
-            argument = self.kernel.gamma * largest(squared_norms(self.X)) + abs(self.kernel.coef0)
-            return float(np.power(argument, getattr(self.kernel, "degree", 1))) + isinstance(
-                self.kernel, Sigmoid
-            )
-        return 1.0 if isinstance(self.kernel, RBF) else largest(self.diagonal)
+        is_given = self.may_be_rounded or isinstance(self.kernel, Linear)  # A linear one may be centred.
+        return largest(self.diagonal) if is_given else self.kernel.term_size(self.X)
 
 
 def first_equal_rows(X: Matrix) -> IntArray:

@@ -1,4 +1,4 @@
-"""RBF, polynomial and sigmoid kernel matrices, computed in threaded tiles that stay in cache."""
+"""The built-in kernels' matrices, computed in threaded tiles that stay in cache."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
@@ -8,10 +8,27 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from svmopt_solvers.gram.kernels import RBF, Polynomial, Sigmoid
+from svmopt_solvers.gram.kernels import (
+    RBF,
+    ChiSquared,
+    CoordinateKernel,
+    DistanceKernel,
+    Kernel,
+    Laplacian,
+    Polynomial,
+    Sigmoid,
+)
 from svmopt_solvers.gram.matrix import KernelMatrix, first_equal_rows
 from svmopt_solvers.gram.shift import density, shifted, typical_row
-from svmopt_solvers.gram.tiles import EXPONENTIAL, TANH, SparseRows, link_in_place, sparse_tiles
+from svmopt_solvers.gram.tiles import (
+    EXPONENTIAL,
+    HARMONIC,
+    MINIMUM,
+    TANH,
+    SparseRows,
+    link_in_place,
+    sparse_tiles,
+)
 from svmopt_solvers.runtime import costs
 from svmopt_solvers.runtime.arrays import (
     FloatArray,
@@ -25,26 +42,37 @@ from svmopt_solvers.runtime.arrays import (
 from svmopt_solvers.runtime.forks import cached_property
 from svmopt_solvers.runtime.machine import serial_blas, split_across_threads, thread_count
 
-TiledKernel = RBF | Polynomial | Sigmoid
+TiledKernel = RBF | Polynomial | Sigmoid | Laplacian | ChiSquared
 
 _TILE_ROWS, _TILE_COLUMNS = 256, 512
 _BLOCK_ROWS = 512
 _FEW_ROWS = 2
 _FAR, _FAR_IF_SMALL, _SMALL = 1e5, 1e2, 1_000_000
 """Beyond this γ‖x‖², the expansion ‖a‖² + ‖b‖² − 2⟨a, b⟩ keeps too few digits for an RBF kernel,
-and differences are taken instead. Where n²·d is small they cost little, so they are taken sooner."""
+and differences are taken instead. Where n²·d is small they cost little, so they are taken sooner.
+The same holds of γ‖x‖₁ for the Laplacian and χ² kernels."""
 
 
 def tiled_matrix(kernel: TiledKernel, X: Matrix) -> KernelMatrix:
     """Choose the routine by the data's density, however it was passed."""
-    shift = typical_row(X) if isinstance(kernel, RBF) else np.zeros(X.shape[1])
+    shift = typical_row(X) if isinstance(kernel, RBF | Laplacian) else np.zeros(X.shape[1])
     features = shifted(X, shift)
-    norms = squared_norms(features)
+    norms = _norms(kernel, features)
     far = _FAR_IF_SMALL if X.shape[0] ** 2 * X.shape[1] <= _SMALL else _FAR
-    if isinstance(kernel, RBF) and not kernel.gamma * norms.max() <= far:
+    if isinstance(kernel, DistanceKernel) and not kernel.gamma * norms.max() <= far:
         return KernelMatrix(kernel, X)
+    if isinstance(kernel, CoordinateKernel):
+        return OverlapTiles(kernel, X, shift, features, norms)
     routine = DenseTiles if X.shape[1] * (density(features) - 0.3) > 32 else SparseTiles
     return routine(kernel, X, shift, features, norms)
+
+
+def _norms(kernel: Kernel, features: Matrix) -> FloatArray:
+    """Return each row's distance from the origin, as the kernel measures it."""
+    if not isinstance(kernel, CoordinateKernel):
+        return squared_norms(features)
+    kernel.check(features)
+    return np.asarray(abs(features).sum(axis=1))
 
 
 class TiledMatrix(KernelMatrix, ABC):
@@ -56,7 +84,7 @@ class TiledMatrix(KernelMatrix, ABC):
         super().__init__(kernel, X)
         self._shift, self._features, self._norms = shift, features, norms
         self._own_rows: dict[Precision, Any] = {}
-        if isinstance(kernel, RBF):
+        if isinstance(kernel, DistanceKernel):
             self._link, self._scale = EXPONENTIAL, 2 * kernel.gamma / log(2)
             self._term_per_norm, self._term = -self._scale / 2, 0.0
             self.entry_rounding = 1 + 2 * kernel.gamma * float(norms.max())
@@ -101,13 +129,21 @@ class TiledMatrix(KernelMatrix, ABC):
         return self._times(self._rows(precision), rows, columns, coefficients, precision)
 
     def evaluate(self, X_new: Matrix, coefficients: FloatArray) -> FloatArray:
-        if X_new.shape[0] <= _FEW_ROWS:
+        if X_new.shape[0] <= _FEW_ROWS and not isinstance(self, OverlapTiles):
             return self._evaluate_few(dense(X_new) - self._shift, coefficients)
-        features = shifted(X_new, self._shift)
-        new = self._prepare(features, self._terms(squared_norms(features)), np.float64)
+        new = self._new_rows(X_new)
         if sparse.issparse(coefficients):
             return self._times_sparse(new, X_new.shape[0], coefficients)
         return self._times(new, np.arange(X_new.shape[0]), np.arange(self.size), coefficients, np.float64)
+
+    def against(self, X_new: Matrix) -> FloatArray:
+        tile, everything = np.empty((self.size, X_new.shape[0])), np.arange(self.size)
+        self._fill(tile, self._rows(np.float64), everything, self._new_rows(X_new), np.arange(X_new.shape[0]))
+        return tile.T
+
+    def _new_rows(self, X_new: Matrix) -> Any:
+        features = shifted(X_new, self._shift)
+        return self._prepare(features, self._terms(_norms(self.kernel, features)), np.float64)
 
     def _evaluate_few(self, features: FloatArray, coefficients: Matrix) -> FloatArray:
         """Return `evaluate` for a row or two, which would leave most lanes of a tile empty."""
@@ -174,6 +210,11 @@ class TiledMatrix(KernelMatrix, ABC):
 class SparseTiles(TiledMatrix):
     """Tiles from compiled loops, for rows with few non-zeros, whether they are sparse or just short."""
 
+    @property
+    def _formula(self) -> tuple[float, int, int | None]:
+        """The scale, the link and the overlap."""
+        return self._scale, self._link, None
+
     @cached_property
     def entry_seconds(self) -> float:  # type: ignore[override]
         return costs.sparse_tile_entry_seconds(density(self._features) * self.X.shape[1])
@@ -197,7 +238,7 @@ class SparseTiles(TiledMatrix):
         )
 
     def _fill(self, tile: FloatArray, A: Any, rows: IntArray, B: Any, columns: IntArray) -> None:
-        sparse_tiles(B, columns, A, rows, self._scale, self._link, np.empty(0, tile.dtype), np.empty(0), tile)
+        sparse_tiles(B, columns, A, rows, *self._formula, np.empty(0, tile.dtype), np.empty(0), tile)
 
     def _add_product(
         self, result: FloatArray, A: Any, rows: IntArray, B: Any, columns: IntArray, coefficients: FloatArray
@@ -206,7 +247,25 @@ class SparseTiles(TiledMatrix):
             super()._add_product(result, A, rows, B, columns, coefficients)
         else:
             no_tile = np.empty((0, 0), coefficients.dtype)
-            sparse_tiles(A, rows, B, columns, self._scale, self._link, coefficients, result, no_tile)
+            sparse_tiles(A, rows, B, columns, *self._formula, coefficients, result, no_tile)
+
+
+class OverlapTiles(SparseTiles):
+    """Tiles of the Laplacian and χ² kernels, whose distance is ‖a‖₁ + ‖b‖₁ − Σ overlap(a_k, b_k)."""
+
+    @property
+    def _formula(self) -> tuple[float, int, int | None]:
+        return 1.0, self._link, HARMONIC if isinstance(self.kernel, ChiSquared) else MINIMUM
+
+    @cached_property
+    def entry_seconds(self) -> float:  # type: ignore[override]
+        multiply_adds = 8 if isinstance(self.kernel, ChiSquared) else 3  # What one overlap costs.
+        return costs.sparse_tile_entry_seconds(multiply_adds * density(self._features) * self.X.shape[1])
+
+    def _prepare(self, features: Matrix, terms: FloatArray, precision: Precision) -> SparseRows:
+        return super()._prepare(
+            features * (self._scale / 2), terms, precision
+        )  # An overlap scales with both.
 
 
 class DenseTiles(TiledMatrix):

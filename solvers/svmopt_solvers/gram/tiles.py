@@ -1,6 +1,7 @@
 """The compiled loops behind `TiledMatrix`.
 
 Every built-in kernel is link(scale·⟨a, b⟩ + term(a) + term(b)), where the link is 2^z, a power or tanh.
+For the Laplacian and χ² kernels the product a_k·b_k gives way to an overlap, which is also 0 if either is.
 """
 
 from typing import NamedTuple
@@ -9,10 +10,22 @@ import numpy as np
 
 from svmopt_solvers.runtime.arrays import FloatArray, IntArray
 from svmopt_solvers.runtime.jit import inlined, jit
-from svmopt_solvers.runtime.lanes import WIDE_LANE_BYTES, Lanes, exp2, filled, if_greater, load_wide, store
+from svmopt_solvers.runtime.lanes import (
+    WIDE_LANE_BYTES,
+    Lanes,
+    exp2,
+    filled,
+    if_greater,
+    load_wide,
+    maximum,
+    store,
+)
 
 EXPONENTIAL, TANH = -1, -2
 """Links. One that is not negative is the degree of a power."""
+
+MINIMUM, HARMONIC = 0, 1
+"""Overlaps: |a| + |b| − |a − b| = 2·min(|a|, |b|) for equal signs, and a + b − (a − b)²/(a + b)."""
 
 _LINES_PER_BAND = 80
 _RUN = 64  # Terms summed in the tile's own precision before they move to float64.
@@ -40,6 +53,16 @@ def _linked(z: Lanes, link: int) -> Lanes:
     return power
 
 
+@inlined
+def _paired(a: float, b: Lanes, overlap: int | None) -> Lanes:
+    if overlap is None:  # Known when compiling, so a dot product pays nothing for the other cases.
+        return a * b
+    if overlap == HARMONIC:
+        return 4 * a * b / (b + (a + 1e-30))
+    aligned = maximum(np.copysign(2, a) * b, 0)
+    return if_greater(aligned, 2 * abs(a), 2 * abs(a), aligned)
+
+
 @jit()
 def sparse_tiles(
     A: SparseRows,
@@ -48,6 +71,7 @@ def sparse_tiles(
     columns: IntArray,
     scale: float,
     link: int,
+    overlap: int | None,
     coefficients: FloatArray,
     product: FloatArray,
     transposed: FloatArray,
@@ -93,7 +117,7 @@ def sparse_tiles(
                     z = load_wide(partial, j * width) if band > 1 else filled(row_terms, 0)
                     k = next_entry[j]
                     while k < starts[column + 1] and features[k] < limit:
-                        z += values[k] * load_wide(panel, line_of[features[k]])
+                        z += _paired(values[k], load_wide(panel, line_of[features[k]]), overlap)
                         k += np.uint64(1)
                     store(partial, j * width, z)
                     next_entry[j] = k
@@ -104,7 +128,7 @@ def sparse_tiles(
                 if bands > 1:
                     z += load_wide(partial, (np.int64(j) - run) * width)
                 for k in range(next_entry[j - np.uint64(run)], starts[column + np.uint64(1)]):
-                    z += values[k] * load_wide(panel, line_of[features[k]])
+                    z += _paired(values[k], load_wide(panel, line_of[features[k]]), overlap)
                 entries = _linked(z, link)
                 if len(coefficients):
                     total += coefficients[j] * entries

@@ -1,15 +1,20 @@
 """A case's `problem` and `kernel`. Their keys are the parameters that the classes declare."""
 
-import inspect
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cache
 from typing import Any
 
 import numpy as np
 
 from svmopt import kernels
-from svmopt.estimators.shared.kernel_choice import scaled_gamma
+from svmopt.estimators.shared.kernel_choice import (
+    KERNELS,
+    kernel_named,
+    kinds_with_open_gamma,
+    open_parameters,
+    scaled_gamma,
+    short_name,
+)
 from svmopt.experiment.cases.split import Split
 from svmopt.experiment.config.grid import axis
 from svmopt.experiment.config.keys import CaseOptions, Multiclass
@@ -19,14 +24,6 @@ from svmopt.problems.base import Problem
 from svmopt.problems.catalog import FORMULATIONS
 from svmopt.problems.sample import Sample
 from svmopt_solvers.runtime.errors import InputError, unknown_name
-
-KERNELS = {
-    "linear": kernels.Linear,
-    "rbf": kernels.RBF,
-    "poly": kernels.Polynomial,
-    "sigmoid": kernels.Sigmoid,
-    "precomputed": kernels.Precomputed,
-}
 
 
 @dataclass(frozen=True)
@@ -66,10 +63,11 @@ class Formulation:
         )
 
     def fitted_to(self, split: Split) -> "Formulation":
-        """Settle what depends on the rows: γ = 1 / (features × variance), and the scheme for many classes."""
+        """Settle what depends on the rows: the γ of "scale", and the scheme for many classes."""
         own = dict(self.kernel_parameters)
         if own.get("gamma") == "scale":
-            own["gamma"] = scaled_gamma(split.training_features(), np.ones(split.rows))
+            gammas = {_scaled_gamma(split, kind) for kind in kinds_with_open_gamma(self.kernel)}
+            own["gamma"] = gammas.pop() if len(gammas) == 1 else "scale"  # A formula's parts may differ.
         scheme = self.multiclass or ("ovr" if self.transductive else "ovo")
         in_parts = len(split.classes) > 2 and not self.kind.many_classes
         if in_parts and self.transductive and scheme == "ovo":
@@ -88,7 +86,11 @@ class Formulation:
             data[0] = Sample.of(split.training_features(), kernels.Precomputed()).take(
                 np.arange(len(split.X))
             )
-        return self.kind.on(*data, kernel=KERNELS[self.kernel](**self.kernel_parameters), **self.parameters)
+        own = self.kernel_parameters
+        kernel = kernel_named(
+            self.kernel, lambda kind, key: _scaled_gamma(split, kind) if own[key] == "scale" else own[key]
+        )
+        return self.kind.on(*data, kernel=kernel, **self.parameters)
 
 
 def check_keys(table: Mapping[str, Any], own: Collection[str], plugins: Mapping[str, Plugin]) -> None:
@@ -99,7 +101,7 @@ def check_keys(table: Mapping[str, Any], own: Collection[str], plugins: Mapping[
     if "problem" not in table:
         raise InputError(f"the key 'problem' is missing. Choose from: {', '.join(kinds)}")
     names = [_problem_name(name, plugins) for name in axis("problem", table["problem"])]
-    forms = [_kernel_name(name) for name in axis("kernel", table.get("kernel", "linear"))]
+    forms = [short_name(name) for name in axis("kernel", table.get("kernel", "linear"))]
     taken = [key for name in names for key in kinds[name].parameters()]
     for key in set(taken) & {*own, *of_kernels}:
         raise InputError(f"the problem's parameter {key!r} has the name of another key of a case. Rename it")
@@ -116,7 +118,7 @@ def check_keys(table: Mapping[str, Any], own: Collection[str], plugins: Mapping[
 
 def formulate(options: CaseOptions, values: Mapping[str, Any], plugins: Mapping[str, Plugin]) -> Formulation:
     """The formulation at one point of a grid. It takes those of `values` that apply to it."""
-    problem, kernel = _problem_name(options.problem, plugins), _kernel_name(options.kernel)
+    problem, kernel = _problem_name(options.problem, plugins), short_name(options.kernel)
     plugin = plugins.get(problem)
     defaults = [_kind(problem, plugin).parameters(), _kernel_defaults(kernel)]
     parameters, kernel_parameters = (
@@ -152,10 +154,12 @@ def _kind(name: str, plugin: Plugin | None) -> type[Problem]:
     return plugin.load() if plugin else FORMULATIONS[name]
 
 
-@cache
 def _kernel_defaults(kernel: str) -> dict[str, Any]:
-    arguments = inspect.signature(KERNELS[kernel]).parameters
-    return {name: "scale" if name == "gamma" else each.default for name, each in arguments.items()}
+    return {key: "scale" if key == "gamma" else getattr(kind, key) for kind, key in open_parameters(kernel)}
+
+
+def _scaled_gamma(split: Split, kind: type[kernels.Kernel]) -> float:
+    return scaled_gamma(split.training_features(), np.ones(split.rows), kind)
 
 
 def _problem_name(name: object, plugins: Mapping[str, Plugin]) -> str:
@@ -164,11 +168,3 @@ def _problem_name(name: object, plugins: Mapping[str, Plugin]) -> str:
         raise InputError(f"{unknown_name('problem', name, [*FORMULATIONS, *plugins])}{hint}")
     _kind(name, plugins.get(name)).declared_task()
     return name
-
-
-def _kernel_name(name: object) -> str:
-    """The classes' own names, RBF and Polynomial, are welcome too."""
-    for short, kind in KERNELS.items():
-        if str(name).lower() in (short, kind.__name__.lower()):
-            return short
-    raise unknown_name("kernel", name, KERNELS)

@@ -133,7 +133,9 @@ def _lines(file: LibsvmModel) -> Iterator[str]:
     kernel, by_vector = model.kernel, packed(model).T
     name = next((name for name, kind in _KERNELS.items() if type(kernel) is kind), None)
     if name is None:
-        raise InputError(f"a LIBSVM model file can hold only these kernels: {', '.join(_KERNELS)}")
+        raise InputError(
+            f"a LIBSVM model file can hold only these kernels: {', '.join(_KERNELS)}, not {kernel}"
+        )
     yield f"svm_type {file.svm_type}"
     yield f"kernel_type {name}"
     for key, value in asdict(kernel).items():
