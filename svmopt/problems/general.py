@@ -2,21 +2,26 @@
 
 from collections.abc import Generator
 from dataclasses import replace
-from math import inf
-from typing import Any
+from math import inf, isfinite
+from numbers import Real
+from os import PathLike
+from pathlib import Path
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from scipy import sparse
 from scipy.sparse.linalg import splu
 
 from svmopt.problems.base import ConvexProblem, MismatchError
+from svmopt.problems.qp_files import arguments_in
 from svmopt.problems.solution import Solution
 from svmopt.problems.validation import check_matrix, check_vector, one_per_row
 from svmopt_solvers.certificate.general import GeneralJudge
 from svmopt_solvers.driver.settings import Settings
+from svmopt_solvers.forms.inequalities import with_inequalities, with_slacks
 from svmopt_solvers.forms.qp import GeneralQP
 from svmopt_solvers.forms.results import Point, Progress, Run, Status
-from svmopt_solvers.forms.solver import Iterate, Solver
+from svmopt_solvers.forms.solver import Iterate, Solver, WarmStart
 from svmopt_solvers.runtime.arrays import FloatArray, Matrix
 from svmopt_solvers.runtime.errors import InputError
 from svmopt_solvers.runtime.forks import cached_property
@@ -25,51 +30,109 @@ _ROUNDING = 1e-10
 """P may miss symmetry or semidefiniteness by this share of its diagonal."""
 
 
-class QP(ConvexProblem):
-    """Minimise ½xᵀPx + qᵀx subject to Ax = b and lower ≤ x ≤ upper. The answer is `solution.x`.
+class Multipliers(NamedTuple):
+    """With these, Px + q + Aᵀ·equations + Gᵀ·inequalities − lower + upper = 0 at the optimum."""
 
-    P and A may be dense or sparse, and P is None for a linear program. A bound may be one number for all
-    variables, infinite, or None.
+    equations: FloatArray
+    inequalities: FloatArray
+    lower: FloatArray
+    upper: FloatArray
+
+
+class QPSolution(Solution):
+    """A solution in the caller's own variables and rows. `beta` is x, followed by the slack variables."""
+
+    @property
+    def x(self) -> FloatArray:
+        return self.beta[: self.problem.size]
+
+    @cached_property
+    def multipliers(self) -> Multipliers:
+        form, size, y = self.problem.form, self.problem.size, self.point.multipliers
+        equations = len(y) - (form.size - size)
+        g = (self.point.gradient + form.A.T @ y)[:size]
+        lower, upper = np.maximum([g, -g], 0) * np.isfinite([form.lower[:size], form.upper[:size]])
+        return Multipliers(y[:equations], np.maximum(y[equations:], 0), lower, upper)
+
+
+class QP(ConvexProblem):
+    """Minimise ½xᵀPx + qᵀx + constant subject to Ax = b, Gx ≤ h and lower ≤ x ≤ upper.
+
+    The answer is `solution.x`. The matrices may be dense or sparse, and P is None for a linear program. A
+    bound may be one number for all variables, infinite, or None.
     """
 
     form: GeneralQP
+    size: int
+    """The number of the caller's variables. In `form` a slack variable for each row of G follows them."""
 
     def __init__(
-        self, P: Any, q: Any, A: Any = None, b: Any = None, lower: Any = None, upper: Any = None
+        self,
+        P: Any,
+        q: Any,
+        A: Any = None,
+        b: Any = None,
+        lower: Any = None,
+        upper: Any = None,
+        *,
+        G: Any = None,
+        h: Any = None,
+        constant: float = 0.0,
     ) -> None:
         q = check_vector(q, np.size(q), "q")
         if len(q) == 0:
             raise InputError("q is empty: a QP needs at least one variable")
+        if not isinstance(constant, Real) or not isfinite(constant):
+            raise InputError(f"constant must be a finite number, not {constant!r}")
+        self.size = size = len(q)
+        P, A, G = _checked_hessian(P, size), _checked_rows(A, b, size, "Ab"), _checked_rows(G, h, size, "Gh")
         self.form = GeneralQP(
-            _checked_hessian(P, len(q)),
+            P,
             q,
-            *_checked_equations(A, b, len(q)),
-            _checked_bound(lower, len(q), "lower", -inf),
-            _checked_bound(upper, len(q), "upper", inf),
+            A,
+            check_vector(np.atleast_1d(b), A.shape[0], "b") if A.shape[0] else np.zeros(0),
+            _checked_bound(lower, size, "lower", -inf),
+            _checked_bound(upper, size, "upper", inf),
+            float(constant),
         )
+        if G.shape[0]:
+            self.form = with_inequalities(self.form, G, _checked_bound(h, G.shape[0], "h", inf))
         self._judge = GeneralJudge(self.form)
+
+    @classmethod
+    def read(cls, path: str | PathLike[str]) -> Self:
+        """Read a .npz file of this class's arguments, or a .mat file of P, q, r, A, l and u."""
+        try:
+            return cls(**arguments_in(Path(path)))
+        except InputError as error:
+            raise InputError(f"{path}: {error}") from None
 
     def certify(self, iterate: Iterate) -> Point:
         return self._judge(iterate)
 
     def model(self, point: Point) -> FloatArray:
-        return point.beta
+        return point.beta[: self.size]
+
+    def _warm_start(self, start: Any) -> WarmStart:
+        if not isinstance(start, Run | Point | WarmStart):
+            start = with_slacks(self.form, check_vector(start, self.size, "start"))
+        return super()._warm_start(start)
 
     def stepped_by(self, solver: Solver, settings: Settings) -> Generator[Progress, None, Solution]:
         if self._defect is None:
-            return (yield from super().stepped_by(solver, settings))
+            return QPSolution(**vars((yield from super().stepped_by(solver, settings))))
         if reason := solver.mismatch(self.form, self):
             raise MismatchError(self, solver, reason)
         point = replace(self.certify(Iterate()), error=inf, verdict=self._defect)
         point = replace(
             point, certificate=replace(point.certificate, primal=inf, dual=-inf, relative_gap=inf)
         )
-        return Solution(*self._defect, point, 0, 0.0, (), solver.name, False, self, self.model)
+        return QPSolution(*self._defect, point, 0, 0.0, (), solver.name, False, self, self.model)
 
     def _reviewed(self, run: Run, solver: Solver) -> Run:
         """Say which end of the interval is open, since a gap of infinity does not."""
         missing = [
-            "no x was found that satisfies Ax = b to rounding" * (run.certificate.primal == inf),
+            "no x was found that satisfies the constraints to rounding" * (run.certificate.primal == inf),
             "no lower bound was proven, so the objective may be unbounded" * (run.certificate.dual == -inf),
         ]
         return (
@@ -105,16 +168,17 @@ def _checked_hessian(P: Any, size: int) -> Matrix:
     return (P + P.T) / 2
 
 
-def _checked_equations(A: Any, b: Any, size: int) -> tuple[Matrix, FloatArray]:
-    has_rows = A is not None and 0 not in np.shape(A)[:1]
-    if not has_rows and (b is None or np.size(b) == 0):
-        return np.zeros((0, size)), np.zeros(0)
-    if not has_rows or b is None:
-        raise InputError("A and b must be given together")
-    A = check_matrix(np.atleast_2d(A) if np.ndim(A) == 1 else A, "A")
-    if A.shape[1] != size:
-        raise InputError(f"A must have {size} columns to match q, but its shape is {A.shape}")
-    return A, check_vector(np.atleast_1d(b), A.shape[0], "b")
+def _checked_rows(rows: Any, sides: Any, size: int, names: str) -> Matrix:
+    """Check the matrix of the equations or of the inequalities, which has no rows if there are none."""
+    has_rows = rows is not None and 0 not in np.shape(rows)[:1]
+    if not has_rows and (sides is None or np.size(sides) == 0):
+        return np.zeros((0, size))
+    if not has_rows or sides is None:
+        raise InputError(f"{' and '.join(names)} must be given together")
+    rows = check_matrix(np.atleast_2d(rows) if np.ndim(rows) == 1 else rows, names[0])
+    if rows.shape[1] != size:
+        raise InputError(f"{names[0]} must have {size} columns to match q, but its shape is {rows.shape}")
+    return rows
 
 
 def _checked_bound(bound: Any, size: int, name: str, absent: float) -> FloatArray:

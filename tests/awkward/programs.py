@@ -43,7 +43,8 @@ def exact(array):
     return np.vectorize(Fraction, otypes=[object])(array)
 
 
-def draw(seed):
+def draw(seed, inequalities=False):
+    """With `inequalities`, some equations and bounds become rows of Gx ≤ h, and idle rows join them."""
     random = np.random.default_rng(seed)
     status = str(random.choice(["optimal", "infeasible", "unbounded"], p=[0.7, 0.15, 0.15]))
     n = int(random.choice([2, 3, 5, 8, 15, 30, 60, 200], p=[0.15] * 6 + [0.08, 0.02]))
@@ -106,8 +107,22 @@ def draw(seed):
     columns, rows, cost = (2.0 ** exponents(-spread, spread + 1, size) for size in (n, m, 1))
     doubt = is_rounded * 1e-14 * cost[0] * np.abs(q).sum() * (10 + width)
     stored = sparse.csr_array if random.random() < 0.5 else np.asarray
+    G, h = np.zeros((0, n)), np.zeros(0)
+    if inequalities:
+        is_split, is_moved = random.random(m) < 0.5, random.random(n) < 0.5
+        # One side of an equation keeps the optimum, if it is the side that the multiplier presses on.
+        signs, is_pair = np.where(y < 0, -1.0, 1.0)[:, None], is_split & (status != "optimal")
+        idle = integers(3, n) * (status != "unbounded")
+        G = np.vstack([(signs * A)[is_split], -(signs * A)[is_pair], np.eye(n)[is_moved], idle])
+        h = np.r_[(signs[:, 0] * b)[is_split], -(signs[:, 0] * b)[is_pair], upper[is_moved], idle @ x]
+        h[-3:] += random.choice([1, 1e20, inf], 3)
+        A, b, rows, upper = A[~is_split], b[~is_split], rows[~is_split], np.where(is_moved, inf, upper)
+        units = 2.0 ** random.integers(-spread, spread + 1, len(h))
+        G, h = G * units[:, None], h * units
     P, A = stored(cost * P * columns * columns[:, None]), stored(A * columns * rows[:, None])
-    problem = QP(P, cost * q * columns, A, b * rows, lower / columns, upper / columns)
+    problem = QP(
+        P, cost * q * columns, A, b * rows, lower / columns, upper / columns, G=stored(G * columns), h=h
+    )
     return Program(
         problem,
         columns,
@@ -121,7 +136,8 @@ def draw(seed):
 
 def is_feasible_to_rounding(program, x):
     """Whether Ax = b holds as nearly as float64 can tell, which at a huge x is not very near."""
-    qp, lengths = program.problem.form, np.abs(x * program.columns).max() / program.columns
+    qp, size = program.problem.form, len(program.columns)
+    lengths = np.r_[np.abs(x[:size] * program.columns).max() / program.columns, np.abs(x[size:])]
     residuals, terms = np.abs(qp.A @ x - qp.b), abs(qp.A) @ lengths + np.abs(qp.b)
     return (residuals <= 1e-14 * terms).all() and (np.clip(x, qp.lower, qp.upper) == x).all()
 
@@ -132,7 +148,7 @@ def faults_of(program, solution):
     if solution.status in ("optimal", "infeasible", "unbounded") and solution.status != program.status:
         yield f"{solution.status}, but it is {program.status}"
     elif optimum == inf:
-        if primal < inf and not is_feasible_to_rounding(program, solution.x):
+        if primal < inf and not is_feasible_to_rounding(program, solution.beta):
             yield f"it is infeasible, but has the upper bound {primal!r}"
     elif not dual - allowance <= optimum <= primal + allowance:
         yield f"[{dual!r}, {primal!r}] ± {allowance:.1e} excludes the optimum {optimum!r}"
@@ -146,7 +162,7 @@ def faults_of(program, solution):
 
 def outcomes(seed):
     """Yield the program and each run's name and solution: `auto`, a run cut short, and one library."""
-    program, library = draw(seed), LIBRARIES[seed % len(LIBRARIES)]
+    program, library = draw(seed, inequalities=seed % 4 == 3), LIBRARIES[seed % len(LIBRARIES)]
     yield program, "auto", solve(program.problem)
     yield program, "ipm, cut short", solve(program.problem, "ipm", max_iter=1 + seed % 7)
     yield program, library, solve(program.problem, library, max_iter=2000 if library == "osqp" else None)

@@ -2,7 +2,7 @@ import csv
 
 import numpy as np
 import pytest
-from scipy import io, sparse
+from scipy import sparse
 
 from awkward.programs import trial
 from svmopt import solve
@@ -44,11 +44,9 @@ def test_published_optima(shared_data):
         optima = {row["name"]: float(row["optimum"]) for row in csv.DictReader(file)}
     assert len(optima) == 24
     for name, optimum in optima.items():
-        with np.load(shared_data / "qp" / f"{name}.npz") as data:
-            solution = solve(QP(*(data[part] for part in ("P", "q", "A", "b", "lower", "upper"))), "ipm")
-            value = solution.certificate.primal + data["constant"]
+        solution = solve(QP.read(shared_data / "qp" / f"{name}.npz"), "ipm")
         assert solution.status == "optimal", name
-        assert value == pytest.approx(optimum, rel=1e-6, abs=1e-6), name
+        assert solution.certificate.primal == pytest.approx(optimum, rel=1e-6, abs=1e-6), name
 
 
 @pytest.mark.parametrize("seed", range(12))
@@ -259,15 +257,6 @@ def test_rounding_is_blamed_only_when_it_is_the_cause():
 
 @pytest.mark.parametrize(("name", "optimum"), [("QFORPLAN", 7.4566315e9), ("YAO", 1.9770426e2)])
 def test_published_optima_with_huge_multipliers(shared_data, name, optimum):
-    data = io.loadmat(shared_data / "qp_sparse" / f"{name}.mat")
-    q, lower, upper = (data[part].ravel().astype(float) for part in "qlu")
-    lower[lower < -1e19], upper[upper > 1e19] = -inf, inf
-    rows = sparse.csr_array(data["A"])[: -len(q)]  # The last rows are the identity. Each other gets a slack.
-    zero = np.zeros(rows.shape[0])
-    P, A = (
-        sparse.block_diag([data["P"], sparse.diags_array(zero)]),
-        sparse.hstack([rows, -sparse.eye_array(len(zero))]),
-    )
-    solution = solve(QP(P, np.r_[q, zero], A, zero, np.roll(lower, len(q)), np.roll(upper, len(q))))
+    solution = solve(QP.read(shared_data / "qp_sparse" / f"{name}.mat"))
     assert solution.status == "optimal"
-    assert solution.certificate.primal + data["r"].item() == pytest.approx(optimum, rel=1e-6)
+    assert solution.certificate.primal == pytest.approx(optimum, rel=1e-6)

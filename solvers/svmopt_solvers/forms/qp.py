@@ -126,7 +126,7 @@ class StandardForm:
 
 @dataclass(frozen=True, eq=False)
 class GeneralQP:
-    """Minimise ½ xᵀPx + qᵀx subject to Ax = b and lower ≤ x ≤ upper, where bounds may be infinite."""
+    """Minimise ½ xᵀPx + qᵀx + constant subject to Ax = b and lower ≤ x ≤ upper. Bounds may be infinite."""
 
     P: Matrix
     q: FloatArray
@@ -134,6 +134,7 @@ class GeneralQP:
     b: FloatArray
     lower: FloatArray
     upper: FloatArray
+    constant: float = 0.0
 
     @property
     def size(self) -> int:

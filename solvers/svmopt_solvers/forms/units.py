@@ -56,6 +56,7 @@ class Units:
             b=qp.b * self.rows,
             lower=qp.lower / self.columns,
             upper=qp.upper / self.columns,
+            constant=qp.constant * self.cost,
         )
 
 

@@ -19,7 +19,8 @@ class ScaledQP(Reduction):
         if len(kept) < form.size:
             q, b = form.q + form.P @ self._fixed, form.b - form.A @ self._fixed
             P, A, lower, upper = form.P[kept][:, kept], form.A[:, kept], form.lower[kept], form.upper[kept]
-            rest = replace(form, P=P, q=q[kept], A=A, b=b, lower=lower, upper=upper)
+            constant = form.constant + float(self._fixed @ (q + form.q)) / 2
+            rest = replace(form, P=P, q=q[kept], A=A, b=b, lower=lower, upper=upper, constant=constant)
         self._units = Units.of(rest)
         super().__init__(form, self._units.scaled(rest))
 

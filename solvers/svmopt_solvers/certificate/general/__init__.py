@@ -72,7 +72,7 @@ class GeneralJudge:
 
         gap, resolution, rounding = inf, 0.0, sizes.objective_rounding(x, Px)
         # The residual that rounding leaves in Ax = b moves the optimum by the multipliers times as much.
-        terms = dot(np.abs(x), sizes.abs_P @ np.abs(x) + np.abs(qp.q))
+        terms = dot(np.abs(x), sizes.abs_P @ np.abs(x) + np.abs(qp.q)) + abs(qp.constant)
         allowance = ROUNDING * terms + max(dot(np.abs(y), np.abs(r)), rise)
         if primal - dual < inf:
             objective = sizes.objective_size(primal, dual, loss, rounding)
@@ -81,6 +81,7 @@ class GeneralJudge:
                 (rounding + box_rounding + dot(np.abs(y), np.abs(r))) / objective,
             )
         error = max(gap, *residuals[1:]) if residuals.worst < inf else inf
+        primal, dual = primal + qp.constant, dual + qp.constant
         return Point(
             Certificate(primal / units.cost, dual / units.cost, gap, *residuals[1:], allowance / units.cost),
             error,
@@ -97,7 +98,7 @@ class GeneralJudge:
         if iterate.dual_ray is not None and is_infeasible(
             sizes, iterate.dual_ray / units.rows, sizes.length(x)
         ):
-            return Status.INFEASIBLE, "no x within the bounds satisfies Ax = b"
+            return Status.INFEASIBLE, "no x within the bounds satisfies the constraints"
         if is_feasible and iterate.ray is not None and is_descent(sizes, iterate.ray / units.columns):
             return Status.UNBOUNDED, "the objective falls without limit along a feasible direction"
         return None

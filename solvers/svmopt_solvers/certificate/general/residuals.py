@@ -67,7 +67,12 @@ class Magnitudes:
         return max(largest(slopes), self._least_slope)
 
     def objective_size(self, value: float, other: float, gap: float, rounding: float) -> float:
-        """Return what a gap is relative to. That is infinite if the gap and both values are only rounding."""
+        """Return what a gap is relative to, given both values less the constant, which must not excuse it."""
+        shifts = {0.0, self.qp.constant}
+        return min(self._size_of(value + shift, other + shift, gap, rounding) for shift in shifts)
+
+    def _size_of(self, value: float, other: float, gap: float, rounding: float) -> float:
+        """The size is infinite if the gap and both values are only rounding."""
         if max(abs(value), abs(other), gap) <= rounding:
             return inf
         least = self._least_slope * self._least_length
