@@ -59,7 +59,8 @@ class FewEquationsSystem(NewtonSystem):
         return blas.dsymv(1.0, self._P.T, x, lower=1) + self._qp.q + y @ self._A, self._qp.b - self._A @ x
 
     def factor(self, D: FloatArray) -> None:
-        self._cholesky.factor(np.clip(D, TUNING.general_proximal, HELD))
+        D = np.clip(D, TUNING.general_proximal, HELD)
+        self._cholesky.factor(D, D)
         self.solve = Bordered(
             self._cholesky.solve, self._A, np.full(len(self._A), TUNING.general_proximal)
         ).solve
