@@ -18,7 +18,7 @@ import numpy as np
 from svmopt_solvers.certificate.l1 import L1Form
 from svmopt_solvers.certificate.logistic import LogisticForm
 from svmopt_solvers.forms.projection import free_mask
-from svmopt_solvers.forms.qp import GeneralQP, StandardForm
+from svmopt_solvers.forms.qp import GeneralQP, StandardForm, Widening
 from svmopt_solvers.forms.solver import Hints, solver
 from svmopt_solvers.gram.cholesky import pivoted_cholesky
 from svmopt_solvers.methods.cd import cd
@@ -74,6 +74,7 @@ TUNING = Tuning()
 
 @solver(
     takes=(StandardForm, GeneralQP, LogisticForm, L1Form),
+    widenings=~Widening.NONE,
     takes_indefinite=True,
     max_iter=smo.max_iter,
     max_iter_per_variable=smo.max_iter_per_variable,
@@ -185,10 +186,14 @@ def _has_low_rank(form: StandardForm) -> bool:
 
 def _stiffness(form: StandardForm) -> float:
     """The mean of C·‖φ‖² in units of the margin. Where p gives no margin, the box sets its own scale."""
-    if form.hard_margin:
-        return inf
-    margin = float(np.abs(form.p).mean())
-    return dot(form.upper - form.lower, form.gram.diagonal) / form.size / margin if margin else 1.0
+    margin, room = float(np.abs(form.p).mean()), form.upper - form.lower
+    if form.d is not None:
+        room = np.minimum(room, np.divide(margin, form.d, np.full(form.size, inf), where=form.d > 0))
+    if len(form.constraints):
+        if len(form.constraints) == form.size or (form.group[form.constraints] < len(form.sums)).any():
+            return inf  # The rows themselves are constraints, which is to say that C is infinite.
+        room[form.constraints] = 0
+    return dot(room, form.gram.diagonal) / form.size / margin if margin else 1.0
 
 
 def _epochs_for_cd(form: StandardForm, tol: float, ipm_seconds: float) -> float:
