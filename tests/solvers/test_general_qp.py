@@ -167,6 +167,11 @@ def test_no_solver_makes_a_false_claim_on_random_programs(first):
     assert {seed: faults for seed in range(first, first + 40) if (faults := trial(seed))} == {}
 
 
+@pytest.mark.parametrize("seed", [12310, 23839, 24982])
+def test_rounding_in_the_proofs_themselves_makes_no_false_claim(seed):
+    assert trial(seed) == []
+
+
 @pytest.mark.parametrize(("slope", "width"), [(1e-6, 1e9), (1e-9, 1e9), (1e-12, 1e9), (1e-7, 1e6)])
 def test_costs_that_nearly_cancel_are_followed_across_the_box(slope, width):
     problem = QP(None, [1, -1 - slope], [1, -1], 1, lower=0, upper=width)

@@ -10,7 +10,7 @@ from svmopt_solvers.external.program import Answer, as_program, program_bytes
 from svmopt_solvers.external.runs import LOOSEST, TIGHTEST
 from svmopt_solvers.external.silence import silenced
 from svmopt_solvers.forms.qp import GeneralQP, StandardForm, Widening
-from svmopt_solvers.forms.solver import Hints, Iterates, solver
+from svmopt_solvers.forms.solver import Hints, Iterate, Iterates, solver
 from svmopt_solvers.methods.ipm import proof_of_no_optimum
 from svmopt_solvers.runtime.arrays import Matrix
 
@@ -50,7 +50,7 @@ def osqp(form: StandardForm | GeneralQP, hints: Hints, *, polish: bool = True) -
     except library.OSQPException:  # Its factorisation has broken down.
         return
     may_be_infeasible, judge = True, GeneralJudge(form) if isinstance(form, GeneralQP) else None
-    while tolerance >= TIGHTEST:
+    while tolerance >= TIGHTEST and iterations < hints.max_iter:
         chunk = min(_CHUNK, hints.max_iter - iterations)
         with silenced():
             method.update_settings(eps_abs=tolerance, eps_rel=tolerance, max_iter=chunk)
@@ -64,6 +64,8 @@ def osqp(form: StandardForm | GeneralQP, hints: Hints, *, polish: bool = True) -
             if proof := proof_of_no_optimum(form, hints):
                 yield replace(proof, iterations=iterations)
             may_be_infeasible = False
+            if iterations >= hints.max_iter:  # There is no point, but the steps were spent.
+                yield Iterate(iterations=iterations)
             method.update_settings(eps_prim_inf=TIGHTEST, eps_dual_inf=TIGHTEST)
             continue
         if "infeasible" in status or "convex" in status:

@@ -71,9 +71,9 @@ class GeneralJudge:
             primal, dual = (inf, dual) if verdict[0] == Status.INFEASIBLE else (primal, -inf)
 
         gap, resolution, rounding = inf, 0.0, sizes.objective_rounding(x, Px)
-        # The residual that rounding leaves in Ax = b moves the optimum by the multipliers times as much.
+        # What rounding leaves of b − Ax moves the optimum by about the multipliers times as much.
         terms = dot(np.abs(x), sizes.abs_P @ np.abs(x) + np.abs(qp.q)) + abs(qp.constant)
-        allowance = ROUNDING * terms + max(dot(np.abs(y), np.abs(r)), rise)
+        allowance = ROUNDING * terms + max(2 * dot(np.abs(y), np.abs(r)), rise)
         if primal - dual < inf:
             objective = sizes.objective_size(primal, dual, loss, rounding)
             gap, resolution = (

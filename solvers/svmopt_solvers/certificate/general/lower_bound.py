@@ -17,7 +17,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from svmopt_solvers.certificate.general.residuals import Magnitudes, rounding_of
+from svmopt_solvers.certificate.general.residuals import ROUNDING, Magnitudes, rounding_of
 from svmopt_solvers.forms.qp import GeneralQP
 from svmopt_solvers.linalg.compensated import CompensatedSum
 from svmopt_solvers.linalg.kkt import KKTSystem
@@ -109,9 +109,9 @@ class _Lagrangian:
         room = np.where(is_flat, np.minimum(room, self._length), room)
         moves = np.where(g, np.minimum(np.abs(g) / bound.curvature, room), 0.0)
         charges = moves * (np.abs(g) - np.where(bound.curvature, bound.curvature * moves / 2, 0.0))
-        total = (
-            charges.sum() + abs(dot(self._d, Pd * ~bound.is_separable)) / 2 + abs(dot(self.y, self._residual))
-        )
+        d = self._d * ~bound.is_separable
+        curvature = abs(dot(d, Pd)) / 2 + ROUNDING * dot(np.abs(d), np.abs(Pd))
+        total = (1 + ROUNDING) * (charges.sum() + curvature + abs(dot(self.y, self._residual)))
         return Bound(float(total) if total < inf else inf, float(charges[is_rounding].sum()), self.y)
 
     def first_order_loss(self) -> float:

@@ -12,6 +12,8 @@ _LEAK = 1e-13
 """A ray must be exact for matrices whose entries are within this share of A's and P's."""
 _MARGIN = 16
 """What it shows must exceed its own inexactness by this factor."""
+_FARTHEST = 100.0
+"""On an open side that inexactness is charged over x's size, up to this multiple of the data's scale."""
 
 
 def is_infeasible(sizes: Magnitudes, ray: FloatArray, length: float) -> bool:
@@ -25,7 +27,7 @@ def is_infeasible(sizes: Magnitudes, ray: FloatArray, length: float) -> bool:
         doubt = ROUNDING * dot(terms, np.abs(bound)) + _MARGIN * max(leak, ROUNDING) * dot(
             np.abs(b), np.abs(y)
         )
-        doubt += _MARGIN * length * float((np.abs(v) + ROUNDING * terms)[is_open].sum())
+        doubt += _MARGIN * min(length, _FARTHEST) * float((np.abs(v) + ROUNDING * terms)[is_open].sum())
         if leak <= _LEAK and dot(v, bound) - dot(b, y) > doubt:
             return True
     return False

@@ -93,7 +93,10 @@ def candidate_rays(qp: GeneralQP, hints: Hints) -> Iterator[Iterate]:
     box = -1.0 * np.isinf(qp.lower), 1.0 * np.isinf(qp.upper)
     if np.any(box) and GeneralJudge(qp)(witness).certificate.primal < inf:
         rows = sparse.vstack([A, sparse.csr_array(qp.P)], format="csr")
-        yield Iterate(witness.beta, ray=_optimum(qp.q, rows, np.zeros(m + n), box, hints).beta)
+        steepest = _optimum(qp.q, rows, np.zeros(m + n), box, hints)
+        # With huge multipliers, the rounding in Ad = 0 alone could make the slope negative.
+        if steepest.certificate.primal + steepest.certificate.allowance < 0:
+            yield Iterate(witness.beta, ray=steepest.beta)
 
 
 def _optimum(
