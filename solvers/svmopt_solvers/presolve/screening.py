@@ -1,6 +1,7 @@
 """Two small stand-ins for a tall linear problem: a sample, and the problem with its settled rows merged.
 
-Both need each variable to lie between 0 and a limit. A variable's kind is its group and that limit's sign.
+Variables can stand for one another if they are of one kind: in one group, with boxes that are multiples of
+each other. Those of no kind, such as constraints and an L1 penalty's variables, are always kept.
 """
 
 from dataclasses import replace
@@ -15,20 +16,41 @@ from svmopt_solvers.gram.operator import RowGram
 from svmopt_solvers.presolve.reduction import Reduction
 from svmopt_solvers.runtime.arrays import BoolArray, FloatArray, IntArray, Matrix
 
+_SHAPES = 3
+"""A box lies below 0, above it, or on both sides."""
+
 
 def can_screen(form: StandardForm) -> bool:
-    return form.gram.linear and not form.hard_margin and not (form.lower * form.upper).any()
+    """With a diagonal, a fixed share of the rows is strictly inside the box, and cannot be merged."""
+    return form.gram.linear and form.d is None and 2 * len(form.constraints) < form.size
 
 
-def sample_of(form: StandardForm, size: int, random: np.random.Generator) -> StandardForm:
+def variable_kinds(form: StandardForm) -> IntArray:
+    """Number the kinds from 1. A box on both sides of 0 has a kind if it is shaped like the first one."""
+    lower, upper = form.lower, form.upper
+    kinds = _SHAPES * form.group + 1 + (upper > 0)
+    if len(others := np.flatnonzero((lower != 0) & (upper != 0))):
+        with np.errstate(invalid="ignore"):
+            ratios = upper[others] / lower[others]
+        is_alike = np.isclose(ratios, ratios[0], rtol=1e-12, atol=0) & (ratios < 0)
+        kinds[others] = (kinds[others] + 1) * is_alike
+    kinds[form.constraints] = 0
+    if form.gram.l1_variables is not None:
+        kinds[form.gram.l1_variables] = 0
+    return kinds
+
+
+def sample_of(form: StandardForm, kinds: IntArray, size: int, random: np.random.Generator) -> StandardForm:
     """Draw about `size` variables, favouring the heavy and the rare, and keep each kind's weight."""
-    widths, kinds = form.upper - form.lower, _kinds(form)
+    widths = np.where(kinds > 0, form.upper - form.lower, 1.0)
     totals = np.bincount(kinds, widths)
-    chances = np.minimum(widths * (size / np.count_nonzero(totals) / totals[kinds]), 1)
+    chances = np.minimum(widths * (size / max(np.count_nonzero(totals[1:]), 1) / totals[kinds]), 1)
+    chances[kinds == 0] = 1
     rows = np.flatnonzero(random.random(form.size) < chances)
-    limits, kinds = (form.lower + form.upper)[rows] / chances[rows], kinds[rows]
-    limits *= totals[kinds] / np.bincount(kinds, np.abs(limits))[kinds]
-    return _linear_form(form, form.gram.features.take(rows).array, form.p[rows], limits, form.group[rows])
+    kinds, scales = kinds[rows], 1 / chances[rows]
+    scales *= totals[kinds] / np.bincount(kinds, scales * widths[rows])[kinds]
+    box = scales * form.lower[rows], scales * form.upper[rows]
+    return _linear_form(form, form.gram.features.take(rows).array, form.p[rows], box, form.group[rows])
 
 
 class ScreenedRows(Reduction):
@@ -38,26 +60,32 @@ class ScreenedRows(Reduction):
     is one of the whole problem, and the optimum is the whole problem's unless a member is `misplaced`.
     """
 
-    def __init__(self, form: StandardForm, is_kept: BoolArray, g: FloatArray) -> None:
-        self._expected_g, self._kept = g, np.flatnonzero(is_kept)
-        kept, labels = self._kept, 2 * _kinds(form) + (g > 0)
-        self._limits = (form.lower + form.upper) * ~is_kept
-        totals = np.bincount(labels, self._limits)
-        used = np.flatnonzero(totals)
-        self._merged_into, self._totals = np.maximum(np.cumsum(totals != 0) - 1, 0)[labels], totals[used]
-        shares = self._limits / self._totals[self._merged_into]
+    def __init__(self, form: StandardForm, kinds: IntArray, is_kept: BoolArray, g: FloatArray) -> None:
+        self._expected_g, self._is_merged = g, ~is_kept & (kinds > 0)
+        self._kept = kept = np.flatnonzero(~self._is_merged)
+        labels = 2 * kinds + (g > 0)
+        lower, upper = (np.where(self._is_merged, bound, 0.0) for bound in (form.lower, form.upper))
+        lowers, uppers = np.bincount(labels, lower), np.bincount(labels, upper)
+        used = np.flatnonzero(uppers > lowers)
+        self._merged_into = np.maximum(np.cumsum(uppers > lowers) - 1, 0)[labels]
+        self._box = lowers[used], uppers[used]
+        shares = (upper - lower) / (uppers - lowers)[used][self._merged_into]
         means = sparse.csc_array(
             (shares, self._merged_into, np.arange(form.size + 1)), (len(used), form.size)
         )
-        Z = form.gram.features.array
+        (pairs, Z), own = form.gram.features.factors(), form.gram.features.take(kept).array
+        mean_of_rows = means if pairs is None else means @ pairs
         reduced = _linear_form(
             form,
-            sparse.vstack([Z[kept], means.tocsr() @ Z], format="csr")
+            sparse.vstack([own, mean_of_rows.tocsr() @ Z], format="csr")
             if sparse.issparse(Z)
-            else np.vstack([Z[kept], means @ Z]),
+            else np.vstack([own, mean_of_rows @ Z]),
             np.concatenate([form.p[kept], means @ form.p]),
-            np.concatenate([form.lower[kept] + form.upper[kept], self._totals]),
-            np.concatenate([form.group[kept], used // 4]),
+            (
+                np.concatenate([form.lower[kept], lowers[used]]),
+                np.concatenate([form.upper[kept], uppers[used]]),
+            ),
+            np.concatenate([form.group[kept], (used // 2 - 1) // _SHAPES]),
         )
         super().__init__(form, reduced)
 
@@ -65,24 +93,23 @@ class ScreenedRows(Reduction):
         """A merged variable at a bound puts its members exactly at theirs."""
         assert iterate.beta is not None
         own, merged = np.split(iterate.beta, [len(self._kept)])
-        beta: FloatArray = (merged / self._totals)[self._merged_into]
-        beta *= self._limits
+        bounds = np.where(merged > 0, self._box[1], self._box[0])
+        shares = np.divide(merged, np.abs(bounds), np.zeros(len(merged)), where=bounds != 0)[
+            self._merged_into
+        ]
+        beta = np.where(shares > 0, self.form.upper, -self.form.lower)
+        beta[self._kept] = 0
+        beta *= shares
         beta[self._kept] = own
-        return replace(iterate, beta=beta, lower_multipliers=None, upper_multipliers=None)
+        return replace(iterate, beta=beta, ray=None, lower_multipliers=None, upper_multipliers=None)
 
     def misplaced(self, g: FloatArray) -> BoolArray:
         """Mark the merged variables whose g has the other sign than was guessed."""
-        return np.asarray((g * self._expected_g < 0) & (self._limits != 0))
-
-
-def _kinds(form: StandardForm) -> IntArray:
-    return 2 * form.group + (form.upper > 0)
+        return np.asarray((g * self._expected_g < 0) & self._is_merged)
 
 
 def _linear_form(
-    form: StandardForm, Z: Matrix, p: FloatArray, limits: FloatArray, group: IntArray
+    form: StandardForm, Z: Matrix, p: FloatArray, box: tuple[FloatArray, FloatArray], group: IntArray
 ) -> StandardForm:
     gram = RowGram(LinearMatrix(Z, centre=False), np.arange(len(p)))
-    return replace(
-        form, gram=gram, p=p, lower=np.minimum(limits, 0), upper=np.maximum(limits, 0), group=group
-    )
+    return replace(form, gram=gram, p=p, lower=box[0], upper=box[1], group=group)

@@ -1,6 +1,6 @@
 """The bundle of cuts, and the master problem: a small QP over their weights μ.
 
-    minimise  ½ μᵀKμ + bᵀμ    subject to  μ ≥ 0, and Σμ = 1 unless the margin is hard
+    minimise  ½ μᵀKμ + bᵀμ    subject to  μ ≥ 0,  Σμ = 1
 
 K holds the inner products of the cuts' normals, and b their offsets.
 """
@@ -9,12 +9,13 @@ import numpy as np
 
 from svmopt_solvers.forms.qp import StandardForm
 from svmopt_solvers.linalg.active_set import Face, descend
+from svmopt_solvers.methods.cutting_plane.loss import term_sum
 from svmopt_solvers.methods.cutting_plane.tuning import TUNING
 from svmopt_solvers.runtime.arrays import EPSILON, FloatArray, dot
 
 
 class Bundle:
-    """Cut j is a feasible β_j, which says that loss(w) ≥ −⟨w, Zᵀβ_j⟩ − pᵀβ_j.
+    """Cut j is a feasible β_j, which says that loss(w) ≥ −⟨w, Zᵀβ_j⟩ − pᵀβ_j − Σh(β_j).
 
     A cut that has had no weight for a while gives up its place. If every place is in use, the two
     cuts of least weight become their weighted mean, which is a cut too and keeps the master's solution.
@@ -31,14 +32,14 @@ class Bundle:
     def add(self, beta: FloatArray) -> None:
         place = self._free_place()
         self._store(place, beta, self._form.gram.features.transposed_times(beta))
-        if self.size == 1 and not self._form.hard_margin:
+        if self.size == 1:
             self._weights[place] = 1.0
 
     def minimise(self) -> tuple[FloatArray, FloatArray]:
         """Return the w that minimises ½‖w‖² + the highest cut, and the β of which it is made."""
         held = slice(self.size)
         weights = self._weights[held] = _solve_master(
-            self._products[held, held], self._offsets[held], self._weights[held], not self._form.hard_margin
+            self._products[held, held], self._offsets[held], self._weights[held]
         )
         self._idle[held] = np.where(weights > 0, 0, self._idle[held] + 1)
         return weights @ self._normals[held], weights @ self._betas[held]
@@ -59,17 +60,17 @@ class Bundle:
 
     def _store(self, place: int, beta: FloatArray, normal: FloatArray) -> None:
         self._betas[place], self._normals[place], self._idle[place] = beta, normal, 0
-        self._offsets[place] = dot(self._form.p, beta)
+        self._offsets[place] = dot(self._form.p, beta) + term_sum(self._form, beta)
         held = slice(self.size)
         self._products[place, held] = self._products[held, place] = self._normals[held] @ normal
 
 
-def _solve_master(K: FloatArray, b: FloatArray, weights: FloatArray, sums_to_one: bool) -> FloatArray:
+def _solve_master(K: FloatArray, b: FloatArray, weights: FloatArray) -> FloatArray:
     """Return the best μ by the active-set method. The last `weights` lack one cut, so few need to enter."""
-    weights, face = weights.copy(), Face(K, np.zeros(len(K), dtype=np.intp), int(sums_to_one))
+    weights, face = weights.copy(), Face(K, np.zeros(len(K), dtype=np.intp), 1)
     for _ in range(TUNING.master_entries):
         gradient, is_used = K @ weights + b, weights > 0
-        gradient -= weights @ gradient if sums_to_one else 0.0
+        gradient -= weights @ gradient
         noise = 4 * EPSILON * (np.abs(K) @ weights + np.abs(b))
         entering = np.where(is_used, np.inf, gradient + noise).argmin()
         if is_used[entering] or gradient[entering] + noise[entering] >= 0:
@@ -82,4 +83,4 @@ def _solve_master(K: FloatArray, b: FloatArray, weights: FloatArray, sums_to_one
         ]
         if weights[entering] == 0:  # Only rounding can send it straight back out.
             break
-    return weights / weights.sum() if sums_to_one else weights
+    return weights / weights.sum()

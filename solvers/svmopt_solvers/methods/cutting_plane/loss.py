@@ -1,38 +1,25 @@
 """The loss's cut at a point, and the line search on the primal."""
 
-import numpy as np
-
 from svmopt_solvers.certificate.primal import best_multipliers
 from svmopt_solvers.forms.qp import StandardForm
 from svmopt_solvers.methods.cutting_plane.tuning import TUNING
 from svmopt_solvers.runtime.arrays import FloatArray, dot
 
 
+def term_sum(form: StandardForm, beta: FloatArray) -> float:
+    """Return Σh(β)."""
+    return 0.0 if form.d is None else float(form.term.value(beta).sum())
+
+
 def tangent_cut(form: StandardForm, gradient: FloatArray) -> FloatArray:
-    """Return the feasible β that minimises βᵀgradient. Variables with g = 0 make up their group's sum."""
-    if not len(form.sums):
-        return np.where(gradient > 0, form.lower, form.upper)
-    g = gradient + form.spread(best_multipliers(form, gradient))
-    beta = np.where(g < 0, form.upper, form.lower)
+    """Return the feasible β that minimises βᵀgradient + Σh(β). Variables at a kink make up their sum."""
+    g = gradient + form.spread(best_multipliers(form, gradient)) if len(form.sums) else gradient
+    beta = form.term.best_response(g)
     for members, total in zip(form.members, form.sums, strict=True):
         tied = members[g[members] == 0]
-        room = form.upper[tied] - form.lower[tied]
-        if len(tied):
+        if len(tied := tied if form.d is None else tied[form.d[tied] == 0]):
+            beta[tied], room = form.lower[tied], form.upper[tied] - form.lower[tied]
             beta[tied] += room * min(max((total - beta[members].sum()) / room.sum(), 0.0), 1.0)
-    return beta
-
-
-def worst_violators(form: StandardForm, gradient: FloatArray) -> FloatArray:
-    """Return the edge of the feasible cone along which βᵀgradient falls fastest."""
-    rises = np.where(form.upper > 0, gradient, np.inf)
-    falls = np.where(form.lower < 0, -gradient, np.inf)
-    edges = [(m[rises[m].argmin()], m[falls[m].argmin()]) for m in form.members]
-    beta = np.zeros(form.size)
-    if edges:
-        beta[list(min(edges, key=lambda edge: rises[edge[0]] + falls[edge[1]]))] = 1.0, -1.0
-    else:
-        worst = np.minimum(rises, falls).argmin()
-        beta[worst] = 1.0 if form.upper[worst] > 0 else -1.0
     return beta
 
 
@@ -50,7 +37,7 @@ def line_search(
         there = gradient + length * change
         beta = tangent_cut(form, there)
         value = squared_norm / 2 + length * (along + length * curvature / 2) - dot(beta, there)
-        return value, along + length * curvature - dot(beta, change)
+        return value - term_sum(form, beta), along + length * curvature - dot(beta, change)
 
     left, (at_left, fall) = 0.0, value_and_slope(0.0)
     if fall >= 0:

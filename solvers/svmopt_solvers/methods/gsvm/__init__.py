@@ -5,26 +5,31 @@ The dual is the variational inequality of T(β) = Gβ + p over the box with its 
     β ← project(β − ρ·(Gβ + p))
 
 T is a gradient, and L and α are the extreme eigenvalues of G on the plane of the group sums.
+
+The part of a diagonal d that all variables share joins G, and makes T strongly monotone. The rest joins the
+projection, which becomes a proximal step: that is as non-expansive, and a row of tiny weight cannot raise L.
 """
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
 from svmopt_solvers.certificate.estimate import estimate_gap
+from svmopt_solvers.certificate.primal import best_multipliers
 from svmopt_solvers.forms.projection import project
-from svmopt_solvers.forms.qp import StandardForm
+from svmopt_solvers.forms.qp import StandardForm, Widening
 from svmopt_solvers.forms.solver import Hints, Iterate, Iterates, solver
 from svmopt_solvers.methods.gsvm import spectrum
-from svmopt_solvers.methods.gsvm.fixed_point import fixed_point_steps
+from svmopt_solvers.methods.gsvm.fixed_point import Map, fixed_point_steps
 from svmopt_solvers.methods.gsvm.step_rule import StepRule
 from svmopt_solvers.methods.gsvm.tuning import TUNING
 from svmopt_solvers.runtime import costs
-from svmopt_solvers.runtime.arrays import largest
+from svmopt_solvers.runtime.arrays import FloatArray, largest
 from svmopt_solvers.runtime.errors import InputError
 
 
-@solver(takes_indefinite=True, max_iter=100_000, patience=256)
+@solver(widenings=Widening.QUADRATIC, takes_indefinite=True, max_iter=100_000, patience=256)
 def gsvm(form: StandardForm, hints: Hints, *, momentum: bool = True, rho: float | None = None) -> Iterates:
     """Iterate with momentum and restarts, or plainly. `rho` is the step, which the theory must allow."""
     if not isinstance(momentum, bool | np.bool_):
@@ -34,7 +39,9 @@ def gsvm(form: StandardForm, hints: Hints, *, momentum: bool = True, rho: float 
         alpha, L = spectrum.extreme_eigenvalues(form)
     else:
         alpha, L = 0.0, spectrum.largest_eigenvalue(form, product, hints.time_left)
-    rule = StepRule.of(max(L, _least_curvature(form)), alpha, rho, gradient=True, momentum=momentum)
+    shared = 0.0 if form.d is None else float(form.d.min())
+    alpha += shared if shared and form.gram.matrix.semidefinite else 0.0
+    rule = StepRule.of(max(L + shared, _least_curvature(form)), alpha, rho, gradient=True, momentum=momentum)
     constants = {"L": rule.L, "alpha": rule.alpha, "rho": rule.rho, "theta": rule.theta}
 
     beta = hints.start.beta if hints.start else project(form, np.zeros(form.size))
@@ -42,7 +49,11 @@ def gsvm(form: StandardForm, hints: Hints, *, momentum: bool = True, rho: float 
         yield Iterate(beta, iterations=0, info=constants)
     step_seconds = seconds + costs.VECTOR_PASSES * form.size
     spacing = min(1 + int(TUNING.seconds_between_yields / step_seconds), TUNING.most_steps_between_yields)
-    steps = fixed_point_steps(lambda beta: product(beta) + form.p, partial(project, form), beta, rule)
+
+    def T(beta: FloatArray) -> FloatArray:
+        return product(beta) + (form.p + shared * beta if shared else form.p)
+
+    steps = fixed_point_steps(T, _proximal_step(form, shared, rule.rho), beta, rule)
     for count, step in enumerate(steps, 1):
         if step.move > TUNING.runaway:
             return
@@ -53,6 +64,14 @@ def gsvm(form: StandardForm, hints: Hints, *, momentum: bool = True, rho: float 
             )
         if step.move == 0:
             return
+
+
+def _proximal_step(form: StandardForm, shared: float, rho: float) -> Map:
+    """Return the map from x to the feasible β that minimises ½‖β − x‖² + ½ρ·Σ(d − shared)·β²."""
+    if form.d is None or form.d.max() == shared:
+        return partial(project, form)
+    separable = replace(form, d=1 + rho * (form.d - shared))
+    return lambda x: separable.term.best_response(separable.spread(best_multipliers(separable, -x)) - x)
 
 
 def _least_curvature(form: StandardForm) -> float:

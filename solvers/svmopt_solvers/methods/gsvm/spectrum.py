@@ -11,6 +11,7 @@ from scipy.linalg import null_space
 
 from svmopt_solvers.forms.qp import StandardForm
 from svmopt_solvers.gram.operator import Gram, RowGram
+from svmopt_solvers.gram.pairs import PairGram, net_sums
 from svmopt_solvers.linalg.lanczos import ritz_values
 from svmopt_solvers.methods.gsvm.tuning import TUNING
 from svmopt_solvers.runtime import costs
@@ -23,6 +24,14 @@ def repeated_product(gram: Gram) -> tuple[Product, float]:
     """Return β ↦ Gβ, and the predicted seconds that it takes."""
     if gram.linear:
         return gram.product, 2 * gram.features.product_seconds
+    if isinstance(gram, PairGram) and (size := gram.matrix.size) <= TUNING.stored_rows:
+        whole, (i, j) = gram.matrix.block(np.arange(size), np.arange(size)), (gram.first, gram.second)
+
+        def through_rows(beta: FloatArray) -> FloatArray:
+            scores = whole @ net_sums(i, j, beta, size)
+            return np.asarray(scores[i] - scores[j])
+
+        return through_rows, whole.size * costs.DENSE_ENTRY
     rows = gram.rows if isinstance(gram, RowGram) else np.arange(gram.size)
     _, first, row_of = np.unique(rows, return_index=True, return_inverse=True)
     if len(first) > TUNING.stored_rows:

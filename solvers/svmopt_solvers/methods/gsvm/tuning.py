@@ -9,7 +9,7 @@ class Tuning:
     longest_step: float = 1.9
     """The most that ρL is by default. Nearer 2, the stiffest direction oscillates and hardly shrinks."""
     runaway: float = 1e100
-    """A longer move ends the run: an indefinite G under a hard margin has no lowest point."""
+    """A longer move ends the run: an indefinite G with an infinite bound has no lowest point."""
 
     # The constants L and α.
     exact_size: int = 1500

@@ -16,7 +16,7 @@ from svmopt_solvers.forms.solver import Hints, Iterate, Iterates
 from svmopt_solvers.methods.ipm.low_rank import LowRankSystem
 from svmopt_solvers.methods.ipm.standard import solve_standard, warm_start
 from svmopt_solvers.methods.ipm.tuning import TUNING
-from svmopt_solvers.presolve.screening import ScreenedRows, can_screen, sample_of
+from svmopt_solvers.presolve.screening import ScreenedRows, can_screen, sample_of, variable_kinds
 from svmopt_solvers.runtime.arrays import FloatArray, dot
 
 _Model = tuple[FloatArray, FloatArray]
@@ -37,21 +37,22 @@ def is_worth_screening(form: StandardForm) -> bool:
 def solve_screened(form: StandardForm, hints: Hints) -> Iterates:
     """Yield iterates of the whole problem. End if too many rows must be kept."""
     size, random = kept_size(form), np.random.default_rng(hints.seed)
-    first = yield from _rough_model(form, sample_of(form, int(TUNING.sample_share * size), random))
-    second = yield from _rough_model(form, sample_of(form, int(TUNING.sample_share * size), random))
+    kinds, sample_size = variable_kinds(form), int(TUNING.sample_share * size)
+    first = yield from _rough_model(form, sample_of(form, kinds, sample_size, random))
+    second = yield from _rough_model(form, sample_of(form, kinds, sample_size, random))
 
     # The two samples' disagreement near the margin is the standard error of their mean.
     y: FloatArray = (first[0] + second[0]) / 2
     g: FloatArray = (first[1] + second[1]) / 2
     band = float(np.partition(np.abs(g), size)[size])
     band = max(band, TUNING.standard_errors * float(np.sqrt(np.mean((g - first[1])[np.abs(g) <= band] ** 2))))
-    is_kept, doubt = np.zeros(form.size, dtype=bool), 0.0
+    is_kept, doubt = kinds == 0, 0.0
     for _ in range(TUNING.screening_rounds):
         is_kept |= np.abs(g) <= band
         if 2 * np.count_nonzero(is_kept) > form.size or not band > 0:
             return
         band /= 2
-        screened = ScreenedRows(form, is_kept, g)
+        screened = ScreenedRows(form, kinds, is_kept, g)
         better = yield from _until_misplaced(screened, y, max(band, doubt), hints)
         if better is None:
             return

@@ -10,7 +10,7 @@ from typing import Literal
 import numpy as np
 
 from svmopt_solvers.certificate.estimate import relative_gap
-from svmopt_solvers.forms.qp import StandardForm
+from svmopt_solvers.forms.qp import StandardForm, Widening
 from svmopt_solvers.forms.solver import Hints, Iterate, Iterates, solver
 from svmopt_solvers.methods.sgd.descent import descend, update_mean
 from svmopt_solvers.methods.sgd.state import starting_state
@@ -22,10 +22,12 @@ from svmopt_solvers.runtime.rows import random_state, shuffle
 
 
 def _refusal(form: StandardForm) -> str | None:
-    return "a hard margin has no finite loss to descend" if form.hard_margin else None
+    return (
+        "a hard margin or other constraint has no finite loss to descend" if len(form.constraints) else None
+    )
 
 
-@solver(refusal=_refusal, max_iter=10_000, patience=512)
+@solver(widenings=Widening.QUADRATIC, refusal=_refusal, max_iter=10_000, patience=512)
 def sgd(
     form: StandardForm,
     hints: Hints,
@@ -62,7 +64,7 @@ def sgd(
                 entries = 0.0
             visited = order[first : first + piece]
             share = len(visited) / n
-            totals += descend(Z.rows, state, visited, *steps.at(age + first / n, spread), mean_weight)
+            totals += descend(Z.rows, state, visited, steps.at(age + first / n, spread), mean_weight)
             update_mean(mean_w, state.w, forgetting * share / (age + first / n + forgetting * share))
             entries += len(visited) * row_entries
         age += 1

@@ -9,6 +9,8 @@ g_t = ⟨w, φ_t⟩ + p_t + λ and a further term λ·c. An epoch visits the n v
     step         w ← w + η·β_t·φ_t,    λ ← λ + η_λ·(β_t − c/n)
     decay        w ← w / (1 + η/n)
 
+With a diagonal d the loss is smooth, and its gradient has β_t = clip(−g_t/d_t) instead.
+
 The decay is the step on ½‖w‖², taken implicitly so that no η is too long. It keeps w bounded, so the paper's
 optional projection onto a ball is left out. η is the paper's 1/k rule with damping: see `step_sizes.py`.
 
@@ -17,22 +19,23 @@ each β_t lies in the box. The certificate projects it onto Σβ = c, and takes 
 """
 
 from svmopt_solvers.methods.sgd.state import State
+from svmopt_solvers.methods.sgd.step_sizes import Steps
 from svmopt_solvers.runtime.arrays import FloatArray, IntArray
 from svmopt_solvers.runtime.jit import compiled, inlined
-from svmopt_solvers.runtime.rows import Rows, add_row, add_scaled_row, prefetch_ahead, row_dot
+from svmopt_solvers.runtime.rows import Vectors, add_row, add_scaled_row, prefetch_ahead, row_dot
 
 
 @compiled
 def descend(
-    rows: Rows, state: State, order: IntArray, eta: FloatArray, multiplier_eta: float, mean_weight: float
+    rows: Vectors, state: State, order: IntArray, steps: Steps, mean_weight: float
 ) -> tuple[float, float, float]:
-    """Step through the variables of `order`. `eta` holds a step size for each column, or one for all.
+    """Step through the variables of `order`.
 
     Return three sums over the visits: the loss and the gap's terms, which estimate the gap, and
-    (u − l)·|g|, which scales the next step sizes.
+    width·|g|, which scales the next step sizes.
     """
-    variables, group, c_over_n, w, multipliers, batch_beta, decay_every = state
-    batch_size, last_decay = len(batch_beta), 0
+    variables, smooth, group, c_over_n, w, multipliers, batch_beta, decay_every = state
+    (eta, multiplier_eta, mean_eta), batch_size, last_decay = steps, len(batch_beta), 0
     loss = gap = spread = 0.0
     for first in range(0, len(order), batch_size):
         # Select the next batch, and take each member's subgradient at the same w.
@@ -42,16 +45,19 @@ def descend(
             t = order[i]
             v = variables[t]
             g = row_dot(rows, t, w) + v.p + multipliers[group[t]]
-            batch_beta[i - first] = beta = v.lower if g > 0 else v.upper
+            beta, d = v.lower if g > 0 else v.upper, smooth[t].d if len(smooth) else 0.0
+            if d > 0:  # While steps are long, one that would take g past 0 is cut short.
+                beta = min(max(-g / max(d, mean_eta * smooth[t].squared_length), v.lower), v.upper)
+            batch_beta[i - first] = beta
             v.mean_beta += mean_weight * (beta - v.mean_beta)
-            loss -= beta * g
-            gap += (v.mean_beta - beta) * g
-            spread += (v.upper - v.lower) * abs(g)
+            loss -= beta * (g + d * beta / 2)
+            gap += (v.mean_beta - beta) * (g + d * (v.mean_beta + beta) / 2)
+            spread += (smooth[t].width if d else v.upper - v.lower) * abs(g)
 
         # Step on the loss.
         for i in range(first, last):
             t, beta = order[i], batch_beta[i - first]
-            multipliers[group[t]] += multiplier_eta * (beta - c_over_n[group[t]])
+            multipliers[group[t]] += multiplier_eta[group[t]] * (beta - c_over_n[group[t]])
             if beta != 0 and len(eta) == 1:
                 add_row(rows, t, eta[0] * beta, w)
             elif beta != 0:

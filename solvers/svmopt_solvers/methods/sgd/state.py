@@ -9,26 +9,31 @@ from svmopt_solvers.forms.projection import project
 from svmopt_solvers.forms.qp import StandardForm
 from svmopt_solvers.forms.solver import Hints
 from svmopt_solvers.methods.sgd.tuning import TUNING
+from svmopt_solvers.methods.typical_box import typical_box
 from svmopt_solvers.runtime.arrays import FloatArray, IntArray, dot
 
 _VARIABLE = np.dtype([(name, np.float64) for name in ("p", "lower", "upper", "mean_beta")])
 """All that a visit needs of a variable, side by side in memory."""
+_SMOOTH = np.dtype([(name, np.float64) for name in ("d", "width", "squared_length")])
 
 
 class State(NamedTuple):
     variables: np.ndarray[Any, Any]
+    smooth: np.ndarray[Any, Any]
+    """Each variable's d, its typical box's width, and ‖φ‖². It is empty if there is no diagonal."""
     group: IntArray
     c_over_n: FloatArray
     """c_k over the size of group k: each variable's share of the term λᵀc."""
     w: FloatArray
     multipliers: FloatArray
+    """λ, and a 0 for the variables that are in no group."""
     batch_beta: FloatArray
     """Room for one batch's subgradient coefficients."""
     decay_every: int
 
 
 def starting_state(form: StandardForm, hints: Hints, batch_size: int) -> tuple[State, float]:
-    """Return the state at the warm start or the shortest feasible β, and Σ (u − l)·|g| there."""
+    """Return the state at the warm start or the shortest feasible β, and Σ width·|g| there."""
     Z, groups = form.gram.features, len(form.sums)
     beta = hints.start.beta if hints.start else np.zeros(form.size)
     if not hints.start and form.sums.any():
@@ -37,13 +42,18 @@ def starting_state(form: StandardForm, hints: Hints, batch_size: int) -> tuple[S
     gradient = Z.times(w) + form.p if beta.any() else form.p
     multipliers = best_multipliers(form, gradient) if hints.start or beta.any() else np.zeros(groups)
     visits_for_w = TUNING.entries_per_decay * len(w) * form.size // max(Z.entries, 1)
+    lower, upper = typical_box(form)
+    smooth = (
+        np.empty((0, 3)) if form.d is None else np.column_stack([form.d, upper - lower, form.gram.diagonal])
+    )
     state = State(
         variables=np.column_stack([form.p, form.lower, form.upper, beta]).view(_VARIABLE).ravel(),
+        smooth=smooth.view(_SMOOTH).ravel(),
         group=form.group.astype(np.uint8),
-        c_over_n=form.sums / [len(members) for members in form.members] if groups else np.zeros(1),
+        c_over_n=np.append(form.sums / [len(members) for members in form.members], 0.0),
         w=w,
-        multipliers=multipliers if groups else np.zeros(1),
+        multipliers=np.append(multipliers, 0.0),
         batch_beta=np.empty(batch_size),
         decay_every=TUNING.least_visits_per_decay + visits_for_w,
     )
-    return state, dot(form.upper - form.lower, np.abs(gradient + form.spread(multipliers)))
+    return state, dot(upper - lower, np.abs(gradient + form.spread(multipliers)))

@@ -7,7 +7,7 @@ from numbers import Real
 import numpy as np
 
 from svmopt_solvers.forms.projection import add_in_order
-from svmopt_solvers.forms.qp import StandardForm
+from svmopt_solvers.forms.qp import StandardForm, Widening
 from svmopt_solvers.forms.solver import Hints, Iterate, Iterates, WarmStart, solver
 from svmopt_solvers.gram.cached import CachedGram
 from svmopt_solvers.linalg.active_set import UpdatedFace, descend
@@ -22,6 +22,7 @@ from svmopt_solvers.runtime.machine import serial_blas
 
 
 @solver(
+    widenings=Widening.QUADRATIC,
     takes_indefinite=True,
     memory=lambda form, textbook=False: 8.0 * form.size**2 if textbook else 0.0,
     max_iter=5_000_000,
@@ -69,8 +70,8 @@ def smo(
         problem.unshrink_near(hints.tol)
         beta, gap = problem.whole_beta, problem.relative_gap()
         estimate = TUNING.estimate_factor * gap if has_moved else None
-        if form.hard_margin and not textbook and (multiple := problem.best_multiple()) > TUNING.least_stretch:
-            # Stretch a hard margin's β. Where the classes overlap it grows geometrically, and soon proves it.
+        if not textbook and (multiple := problem.best_multiple()) > TUNING.least_stretch:
+            # Stretch β. If its constraints cannot be met, it grows geometrically and soon proves that.
             beta, estimate = min(multiple, TUNING.most_stretch) * beta, None
         seems_done = estimate is None or estimate <= hints.tol
         certified = yield iterate(beta, subproblem.steps, estimate)
@@ -147,7 +148,7 @@ def _take_newton_step(problem: ShrunkProblem) -> None:
     """Descend over the free variables. If rounding or an indefinite G spoils that, nothing moves."""
     form, free = problem.form, problem.free
     variables, group = problem.variables[free], problem.group[free]
-    face = UpdatedFace(form.gram.block(variables, variables), group, len(form.sums))
+    face = UpdatedFace(problem.hessian(variables, np.float64), group, len(form.sums))
     g = problem.gradient[free] + problem.kkt.multipliers[group]
     with serial_blas, np.errstate(all="ignore"):
         beta, step, _ = descend(face, problem.beta[free], g, (problem.lower[free], problem.upper[free]))

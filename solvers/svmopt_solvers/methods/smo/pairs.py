@@ -12,6 +12,8 @@ their sum and changes the objective by
 So a pair helps if β_i can rise (i ∈ I_up), β_j can fall (j ∈ I_low) and g_i < g_j. The largest such
 g_j − g_i is the KKT violation, m(α) − M(α), which is positive until β is optimal.
 
+A diagonal d, as squared losses have, is added to G. A variable in no group pairs with a spare one with φ = 0.
+
 Loops over the variables are vectorised: `load(g, t)` is a short run of entries from g_t on, called lanes.
 
 Platt, Advances in Kernel Methods, 1999. Fan, Chen and Lin, JMLR 6, 2005, whose I_up, I_low, m and M these
@@ -62,9 +64,9 @@ def take_steps(block: Block, rule: int, relaxation: float, tolerance: float, fir
 
 @inlined
 def select_pair(block: Block, rule: int, tolerance: float, step: int) -> tuple[int, int, float]:
-    """Return i, j and their group's KKT violation. A ν-SVM has two groups, which take turns."""
+    """Return i, j and their group's KKT violation. Several groups, as a ν-SVM has, take turns."""
     for turn in range(step, step + block.groups):
-        group = turn % 2 if block.groups == 2 else 0
+        group = turn % block.groups if block.groups > 1 else 0
         if rule == SECOND_ORDER:
             i, j, violation = second_order_pair(block, group)
         else:  # Platt's heuristic, and others for comparison.

@@ -7,13 +7,16 @@ from math import inf
 
 import numpy as np
 
-from svmopt_solvers.forms.qp import StandardForm
+from svmopt_solvers.forms.qp import StandardForm, Widening
 from svmopt_solvers.forms.results import Point
 from svmopt_solvers.forms.solver import WarmStart
 from svmopt_solvers.methods.smo.kkt import Optimality, optimality
 from svmopt_solvers.methods.smo.precision import Rounding
 from svmopt_solvers.methods.smo.tuning import TUNING
 from svmopt_solvers.runtime.arrays import FloatArray, IntArray, Precision, dot
+from svmopt_solvers.runtime.forks import cached_property
+
+_NO_DIAGONAL = np.empty(0)
 
 
 class ShrunkProblem:
@@ -21,6 +24,7 @@ class ShrunkProblem:
 
     `beta`, `gradient`, `lower`, `upper` and `group` cover those variables alone, and a *place* is a position
     in them. `kkt` always describes their present state. `whole_beta` covers every variable.
+    The gradient is the objective's, Gβ + p + dβ.
     """
 
     beta: FloatArray
@@ -31,12 +35,14 @@ class ShrunkProblem:
 
     def __init__(self, form: StandardForm, start: WarmStart, allow_float32: bool) -> None:
         self.form, self.rounding = form, Rounding(form, allow_float32)
+        self.groups = max(len(form.sums) + (Widening.UNGROUPED in form.widenings), 1)
+        """The number of groups, with one for any variables that are in none."""
         self._has_unshrunk = False
         self._threshold = TUNING.cold_threshold if start.product is None else TUNING.warm_threshold
         if start.product is None:
             self._reset(start.beta, self._gradient_at(start.beta, np.arange(form.size), self.precision))
         else:
-            self._reset(start.beta, start.product + form.p)
+            self._reset(start.beta, self._with_slope(start.beta, start.product + form.p))
 
     @property
     def precision(self) -> Precision:
@@ -46,6 +52,13 @@ class ShrunkProblem:
     def free(self) -> IntArray:
         return np.flatnonzero((self.beta > self.lower) & (self.beta < self.upper))
 
+    def hessian(self, variables: IntArray, precision: Precision) -> FloatArray:
+        """Return these variables' block of G + diag(d)."""
+        G = self.form.gram.block(variables, variables, precision)
+        if self.form.d is not None:
+            np.einsum("ii->i", G)[:] += self.form.d[variables]
+        return G
+
     def move(self, places: IntArray, beta: FloatArray, change: FloatArray | None = None) -> bool:
         """Give variables new values, update the gradient by `change` or from G, and say whether any moved."""
         has_moved = beta != self.beta[places]
@@ -54,6 +67,8 @@ class ShrunkProblem:
         self.beta[places] = self.whole_beta[variables] = beta
         if change is None:
             change = self.form.gram.block_product(self.variables, variables, step, self.precision)
+            if self.form.d is not None:
+                change[places] += self.form.d[variables] * step
         self.gradient += change
         self._objective += dot(step, before + self.gradient[places]) / 2
         self._measure()
@@ -66,7 +81,7 @@ class ShrunkProblem:
     def restart(self, beta: FloatArray, certified: Point | None) -> None:
         """Go on from β with every variable and a float64 gradient, which a certificate of β supplies."""
         if certified:
-            self._reset(certified.beta, certified.gradient)
+            self._reset(certified.beta, self._with_slope(certified.beta, certified.gradient))
         else:
             self._reset(beta, self._gradient_at(beta, np.arange(len(beta)), np.float64))
         self.rounding.note_refinement(self.whole_beta, self.kkt.gap)
@@ -100,10 +115,20 @@ class ShrunkProblem:
         self._has_unshrunk, self._threshold = True, TUNING.late_threshold
 
     def best_multiple(self) -> float:
-        """Return the s that minimises the objective at s·β."""
+        """Return the s that minimises the objective at s·β, or 1 unless the feasible set is a cone."""
+        if not self._is_cone:
+            return 1.0
         linear = dot(self.form.p, self.whole_beta)
         quadratic = 2 * (self._objective - linear)
         return -linear / quadratic if quadratic > 0 else 1.0
+
+    @cached_property
+    def _is_cone(self) -> bool:
+        form = self.form
+        if len(form.constraints) < form.size:
+            return False
+        bounds = np.concatenate([form.lower, form.upper, form.sums])
+        return not bounds[np.isfinite(bounds)].any()
 
     def relative_gap(self) -> float:
         """Estimate what the certificate would say, if the variables that were set aside are still settled."""
@@ -119,7 +144,13 @@ class ShrunkProblem:
         support, p = np.flatnonzero(beta), self.form.p[variables]
         if len(support) == 0:
             return p
-        return self.form.gram.block_product(variables, support, beta[support], precision) + p
+        gradient = self.form.gram.block_product(variables, support, beta[support], precision) + p
+        return self._with_slope(beta, gradient, variables)
+
+    def _with_slope(
+        self, beta: FloatArray, gradient: FloatArray, variables: IntArray | slice = slice(None)
+    ) -> FloatArray:
+        return gradient if self.form.d is None else gradient + self.form.term.slope(beta)[variables]
 
     def _reset(self, beta: FloatArray, gradient: FloatArray) -> None:
         self.whole_beta, self._whole_gradient = beta.copy(), gradient.copy()
@@ -131,9 +162,9 @@ class ShrunkProblem:
         form, self.variables = self.form, variables
         self.beta, self.gradient = self.whole_beta[variables], self._whole_gradient[variables]
         self.lower, self.upper = form.lower[variables], form.upper[variables]
-        self.group = form.group[variables]
+        self.group, self._d = form.group[variables], _NO_DIAGONAL if form.d is None else form.d[variables]
         self._measure()
 
     def _measure(self) -> None:
-        groups = len(self.form.sums)
-        self.kkt = optimality(self.beta, self.gradient, self.lower, self.upper, self.group, groups)
+        vectors = self.beta, self.gradient, self.lower, self.upper, self._d, self.group
+        self.kkt = optimality(*vectors, len(self.form.sums), self.groups)

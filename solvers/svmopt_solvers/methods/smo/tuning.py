@@ -90,7 +90,7 @@ class Tuning:
     """The estimate is this multiple of the gap, since a certificate that just fails is wasted."""
     least_stretch: float = 5
     most_stretch: float = 100
-    """Under a hard margin, β is multiplied by its best factor if that is above the one, up to the other."""
+    """A β of constraints alone is multiplied by its best factor if that is above the one, up to the other."""
 
 
 TUNING = Tuning()

@@ -63,8 +63,8 @@ class WorkingSets:
             np.where(problem.beta < problem.upper, g, np.inf),
             np.where(problem.beta > problem.lower, -g, np.inf),
         ]
-        if len(problem.form.sums) == 2:
-            ends = [np.where(problem.group == k, end, np.inf) for end in ends for k in range(2)]
+        if problem.groups > 1:
+            ends = [np.where(problem.group == k, end, np.inf) for end in ends for k in range(problem.groups)]
         each = max((size - len(carried)) // len(ends), 1)
         is_chosen = np.zeros(len(g), dtype=bool)
         is_chosen[carried] = True
@@ -154,16 +154,15 @@ class Subproblem:
     def _load_kernel(self, variables: IntArray) -> None:
         """Make a block, padded to whole lanes with variables that cannot move.
 
-        If the problem has no groups, the last of them is instead unbounded with φ = 0, so that a pair with
-        it is a one-variable step.
+        The variables that are in no group get one more, whose sum the last place takes up. That is unbounded
+        with φ = 0, so a pair with it is a one-variable step.
         """
-        form, padding = self._problem.form, -(len(variables) + 1) % (LANE_BYTES // 4) + 1
+        problem, padding = self._problem, -(len(variables) + 1) % (LANE_BYTES // 4) + 1
         if len(self._variables):
             del self._block  # Free the old one first.
-        padded = np.concatenate([variables, variables[:1].repeat(padding)])
-        G = form.gram.block(padded, padded, self._problem.precision)
+        G = problem.hessian(np.concatenate([variables, variables[:1].repeat(padding)]), problem.precision)
         G[-1] = G[:, -1] = 0
-        self._block = empty_block(G, max(len(form.sums), 1), self._rule_state)
-        if len(form.sums) == 0:
-            self._block.lower[-1], self._block.upper[-1] = -np.inf, np.inf
+        self._block = block = empty_block(G, problem.groups, self._rule_state)
+        if problem.groups > len(problem.form.sums):
+            block.lower[-1], block.upper[-1], block.group[-1] = -np.inf, np.inf, problem.groups - 1
         self._variables, self._steps_at_load = variables, self.steps
