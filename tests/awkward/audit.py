@@ -12,7 +12,8 @@ class Audit:
         self.draw, self.name = draw, draw.formulation
         self.is_linear = isinstance(draw.kernel, kernels.Linear)
         X = draw.X.astype(np.longdouble)
-        self.origin = X[0] if self.is_linear and self.name != "OneClass" else 0 * X[0]
+        self.is_centred = self.name != "OneClass" and draw.parameters.get("bias", True)
+        self.origin = X[0] * (self.is_linear and self.is_centred)
         self.X = X - self.origin
         self.y, self.weights = draw.y.astype(np.longdouble), draw.weights.astype(np.longdouble)
         self.K = self.X @ self.X.T if self.is_linear else self.kernel_with(X)
@@ -60,6 +61,10 @@ class Audit:
             <= (fraction * (np.abs(beta) @ np.sqrt(np.diagonal(self.K) + self._radius()))) ** 2
         )
 
+    def proves_infeasible(self, beta):
+        self.dual(beta)
+        return beta.any() and self.cancels(beta, 2e-7 if self.is_linear else 2e-5)
+
     def _radius(self):
         return np.diagonal(self.K).max() if self.is_linear else 0  # svmopt may have chosen another origin.
 
@@ -86,19 +91,20 @@ class Audit:
             assert abs(terms.sum() - total) <= 1e-11 * alpha.sum(), "β misses its sum"
         return linear - self._squared_norm(coefficients) / 2
 
+    def values(self, model):
+        """Return the model's f on the rows, its ‖w‖², and the rounding of each value."""
+        if self.is_linear:
+            X, w = self.X + self.origin, model.w.astype(np.longdouble)
+            return X @ w + model.b, w @ w, 16 * EPSILON * (np.abs(X) @ np.abs(w) + abs(model.b))
+        coefficients = np.zeros(len(self.y), np.longdouble)
+        coefficients[model.support] = model.coefficients
+        f = self.K @ coefficients + model.b
+        return f, self._squared_norm(coefficients), 16 * EPSILON * (abs(model.b) + np.abs(f))
+
     def primal(self, solution):
         """Return the model's textbook objective, forgiving only the rounding of each decision value."""
         model, y, weights, n = solution.model, self.y, self.weights, self.n
-        if self.is_linear:
-            w = model.w.astype(np.longdouble)
-            X = self.X + self.origin
-            f, squared_norm = X @ w + model.b, w @ w
-            rounding = 16 * EPSILON * (np.abs(X) @ np.abs(w) + abs(model.b))
-        else:
-            coefficients = np.zeros(len(y), np.longdouble)
-            coefficients[model.support] = model.coefficients
-            f, squared_norm = self.K @ coefficients + model.b, self._squared_norm(coefficients)
-            rounding = 16 * EPSILON * (abs(model.b) + np.abs(f))
+        f, squared_norm, rounding = self.values(model)
 
         def loss(shortfall):
             return weights @ np.maximum(shortfall - rounding, 0)
@@ -123,7 +129,7 @@ class Audit:
         if self.name == "OneClass":
             return squared_norm / 2 + self.nu * n * model.b + loss(-f)
         if self.is_linear:
-            distances, rounding = ((X - w) ** 2).sum(axis=1), 0
+            distances, rounding = ((self.X + self.origin - model.w) ** 2).sum(axis=1), 0
         else:
             distances = np.diagonal(self.K) - 2 * (f - model.b) + squared_norm
         return (model.squared_radius + loss(distances - model.squared_radius) / (self.nu * n)) / 2
@@ -138,4 +144,5 @@ class Audit:
         # SVDD's objective is a difference of kernel values, and may be nothing but their rounding.
         floor = 100 * EPSILON * np.diagonal(self.K).max() if self.name == "SVDD" else 0
         gap, objective = primal - dual, max(abs(primal), abs(dual))
+        assert np.isfinite(gap), "the true gap is infinite"
         assert gap <= 2 * tol * objective + floor, f"the true gap is {float(gap / objective):.1e}"

@@ -8,6 +8,19 @@ from scipy import sparse
 from svmopt import kernels, problems
 
 FORMULATIONS = ["HardMarginSVC", "CSVC", "CSVC", "NuSVC", "EpsilonSVR", "NuSVR", "OneClass", "SVDD"]
+WIDER = 1_000_000
+"""The seeds from this one on draw the formulations below, with options."""
+WIDER_FORMULATIONS = [
+    *(
+        "SquaredHingeSVC",
+        "LeastSquaresSVC",
+        "LeastSquaresSVR",
+        "SquaredEpsilonSVR",
+        "HuberSVR",
+        "QuantileSVR",
+    ),
+    *("RankSVM", "CSVC", "EpsilonSVR"),
+]
 SOLVERS = ["smo", "ipm", "osqp", "cvxpy", "sgd", "gsvm", "cd", "cutting_plane"]
 FRESH_ROWS = 40
 
@@ -34,10 +47,11 @@ class Draw:
 
     def shuffled(self):
         order = np.random.default_rng(0).permutation(len(self.y))
-        return replace(self, X=self.X[order], y=self.y[order], weights=self.weights[order])
+        moved = {name: value[order] if name == "groups" else value for name, value in self.parameters.items()}
+        return replace(self, X=self.X[order], y=self.y[order], weights=self.weights[order], parameters=moved)
 
     def __str__(self):
-        parameters = " ".join(f"{name}={value:.2g}" for name, value in self.parameters.items())
+        parameters = " ".join(f"{name}={x:.2g}" for name, x in self.parameters.items() if np.isscalar(x))
         return f"{self.formulation} {parameters} {self.kernel} {self.X.shape} {' '.join(self.quirks)}"
 
 
@@ -115,4 +129,51 @@ def draw(seed):
     able = SOLVERS if isinstance(kernel, kernels.Linear) else SOLVERS[:-2]
     solver = str(rng.choice(able[:2] if n > 500 else able))
     is_sparse = sometimes("sparse", 0.15)
-    return Draw(formulation, X, y, weights, kernel, parameters, is_sparse, solver, quirks, fresh)
+    plain = Draw(formulation, X, y, weights, kernel, parameters, is_sparse, solver, quirks, fresh)
+    return plain if seed < WIDER else _widened(plain, signs, targets, C, rng, sometimes)
+
+
+def _widened(plain, signs, targets, C, rng, sometimes):
+    """Return another loss on the same rows, with options."""
+    name, X, n = str(rng.choice(WIDER_FORMULATIONS)), plain.X, len(signs)
+    y, spread = signs if name.endswith("SVC") else targets, np.median(np.abs(targets - np.median(targets)))
+    parameters = {"C": np.inf if name in ("CSVC", "EpsilonSVR") and sometimes("hard", 0.3) else C}
+    if "Epsilon" in name:
+        parameters["epsilon"] = spread * rng.choice(
+            [0.0, 0.1, 0.1, 5.0] if parameters["C"] == C else [0, 1, 3, 9]
+        )
+    elif name == "HuberSVR":
+        parameters["delta"] = (spread or 1.0) * 10 ** rng.uniform(-3, 2)
+    elif name == "QuantileSVR":
+        parameters["tau"] = rng.choice([1e-4, 0.1, 0.5, 0.9, 0.999])
+    if name == "RankSVM":
+        groups = rng.integers(1 + n // rng.choice([2, 8, 20][: 2 + (n < 200)]), size=n)
+        parameters["groups"] = groups
+        y = np.digitize(targets, np.quantile(targets, [0.5, 0.8])) * 1.0 if sometimes("grades", 0.6) else y
+        y = y if np.ptp(y) else np.arange(n) % 2.0
+        groups[[y.argmin(), y.argmax()]] = 0
+    elif sometimes("no-bias", 0.25):
+        parameters["bias"] = False
+
+    if isinstance(plain.kernel, kernels.Linear):
+        scales = np.where(np.ptp(X, axis=0) > 0, X.std(axis=0), 1.0)
+        if sometimes("l1", 0.45):
+            parameters["l1"] = min(C, 1e3) * np.median(scales) * 10 ** rng.uniform(-3, 2)
+        if sometimes("constraints", 0.45):
+            unit = (spread or 1.0) if name.endswith("SVR") else 1.0
+            parameters["constraints"] = _constraints(scales / unit, rng, sometimes)
+    return replace(plain, formulation=name, y=y, parameters=parameters)
+
+
+def _constraints(scales, rng, sometimes):
+    """Return A and h, which some w of about the size 1/scales meets, unless they contradict each other."""
+    if sometimes("nonnegative", 0.3):
+        return np.eye(len(scales)), np.zeros(len(scales))
+    A = rng.normal(size=(int(rng.integers(1, 6)), len(scales))) * scales
+    values = A @ (rng.normal(size=len(scales)) / scales)
+    h = values - rng.exponential(size=len(A))
+    if sometimes("equality", 0.3):
+        return np.vstack([A, -A[0]]), np.r_[values[0], h[1:], -values[0]]
+    if sometimes("contradiction", 0.15):
+        return np.vstack([A, -A.sum(axis=0)]), np.r_[h, 0.1 - h.sum()]
+    return A, h

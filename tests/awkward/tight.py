@@ -29,7 +29,7 @@ class TightSolution:
         self.epsilon = self.exact([1e-55 if audit.is_linear else 2e-19])[0]
         with localcontext(prec=60):
             draw = audit.draw
-            self.origin = self.exact(draw.X[0] * (self.name != "OneClass"))
+            self.origin, self.d = self.exact(draw.X[0] * audit.is_centred), 0
             self.X = self.exact(draw.X) - self.origin
             self._state_dual(draw)
             self.beta = np.minimum(np.maximum(self.exact(start), self.lower), self.upper)
@@ -76,7 +76,7 @@ class TightSolution:
         self.shift = 100 * self.epsilon * self.exact([float(largest_entry) or 1.0])[0]
         for _ in range(MOST_STEPS):
             scores = self._scores()
-            self.gradient = gradient = scores + self.p
+            self.gradient = gradient = scores + self.p + self.d * self.beta
             noise = self.shift * np.abs(self.beta).sum() / 100 + np.median(np.abs(self.p)) / 10**14
             enough = (scores.max() - scores.min()) / 10**6 + noise
             violation, pair = max((self._worst_pair(group) for group in self.groups), key=lambda v: v[0])
@@ -85,7 +85,7 @@ class TightSolution:
             if all(np.ptp(gradient[free & group]) <= enough for group in self.groups if (free & group).any()):
                 free[pair] = True
             self._step(free, gradient)
-        self.gradient = self._scores() + self.p
+        self.gradient = self._scores() + self.p + self.d * self.beta
         return False
 
     def _worst_pair(self, group):
@@ -170,6 +170,7 @@ def drift(model, tight, rows):
     else:
         terms = np.abs(model.coefficients).sum() * float(np.diagonal(tight.audit.K).max()) + abs(model.b)
     margin = np.median(np.abs(tight.audit.draw.y)) if tight.name[-3:] in ("SVR", "SVC") else 0.0
+    margin = 1.0 if tight.name == "RankSVM" else margin
     # Where ½‖w‖² is below the rounding of the loss, float64 fixes w only to the root of that rounding.
     is_lost = model.norm**2 < 1e-15 * float(np.abs(tight.beta).sum()) * margin
     rounding = 1e-10 * terms + (1e-6 if is_lost else 1e-10) * margin

@@ -1,6 +1,7 @@
 """Run awkward draws through `auto` and one other solver each, with default settings, and audit the results.
 
 The long run: python -m tests.awkward.trial 5000
+The same for the further losses and the options: python -m tests.awkward.trial 5000 1000000
 """
 
 import sys
@@ -15,8 +16,9 @@ import numpy as np
 from svmopt import InputError, NoModelError, UnsupportedError, solve
 
 from .audit import Audit
-from .draws import draw
+from .draws import WIDER, draw
 from .tight import TightSolution, drift
+from .wider import WiderAudit, WiderSolution
 
 TOL = 1e-5
 HANG_SECONDS = 10
@@ -42,7 +44,7 @@ class Trial:
 
 def run_trial(seed, other_solver=True):
     case = draw(seed)
-    audit = Audit(case)
+    audit = Audit(case) if seed < WIDER else WiderAudit(case)
     trial, solutions = Trial(audit.is_well_posed()), []
     for solver in ["auto", case.solver][: 1 + other_solver]:
         start = time.process_time()
@@ -78,7 +80,8 @@ def _check_default_fit(case, audit, solution, trial):
         _check_intervals_meet(fit.certificate, solution.certificate)
     try:
         models = [fit.model for fit in fits]
-        tight = TightSolution(audit, start=solve(case.problem(), tol=1e-13, finish=True).beta)
+        kind = WiderSolution if isinstance(audit, WiderAudit) else TightSolution
+        tight = kind(audit, start=solve(case.problem(), tol=1e-13, finish=True).beta)
     except NoModelError:
         return
     drifts = [drift(model, tight, np.r_[case.X, case.fresh]) for model in models]
@@ -92,14 +95,11 @@ def _check(case, audit, solution, earlier):
     try:
         assert np.isfinite(solution.model.decision_function(case.X)).all(), "the model is not finite"
     except NoModelError:
-        assert case.formulation in ("HardMarginSVC", "NuSVC", "OneClass")
+        assert solution.status == "infeasible" or case.formulation in ("HardMarginSVC", "NuSVC", "OneClass")
     if solution.status == "optimal":
         audit.confirm_optimal(solution, TOL)
     if solution.status == "infeasible":
-        audit.dual(solution.beta)
-        assert solution.beta.any() and audit.cancels(solution.beta, 2e-7 if audit.is_linear else 2e-5), (
-            "β does not prove infeasibility"
-        )
+        assert audit.proves_infeasible(solution.beta), "β does not prove infeasibility"
     for other in earlier:
         assert {str(other.status), str(solution.status)} != {"optimal", "infeasible"}, (
             "optimal and infeasible"
@@ -116,7 +116,7 @@ def _check_intervals_meet(*certificates):
 def main(draws, first=0):
     seeds = range(first, first + draws)
     statuses, slowest, counts, drifts = Counter(), Counter(), Counter(), []
-    for seed in range(40):  # Compile first, so that no run is charged for it.
+    for seed in range(first, first + 40):  # Compile first, so that no run is charged for it.
         run_trial(seed)
     with ProcessPoolExecutor() as pool:
         for seed, trial in zip(seeds, pool.map(run_trial, seeds, chunksize=10), strict=True):
