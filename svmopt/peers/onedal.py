@@ -13,7 +13,7 @@ def _refusal(problem: Any) -> str | None:
     # scikit-learn-intelex hands what oneDAL lacks to LIBSVM without a word, so it is refused here.
     if find_spec("sklearnex") is None:
         return "scikit-learn-intelex is not installed: pip install scikit-learn-intelex"
-    if problem.libsvm_refusal() or problem.task == "one-class" or problem.form.hard_margin:
+    if problem.libsvm_refusal() or problem.task == "one-class" or not problem.form.is_boxed:
         return "oneDAL does not have this formulation"
     if type(problem.kernel) not in KERNEL_NAMES or getattr(problem.kernel, "gamma", 1) == 0:
         return "oneDAL takes only linear, RBF, polynomial and sigmoid kernels, with gamma above 0"

@@ -2,7 +2,7 @@
 
 from svmopt.plot.curves import bounds, convergence, gap, residuals
 from svmopt.plot.kkt import RowState, complementarity, row_states
-from svmopt.plot.plane import boundary, bounding_box, contours, points, regions
+from svmopt.plot.plane import boundary, bounding_box, contours, levels, points, regions
 from svmopt.plot.regression import tube
 from svmopt.plot.solved import solution, staircase
 from svmopt.plot.steps import central_path, smo_step
@@ -19,6 +19,7 @@ __all__ = [
     "contours",
     "convergence",
     "gap",
+    "levels",
     "plain",
     "points",
     "regions",

@@ -120,6 +120,26 @@ def regions(
     return ax
 
 
+def levels(
+    model: Any,
+    X: ArrayLike,
+    y: ArrayLike,
+    *,
+    legend: bool = True,
+    extent: Sequence[float] | None = None,
+    resolution: int = 120,
+    ax: Axes | None = None,
+) -> Axes:
+    """Draw a ranker's curves of equal score, and the rows coloured by y. The higher, the lighter."""
+    ax = axes(ax)
+    xs, ys, scores = _on_grid(method_of(model, "predict"), extent or bounding_box(X), resolution)
+    ax.clabel(ax.contour(xs, ys, scores, colors=INK, linestyles="-", linewidths=0.8), fontsize="small")
+    rows = ax.scatter(*as_columns(X, 2).T, c=np.asarray(y, float), edgecolors=INK, linewidths=0.5, zorder=3)
+    if legend:
+        ax.legend(*rows.legend_elements(), title="y", fontsize="small", framealpha=0.85, reverse=True)
+    return ax
+
+
 def bounding_box(X: ArrayLike) -> tuple[float, float, float, float]:
     """The (left, right, bottom, top) that holds the rows, with some room around them."""
     plane = as_columns(X, 2)

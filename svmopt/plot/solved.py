@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from numpy.typing import NDArray
 
 from svmopt.plot.kkt import NEAR, complementarity, row_states
-from svmopt.plot.plane import as_columns, boundary, regions
+from svmopt.plot.plane import as_columns, boundary, levels, regions
 from svmopt.plot.regression import tube
 from svmopt.problems import CSVC, GSVM
 from svmopt.problems.base import StandardProblem
@@ -26,7 +26,7 @@ def solution(
     extent: Sequence[float] | None = None,
     ax: Axes | None = None,
 ) -> Axes:
-    """Draw the model and each row's KKT state: a boundary, a fence, class regions or a tube.
+    """Draw the model and each row's KKT state: a boundary, a fence, class regions, a tube or a ranking.
 
     `step` is a place in the trace of a run with `trace="steps"`. The data need two features, or one
     for regression.
@@ -45,6 +45,8 @@ def solution(
         raise InputError("this GSVM has several labels a row: give each of model.functions to boundary()")
     if problem.many_classes:
         return regions(model, problem.X, problem.classes[problem.y], legend=legend, extent=extent, ax=ax)
+    if task == "ranking":
+        return levels(model, problem.X, problem.y, legend=legend, extent=extent, ax=ax)
     X, states = problem.X, states_at(problem, point) if isinstance(problem, StandardProblem) else None
     if task == "regression":
         return tube(model, X, problem.y, model.epsilon, states=states, legend=legend, ax=ax)
@@ -81,10 +83,11 @@ def states_at(problem: StandardProblem, point: Point) -> NDArray[np.intp]:
     With a large C a free multiplier can be tiny beside the others. Its gradient is zero, which tells it
     from one that is on its way to a bound.
     """
-    form, rows = problem.form, len(problem.sample)
-    gradient = point.gradient + form.spread(point.multipliers)
-    pressure = np.abs(gradient).reshape(-1, rows).min(axis=0) / (largest(point.gradient - form.p) or 1.0)
-    return row_states(point.beta, form.lower, form.upper, rows=rows, tol=pressure.clip(1e-12, NEAR))
+    form, rows, own = problem.form, len(problem.sample), slice(problem.own_size)
+    gradient = (point.gradient + form.term.slope(point.beta) + form.spread(point.multipliers))[own]
+    scale = largest((point.gradient - form.p)[own]) or 1.0
+    tol = (np.abs(gradient).reshape(-1, rows).min(axis=0) / scale).clip(1e-12, NEAR)
+    return row_states(point.beta[own], form.lower[own], form.upper[own], rows=rows, tol=tol)
 
 
 def traced_point(solved: Solution, step: int) -> Point:

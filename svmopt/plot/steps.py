@@ -28,6 +28,8 @@ def smo_step(solved: Solution, step: int, *, ax: Axes | None = None) -> Axes:
     ax, form, before = axes(ax), solved.problem.form, traced_point(solved, step - 1)
     start, end = before.beta[pair], after.beta[pair]
     gradient, hessian = before.gradient[pair], form.gram.block(pair, pair)
+    if form.d is not None:
+        gradient, hessian = gradient + form.d[pair] * start, hessian + np.diag(form.d[pair])
     reach = 2 * np.abs(after.beta).max()  # A hard margin's box has no far walls.
     low = np.where(np.isfinite(form.lower[pair]), form.lower[pair], -reach)
     high = np.where(np.isfinite(form.upper[pair]), form.upper[pair], reach)

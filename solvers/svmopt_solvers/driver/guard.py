@@ -13,8 +13,9 @@ from scipy import sparse
 
 from svmopt_solvers.forms.results import Point
 from svmopt_solvers.forms.solver import Hints, Solver, WarmStart
-from svmopt_solvers.gram.features import features_of
+from svmopt_solvers.gram.features import Features, features_of
 from svmopt_solvers.gram.operator import Gram
+from svmopt_solvers.gram.pairs import PairFeatures
 from svmopt_solvers.methods.plan import Plan, Stage
 from svmopt_solvers.presolve.reduction import Reduction
 
@@ -51,8 +52,12 @@ def _read_only(part: Any) -> Any:
         gram = copy(part)
         vars(gram)["diagonal"] = _read_only(part.diagonal)
         if part.linear or "features" in vars(part):  # With a linear kernel this may be the caller's own X.
-            vars(gram)["features"] = features_of(_read_only(part.features.array))
+            vars(gram)["features"] = _read_only(part.features)
         return gram
+    if isinstance(part, PairFeatures):
+        return PairFeatures(*map(_read_only, (part.base, part.first, part.second)))
+    if isinstance(part, Features):
+        return features_of(_read_only(part.array))
     if sparse.issparse(part):
         return part.copy()  # SciPy itself writes to the parts of a sparse matrix.
     if not isinstance(part, np.ndarray):

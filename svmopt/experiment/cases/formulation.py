@@ -1,10 +1,12 @@
 """A case's `problem` and `kernel`. Their keys are the parameters that the classes declare."""
 
+import hashlib
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from svmopt import kernels
 from svmopt.estimators.shared.kernel_choice import (
@@ -55,12 +57,11 @@ class Formulation:
     @property
     def settings(self) -> dict[str, Any]:
         scheme = {"multiclass": self.multiclass} if self.multiclass else {}
-        return (
-            {"problem": self.problem, "kernel": self.kernel}
-            | self.parameters
-            | self.kernel_parameters
-            | scheme
-        )
+        shown = dict(self.parameters)
+        if isinstance(table := shown.get("constraints"), dict):  # Too long for a name, yet it keys the runs.
+            digest = hashlib.sha256(repr(sorted(table.items())).encode()).hexdigest()
+            shown["constraints"] = f"table {digest[:10]}"
+        return {"problem": self.problem, "kernel": self.kernel} | shown | self.kernel_parameters | scheme
 
     def fitted_to(self, split: Split) -> "Formulation":
         """Settle what depends on the rows: the γ of "scale", and the scheme for many classes."""
@@ -90,19 +91,40 @@ class Formulation:
         kernel = kernel_named(
             self.kernel, lambda kind, key: _scaled_gamma(split, kind) if own[key] == "scale" else own[key]
         )
-        return self.kind.on(*data, kernel=kernel, **self.parameters)
+        settings = dict(self.parameters)
+        if "constraints" in settings:
+            settings["constraints"] = _constraints(settings["constraints"], split.X.shape[1])
+        if self.task == "ranking":
+            settings["groups"] = split.queries
+        return self.kind.on(*data, kernel=kernel, **settings)
+
+
+def _constraints(given: object, features: int) -> tuple[Any, Any] | None:
+    if given == "none":
+        return None
+    if given == "nonnegative":
+        return sparse.eye_array(features), 0.0
+    if isinstance(given, dict) and given.keys() == {"A", "h"}:
+        return given["A"], given["h"]
+    raise InputError(
+        'constraints must be "none", "nonnegative", or { A = [[...], ...], h = [...] } for Aw ≥ h'
+    )
 
 
 def check_keys(table: Mapping[str, Any], own: Collection[str], plugins: Mapping[str, Plugin]) -> None:
     """Refuse a key that neither a case, nor any of this table's problems and kernels, takes."""
     kinds = {name: _kind(name, plugins.get(name)) for name in (*FORMULATIONS, *plugins)}
     of_kernels = [key for kernel in KERNELS for key in _kernel_defaults(kernel)]
-    known = [*own, *(key for kind in kinds.values() for key in kind.parameters()), *of_kernels]
+    known = [
+        *own,
+        *(key for kind in kinds.values() for key in kind.parameters() | kind.options()),
+        *of_kernels,
+    ]
     if "problem" not in table:
         raise InputError(f"the key 'problem' is missing. Choose from: {', '.join(kinds)}")
     names = [_problem_name(name, plugins) for name in axis("problem", table["problem"])]
     forms = [short_name(name) for name in axis("kernel", table.get("kernel", "linear"))]
-    taken = [key for name in names for key in kinds[name].parameters()]
+    taken = [key for name in names for key in kinds[name].parameters() | kinds[name].options()]
     for key in set(taken) & {*own, *of_kernels}:
         raise InputError(f"the problem's parameter {key!r} has the name of another key of a case. Rename it")
     taken += [key for form in forms for key in _kernel_defaults(form)]
@@ -120,7 +142,10 @@ def formulate(options: CaseOptions, values: Mapping[str, Any], plugins: Mapping[
     """The formulation at one point of a grid. It takes those of `values` that apply to it."""
     problem, kernel = _problem_name(options.problem, plugins), short_name(options.kernel)
     plugin = plugins.get(problem)
-    defaults = [_kind(problem, plugin).parameters(), _kernel_defaults(kernel)]
+    kind = _kind(problem, plugin)
+    # An option is recorded only where it is set, so that it names and keys no other case.
+    chosen = {key: default for key, default in kind.options().items() if key in values}
+    defaults = [kind.parameters() | chosen, _kernel_defaults(kernel)]
     parameters, kernel_parameters = (
         {
             key: _like(default, key, values)

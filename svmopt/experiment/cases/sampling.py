@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from svmopt.experiment.cases.sources import Library
-from svmopt.experiment.cases.split import Labels, Rows, Split, balanced_order, stack
+from svmopt.experiment.cases.split import Labels, Rows, Split, balanced_order, query_order, stack
 from svmopt.experiment.config.keys import Sampling
 from svmopt.experiment.results.records import Task
 from svmopt.io.columns.robust import usual_values
@@ -24,7 +24,8 @@ def make_split(
         source, test_source = source.without_zeros(), test_source and test_source.without_zeros()
     y, classes = _encode(source.y, source.y, task, sampling.positive)
     strata = y if classes and y is not None and y.ndim == 1 else None
-    train, test = _partition(sampling, source.features, strata, fold)
+    queries = source.queries if task == "ranking" else None
+    train, test = _partition(sampling, source.features, strata, queries, fold)
     hidden = train[:0]
     if sampling.labelled is not None:
         train, hidden = _hide(library, sampling, train, strata, line)
@@ -44,11 +45,13 @@ def make_split(
         prepare: Any = KernelColumns.of(columns, sampling.scale).transform
     else:
         prepare = _fit_preparation(stack([rows_of(np.union1d(train, hidden)), *extra]), sampling.scale, task)
-    X_test, y_test = None, None
+    X_test, y_test, queries_test = None, None, None
     if test_source:
         X_test = prepare(test_source.features)
         y_test, _ = _encode(test_source.y, source.y, task, sampling.positive)
+        queries_test = None if queries is None else test_source.queries
     elif len(test):
+        queries_test = None if queries is None else queries[test]
         X_test, y_test = prepare(rows_of(test)), None if y is None else y[test]
     y_train = None if y is None else y[train]
     if sampling.scale_target and task == "regression" and y_train is not None:
@@ -58,7 +61,8 @@ def make_split(
     X_hidden = prepare(stack([rows_of(hidden), *extra])) if transductive else None
     y_hidden = y[hidden] if transductive and y is not None else None
     X = prepare(rows_of(train))
-    return Split(task, classes, X, y_train, X_test, y_test, X_hidden, y_hidden, source.precomputed)
+    of_rows = (None if queries is None else queries[train]), queries_test
+    return Split(task, classes, X, y_train, X_test, y_test, X_hidden, y_hidden, source.precomputed, *of_rows)
 
 
 def _hide(library: Library, sampling: Sampling, train: Rows, strata: Labels, line: int) -> tuple[Rows, Rows]:
@@ -80,7 +84,7 @@ def _encode(y: Labels, known: Labels, task: Task, positive: Any) -> tuple[Labels
         if task != "one-class":
             raise InputError("the data has no target")
         return None, ()
-    if task == "regression" or y.ndim == 2:
+    if task in ("regression", "ranking") or y.ndim == 2:
         if y.dtype.kind not in "biuf":
             raise InputError("the target must be numbers")
         return y.astype(float), ()
@@ -107,24 +111,34 @@ def _class_name(label: object) -> str:
     return str(int(label)) if isinstance(label, float) and label.is_integer() else str(label)
 
 
-def _partition(sampling: Sampling, features: Any, strata: Labels, fold: int) -> tuple[Rows, Rows]:
-    """The training rows and the test rows, in the data's own order. Copies of a row stay together."""
+def _partition(
+    sampling: Sampling, features: Any, strata: Labels, queries: Labels, fold: int
+) -> tuple[Rows, Rows]:
+    """The training and the test rows, in the data's order. A query, or else a row's copies, stay together."""
     total = features.shape[0]
     if sum(key is not None for key in (sampling.test_size, sampling.folds, sampling.test_data)) > 1:
         raise InputError("give only one of test_size, folds and test_data")
     if (sampling.rows or 0) > total:
         raise InputError(f"rows = {sampling.rows}, but the data has {total}")
-    order = balanced_order(total, strata, sampling.seed)[: sampling.rows]
+    seed, by_query = sampling.seed, queries is not None and np.ptp(queries) > 0
+    order = query_order(queries, seed) if queries is not None else balanced_order(total, strata, seed)
+    order = order[: sampling.rows]
     if not sampling.folds and not sampling.test_size:
         return np.sort(order), order[:0]
     from svmopt.io.rows.duplicates import copy_groups
 
-    group = copy_groups(_take(features, order))
+    if queries is not None and by_query:
+        group = np.cumsum(np.diff(queries[order], prepend=queries[order[0]]) != 0)
+    else:
+        group = copy_groups(_take(features, order))
     firsts = np.unique(group, return_index=True)[1]
     count = len(firsts)
+    what = "queries" if by_query else "rows"
+    if by_query and count < 2:
+        raise InputError(f"rows = {sampling.rows} holds one query, so none is left to test on")
     if sampling.folds:
         if sampling.folds > count:
-            raise InputError(f"folds = {sampling.folds}, but there are {count} different rows")
+            raise InputError(f"folds = {sampling.folds}, but there are {count} different {what}")
         by_class = np.arange(count) if strata is None else np.argsort(strata[order[firsts]], kind="stable")
         held = by_class[fold :: sampling.folds]
     else:

@@ -26,6 +26,13 @@ class Source:
     examples: Any = None
 
     @property
+    def queries(self) -> Rows:
+        """Each row's query, numbered from 0. Data with no query ids are one query."""
+        if self.examples is None or self.examples.queries is None:
+            return np.zeros(self.features.shape[0], dtype=np.intp)
+        return np.asarray(self.examples.queries[self.examples.labelled])
+
+    @property
     def precomputed(self) -> bool:
         return self.examples is not None and self.examples.schema.precomputed
 

@@ -35,6 +35,9 @@ class Split:
     y_hidden: Labels = None
     precomputed: bool = False
     """Whether the features are kernel values, with a column for each row of `X` and then of `X_hidden`."""
+    queries: Labels = None
+    queries_test: Labels = None
+    """For ranking, the query of each row of `X` and of `X_test`."""
 
     @property
     def rows(self) -> int:
@@ -48,6 +51,7 @@ class Split:
         """Changes when any number does."""
         digest = hashlib.sha256()
         parts: list[Any] = [self.X, self.y, self.X_test, self.y_test, self.X_hidden, self.y_hidden]
+        parts += [self.queries, self.queries_test] if self.task == "ranking" else []
         for part in parts:
             digest.update(repr(np.shape(part)).encode())
             if part is not None:
@@ -59,7 +63,8 @@ class Split:
         """Up to this many training rows, and as many hidden ones, as the model of all rows takes them."""
         kept = self._sampled(rows)
         hidden = None if self.X_hidden is None else self.X_hidden[:rows]
-        return replace(self, X=self.X[kept], y=None if self.y is None else self.y[kept], X_hidden=hidden)
+        y, queries = (None if each is None else each[kept] for each in (self.y, self.queries))
+        return replace(self, X=self.X[kept], y=y, X_hidden=hidden, queries=queries)
 
     def miniature(self, rows: int) -> "Split":
         """A small problem of the same kind, for a warm-up."""
@@ -71,13 +76,19 @@ class Split:
         return replace(small, X=small.X[:, columns], X_hidden=hidden)
 
     def _sampled(self, rows: int) -> Rows:
+        if self.queries is not None and self.y is not None:
+            return np.sort(_rankable_order(self.queries, self.y)[:rows])
         by_class = self.task == "classification" and self.y is not None and self.y.ndim == 1
         return np.sort(balanced_order(self.X.shape[0], self.y if by_class else None, 0)[:rows])
 
     def extent(self) -> tuple[float, float, float, float] | None:
         """The (left, right, bottom, top) around the rows, if they have a boundary to draw in a plane."""
         is_planar = self.X.shape[1] == 2 and not self.precomputed
-        if not is_planar or self.task == "regression" or (self.y is not None and self.y.ndim > 1):
+        if (
+            not is_planar
+            or self.task in ("regression", "ranking")
+            or (self.y is not None and self.y.ndim > 1)
+        ):
             return None
         points = _dense(self.training_features())
         low, high = points.min(axis=0), points.max(axis=0)
@@ -116,6 +127,20 @@ def balanced_order(rows: int, classes: Labels, seed: int) -> Rows:
         members = classes[order] == label
         position[members] = np.linspace(0, 1, members.sum(), endpoint=False)
     return order[np.argsort(position, kind="stable")]
+
+
+def _rankable_order(queries: NDArray[Any], y: NDArray[Any]) -> Rows:
+    """A random order, query by query, whose first two rows make a pair if any do."""
+    order = query_order(queries, 0)
+    starts = np.flatnonzero((np.diff(queries[order]) == 0) & (np.diff(y[order]) != 0))
+    return np.roll(order, -starts[0]) if len(starts) else order
+
+
+def query_order(queries: NDArray[Any], seed: int) -> Rows:
+    """A random order in which the rows of each query are next to each other."""
+    random = np.random.default_rng(seed)
+    order = random.permutation(len(queries))
+    return order[np.argsort(random.permutation(queries.max() + 1)[queries[order]], kind="stable")]
 
 
 def stack(parts: list[Any]) -> Any:

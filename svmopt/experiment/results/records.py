@@ -8,7 +8,7 @@ from pydantic import BaseModel, ConfigDict
 FORMAT = 1
 RESIDUALS = ("stationarity", "primal_feasibility", "dual_feasibility", "complementarity")
 
-Task = Literal["classification", "regression", "one-class"]
+Task = Literal["classification", "regression", "one-class", "ranking"]
 Kind = Literal["solver", "baseline", "reference"]
 """A reference is a solver on another problem: the inductive SVM beside a transductive one."""
 

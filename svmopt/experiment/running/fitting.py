@@ -106,6 +106,7 @@ def _fit_baseline(job: Job) -> Fit:
     split, estimator = job.split, make_estimator(job.contender, job.seed)
     tags = get_tags(estimator)
     kinds = {"classification": "classifier", "regression": "regressor", "one-class": "outlier_detector"}
+    kinds["ranking"] = "regressor"  # It learns each row's grade on its own, and its values order the rows.
     if tags.estimator_type != kinds[split.task]:
         raise UnsupportedError(f"this case needs a {kinds[split.task].replace('_', ' ')}")
     if sparse.issparse(split.X) and not tags.input_tags.sparse:

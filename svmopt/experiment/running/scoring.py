@@ -6,10 +6,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from svmopt.experiment.cases.split import Labels, Split, surface_axes
+from svmopt.problems.ranking import ndcg
 
 PROBE_ROWS = 200
 TRAIN_SCORE_ROWS = 2000
-_METRICS = {"classification": "accuracy", "regression": "R²", "one-class": "AUC"}
+_METRICS = {"classification": "accuracy", "regression": "R²", "one-class": "AUC", "ranking": "NDCG@10"}
 
 
 def assess(model: Any, split: Split) -> dict[str, Any]:
@@ -17,8 +18,8 @@ def assess(model: Any, split: Split) -> dict[str, Any]:
     sample = split.sample(TRAIN_SCORE_ROWS)
     fields: dict[str, Any] = {
         "metric": "" if split.y is None else _METRICS[split.task],
-        "train_score": _score(model, split, sample.X, sample.y),
-        "test_score": _score(model, split, split.X_test, split.y_test),
+        "train_score": _score(model, split, sample.X, sample.y, sample.queries),
+        "test_score": _score(model, split, split.X_test, split.y_test, split.queries_test),
     }
     if split.y_hidden is not None and len(split.y_hidden):
         known = split.X_hidden[: len(split.y_hidden)]
@@ -42,11 +43,13 @@ def _values(model: Any, X: Any) -> NDArray[np.float64]:
     return np.asarray(getattr(model, "decision_function", model.predict)(X), dtype=float)
 
 
-def _score(model: Any, split: Split, X: Any, y: Labels) -> float | None:
+def _score(model: Any, split: Split, X: Any, y: Labels, queries: Labels) -> float | None:
     if y is None:
         return None
     if split.task == "classification":
         return float(np.mean(model.predict(X) == y))
+    if split.task == "ranking":
+        return ndcg(y, model.predict(X), queries)
     if split.task == "regression":
         spread = np.sum((y - y.mean()) ** 2)
         return float(1 - np.sum((y - model.predict(X)) ** 2) / spread) if spread else None
