@@ -30,12 +30,13 @@ def train(
     ] = None,
     task: Annotated[
         str | None,
-        typer.Option(help="classification, regression or one-class. By default the target decides."),
+        typer.Option(help="classification, regression, one-class or ranking. By default the data decides."),
     ] = None,
     problem: Annotated[
         str | None,
         typer.Option(
-            help="A formulation of svmopt.problems, such as NuSVC, Transductive or SVDD, or of --plugin."
+            help="A formulation of svmopt.problems, such as NuSVC, HuberSVR or SVDD, or of --plugin; "
+            "or LinearSVC or LinearSVR."
         ),
     ] = None,
     plugin: shared.PluginFile = None,
@@ -55,6 +56,12 @@ def train(
     degree: Annotated[int | None, typer.Option(help="Of the polynomial kernel.")] = None,
     coef0: Annotated[float | None, typer.Option(help="Of the polynomial and sigmoid kernels.")] = None,
     class_weight: shared.ClassWeight = None,
+    constraints: Annotated[
+        Path | None,
+        typer.Option(
+            help="A table of linear constraints on the weights: some features' columns, and at_least."
+        ),
+    ] = None,
     probabilities: Annotated[
         bool | None,
         typer.Option(help="Fit class probabilities. By default, up to 10,000 rows.", show_default=False),
@@ -68,7 +75,7 @@ def train(
         typer.Option(
             "--set",
             metavar="NAME=VALUE",
-            help="Any other parameter of the estimator, such as multiclass=ovr.",
+            help="Any other parameter of the estimator, such as loss=huber, l1=0.5 or bias=false.",
         ),
     ] = None,
     solver_option: Annotated[
@@ -101,6 +108,7 @@ def train(
         "degree": degree,
         "coef0": coef0,
         "class_weight": shared.class_weights(class_weight),
+        "constraints": constraints,
         "probability": probabilities,
         "solver": solver,
         "tol": tol,
@@ -143,13 +151,19 @@ def train(
 
 
 def _print_result(trained: Any) -> None:
+    from math import prod
     from textwrap import indent
 
     estimator = trained.estimator
-    values = {name: getattr(estimator, name, None) for name in ("C", "nu", "epsilon")}
+    names = (
+        estimator.formulation.parameters() if hasattr(estimator, "formulation") else ("C", "nu", "epsilon")
+    )
+    values = {name: getattr(estimator, name, None) for name in ("loss", "penalty", *names)}
     values |= getattr(estimator, "settings", {}) | vars(estimator.kernel_)
     kernel = estimator.kernel_ if values.pop("kernels", None) else estimator.kernel
     values.pop("constant", None)
+    if values.get("constraints") is not None:
+        values["constraints"] = values["constraints"][0].shape[0]
     shown = ", ".join(
         f"{name} = {value:{'.6g' if isinstance(value, float) else ''}}"
         for name, value in values.items()
@@ -157,9 +171,10 @@ def _print_result(trained: Any) -> None:
     )
     kind = getattr(estimator, "problem_name", type(estimator).__name__)
     typer.echo(f"\nModel: {kind}, {kernel} kernel, {shown}")
-    typer.echo(
-        f"Status: {estimator.status_}, by {estimator.solver_}; {len(estimator.support_):,} support vectors"
-    )
+    sizes = [f"{len(estimator.support_):,} support vectors"] if hasattr(estimator, "support_") else []
+    if (w := estimator.model_.w) is not None and (values.get("l1") or not sizes):
+        sizes.append(f"{(w != 0).sum():,} of {prod(w.shape):,} weights are not 0")
+    typer.echo(f"Status: {estimator.status_}, by {estimator.solver_}; {'; '.join(sizes)}")
     parts = len(estimator.certificates_)
     typer.echo(
         "Certificate:"

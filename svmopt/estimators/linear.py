@@ -73,7 +73,7 @@ class LinearEstimator(KernelEstimator, LinearParameters):
         tol, passes = options.pop("tol"), options.pop("max_iter")
         passes = None if passes is None or passes >= _AMPLE_PASSES else passes
         solution = solve(problem, tol=_AIM * tol, max_iter=passes, **options)
-        if solution.solver == "smo":  # Its steps move two variables, where other methods' move all.
+        if "smo" in solution.solver:  # Its steps move two variables, where other methods' move all.
             steps = max(problem.form.size // 2, 1)
             if passes and solution.status == Status.ITERATION_LIMIT:
                 solution = solve(problem, tol=_AIM * tol, max_iter=passes * steps, **options)
@@ -143,7 +143,7 @@ class LinearSVC(LinearEstimator, KernelClassifier):
     multi_class: str = "ovr"
     class_weight: Any = None
 
-    multiclass = "ovr"
+    task, transductive, multiclass = "classification", False, "ovr"
     probA_ = probB_ = property()
 
     @property
@@ -202,6 +202,8 @@ class LinearSVR(LinearEstimator, KernelRegressor):
     epsilon: float = 0.0
     loss: str = "epsilon_insensitive"
 
+    task, transductive = "regression", False
+
     @property
     def formulation(self) -> Any:
         losses = {
@@ -218,3 +220,6 @@ class LinearSVR(LinearEstimator, KernelRegressor):
         if kind is problems.SquaredEpsilonSVR:
             return problems.LeastSquaresSVR(part.sample, part.y, self.C, **options)
         return problems.QuantileSVR(part.sample, part.y, 2 * check_positive("C", self.C), 0.5, **options)
+
+
+LINEAR_ESTIMATORS: dict[str, Any] = {"LinearSVC": LinearSVC, "LinearSVR": LinearSVR}

@@ -14,6 +14,7 @@ from svmopt.problems.parts import Part, SumOfProblems
 from svmopt.problems.ranking import ndcg
 from svmopt.problems.validation import check_groups, check_vector
 from svmopt_solvers.runtime.arrays import FloatArray, IntArray, Matrix
+from svmopt_solvers.runtime.errors import InputError
 
 
 class KernelRanker(KernelEstimator):
@@ -36,6 +37,8 @@ class KernelRanker(KernelEstimator):
 
     def _whole(self, X: Matrix, y: Any, weights: FloatArray) -> SumOfProblems:
         grades, groups = y
+        if len(weights) == 1:
+            raise InputError("X has only one sample, and an order needs two")
         columns = check_vector(checked_targets(grades), len(weights), "y"), check_groups(groups, len(weights))
         return super()._whole(X, np.column_stack(columns), weights)
 

@@ -22,7 +22,14 @@ from svmopt.io.table import ReadOptions, Table, listed
 from svmopt_solvers.runtime.arrays import IntArray
 from svmopt_solvers.runtime.errors import InputError, unknown_name
 
-CLASSIFICATION, REGRESSION, ONE_CLASS = TASKS = ("classification", "regression", "one-class")
+CLASSIFICATION, REGRESSION, ONE_CLASS, RANKING = TASKS = (
+    "classification",
+    "regression",
+    "one-class",
+    "ranking",
+)
+NUMERIC_TASKS = (REGRESSION, RANKING)
+"""Their targets are numbers, where others' are labels."""
 _TIME_UNITS = {SECONDS: "seconds", SIXTIETHS: "a count of its smaller unit, so that 1:30 is 90"}
 
 
@@ -49,7 +56,7 @@ class Examples:
     features: Any
     """A DataFrame of floats and categoricals, an array, or a CSR matrix."""
     y: Any
-    """Floats for regression, the user's labels for classes, or None. Valid only where ``labelled``."""
+    """Floats for a numeric task, the user's labels for classes, or None. Valid only where ``labelled``."""
     labelled: NDArray[np.bool_]
     schema: Schema
     table: Table
@@ -72,6 +79,12 @@ class Examples:
     @property
     def notes(self) -> list[str]:
         return self.table.notes
+
+    @property
+    def fit_arguments(self) -> dict[str, Any]:
+        """What an estimator's ``fit`` takes beside X and y."""
+        given = {"sample_weight": self.weights, "groups": self.queries if self.task == RANKING else None}
+        return {name: value for name, value in given.items() if value is not None}
 
     def __len__(self) -> int:
         return len(self.labelled)
@@ -102,12 +115,13 @@ def read_examples(
     categorical: Sequence[str] = (),
     options: ReadOptions | None = None,
     precomputed: bool = False,
+    may_rank: bool = False,
 ) -> Examples:
     """Read training data from a path or a DataFrame.
 
     ``keep`` names columns to use although they look like identifiers or dates, and ``categorical``
     those whose numbers are codes. ``precomputed`` takes the features as a square kernel matrix; one of
-    LIBSVM's kernel files is known without it.
+    LIBSVM's kernel files is known without it. ``may_rank`` makes ranking the default for a file with queries.
     """
     if task not in (None, *TASKS):
         raise unknown_name("task", task, TASKS)
@@ -115,11 +129,15 @@ def read_examples(
     missing = tuple(options.missing)
     table = read_table(data, options, [] if target is None else [str(target)])
     table.categorical |= set(table.each_column(categorical))
+    if may_rank and task is None and _has_an_order(table, target):
+        task = RANKING
     target_column, task = _choose_target(table, target, task, missing)
+    if task == RANKING:
+        _take_queries(table, target_column)
     if table.is_libsvm and task != ONE_CLASS and (is_bare := np.isnan(table.columns["label"])).any():
         raise InputError(f"{table.place(is_bare.argmax())}: the label is missing, and training needs one")
     schema = Schema(task, target_column, all_names=tuple(table.columns), named=table.named, missing=missing)
-    if table.queries is not None:
+    if table.queries is not None and task != RANKING:
         table.notes.append(
             f"The rows carry query ids (qid), {table.queries.max() + 1:,} in all. The model does not "
             f"use them, and does not rank: it learns each row on its own, as {task}."
@@ -140,6 +158,22 @@ def read_examples(
         raise InputError(f"{table.source} has no features")
     schema = replace(schema, width=width, first_index=first_index, matrix_names=table.matrix_names)
     return _examples(table, _with_spellings(schema, table, options))
+
+
+def _has_an_order(table: Table, target: str | int | None) -> bool:
+    """Whether the rows come in queries, of which some have two different grades."""
+    name = table.default_target if target is None else table.column(str(target))
+    column = table.find("qid") if table.matrix is not None else None
+    if column in (None, name) or name is None or table.columns[name].dtype.kind == "O":
+        return False
+    return bool(pd.Series(table.columns[name]).groupby(table.columns[column]).nunique().max() > 1)
+
+
+def _take_queries(table: Table, target: Column | None) -> None:
+    """Move any column ``qid`` out of the features, and number the queries by it."""
+    if (name := table.find("qid")) and not (target and name == target.name):
+        table.queries = pd.factorize(table.cells(name), use_na_sentinel=False)[0]
+        del table.columns[name]
 
 
 def _kernel_examples(table: Table, schema: Schema) -> Examples:
@@ -173,6 +207,8 @@ def read_table_like(data: Any, schema: Schema, options: ReadOptions) -> Table:
 
 def examples_like(table: Table, schema: Schema, options: ReadOptions) -> Examples:
     schema = replace(schema, missing=(*schema.missing, *options.missing))
+    if schema.task == RANKING:
+        _take_queries(table, schema.target)
     if schema.columns:
         _match_columns(table, schema)
     else:
@@ -195,8 +231,8 @@ def _choose_target(
         raise InputError(
             f"{table.source}: name the target, the column to predict: {listed(list(table.columns), most=40)}"
         )
-    column = Column(name) if task == REGRESSION else kinds.classify(table, name, missing)
-    if task == REGRESSION and table.columns[name].dtype.kind == "O":
+    column = Column(name) if task in NUMERIC_TASKS else kinds.classify(table, name, missing)
+    if task in NUMERIC_TASKS and table.columns[name].dtype.kind == "O":
         column = replace(kinds.classify(table, name, missing), is_text=False)
     if column.is_text:
         return column, task or CLASSIFICATION
@@ -204,7 +240,7 @@ def _choose_target(
     task = task or _task_of_numbers(values)
     cells = table.columns[name]
     # Class codes such as 007 keep their spelling.
-    if task != REGRESSION and cells.dtype.kind == "O":
+    if task not in NUMERIC_TASKS and cells.dtype.kind == "O":
         is_spelled = column.unit or any(re.match(r"\s*(0\d|\d{16})", str(cell)) for cell in pd.unique(cells))
         column = Column(name, is_text=bool(is_spelled))
     if column.unit in _TIME_UNITS:
@@ -334,7 +370,7 @@ def _examples(table: Table, schema: Schema) -> Examples:
     if schema.target and schema.target.name in table.columns:
         y = values(schema.target)
         labelled = ~pd.isna(y)
-        if schema.task != REGRESSION:
+        if schema.task not in NUMERIC_TASKS:
             y = _labels(y, labelled)
     origin = replace(table, columns={}, matrix=None, queries=None, weights=None)
     return Examples(features, y, labelled, schema, origin, serial, table.queries, table.weights)

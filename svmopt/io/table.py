@@ -62,7 +62,7 @@ class Table:
     matrix_names: tuple[str, ...] = ()
     """The names of the matrix's features, where a sparse file has them."""
     queries: NDArray[np.intp] | None = None
-    """Each row's query, numbered from 0, in LIBSVM text with ``qid``."""
+    """Each row's query, numbered from 0, in LIBSVM text with ``qid`` or in data to rank."""
     weights: NDArray[np.float64] | None = None
     line_word: str = "line"
     notes: list[str] = field(default_factory=list)

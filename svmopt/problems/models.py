@@ -61,7 +61,9 @@ class DecisionFunction:
         return np.asarray(finite_values(self._products, X) + self.b)
 
     def _products(self, X: Matrix) -> FloatArray:
-        return self.expansion(X) if self.w is None else dense(X @ self.w)
+        if self.w is None:
+            return self.expansion(X)
+        return dense(X @ self.w).reshape(X.shape[0], *self.coefficients.shape[1:])  # A sparse w has columns.
 
     def _checked(self, X: Any) -> Matrix:
         X = check_matrix(X)
@@ -95,7 +97,7 @@ class DecisionFunction:
     def functions(self) -> Iterator["DecisionFunction"]:
         """Yield the function of each problem that this model solves, with its own support vectors alone."""
         if self.coefficients.ndim == 1:
-            yield self
+            yield replace(self, w=dense(self.w)[:, 0]) if sparse.issparse(self.w) else self
             return
         columns, vectors = sparse.csc_array(self.coefficients), self.support_vectors
         weights = self.w.tocsc() if sparse.issparse(self.w) else self.w

@@ -20,7 +20,7 @@ from svmopt.problems.catalog import LIBSVM_ESTIMATORS, libsvm_parameters
 from svmopt.problems.models import DecisionFunction
 from svmopt.problems.solution import Solution
 from svmopt.problems.validation import check_matrix
-from svmopt_solvers.gram.kernels import Kernel
+from svmopt_solvers.gram.kernels import Kernel, Linear
 from svmopt_solvers.runtime.arrays import IntArray, Matrix, dense, largest
 from svmopt_solvers.runtime.errors import InputError
 
@@ -42,24 +42,27 @@ class Claim:
     """Where the model says that its support vectors stood in the training data."""
     classes: Any
     tol: float = FOREIGN_TOL
+    remark: str = ""
+    """What the verdict should add about the problem."""
 
 
 def claim_of(fitted: Any, X: Any, given: dict[str, Any]) -> Claim:
     """`given` holds the problem's parameters. A LIBSVM model needs them; they override any other's."""
     if isinstance(fitted, LibsvmModel):
         claim = _of_libsvm(fitted, X, given)
-    elif isinstance(fitted, (KernelEstimator, *_SCIKIT_LEARN)):
-        if not hasattr(fitted, "support_"):
+    elif isinstance(fitted, (KernelEstimator, svm.LinearSVC, svm.LinearSVR, *_SCIKIT_LEARN)):
+        if not hasattr(fitted, "intercept_"):
             raise InputError(f"this {type(fitted).__name__} is not fitted yet")
         X = _with_its_features(X, fitted)
-        claim = _of_ours(fitted, X) if isinstance(fitted, KernelEstimator) else _of_sklearn(fitted, X)
+        theirs = _of_liblinear if isinstance(fitted, svm.LinearSVC | svm.LinearSVR) else _of_sklearn
+        claim = _of_ours(fitted, X) if isinstance(fitted, KernelEstimator) else theirs(fitted, X)
     else:
         raise InputError(
-            f"verify takes a kernel SVM of svmopt, scikit-learn or LIBSVM, not a {type(fitted).__name__}"
+            f"verify takes an SVM of svmopt, scikit-learn or LIBSVM, not a {type(fitted).__name__}"
         )
     if spare := [name for name in given if name not in claim.estimator.get_params()]:
         raise InputError(f"this model's problem, that of {type(claim.estimator).__name__}, has no {spare[0]}")
-    claim.estimator.set_params(kernel=claim.model.kernel, **given)
+    claim.estimator.set_params(**given).kernel = claim.model.kernel
     return claim
 
 
@@ -69,7 +72,7 @@ def estimator_holding(solved: Solution | DecisionFunction, problem: Any) -> Kern
     problem = problem or (type(solved.problem) if isinstance(solved, Solution) else None)
     if problem is None:
         raise InputError("a bare model does not know its problem: pass the solution, or problem=")
-    estimator = as_estimator(problem, **settings)
+    estimator = as_estimator(problem, **{name: v for name, v in settings.items() if name != "groups"})
     estimator.model_ = model = solved.model if isinstance(solved, Solution) else solved
     estimator.kernel_, estimator.n_features_in_ = model.kernel, model.n_features
     return estimator
@@ -83,9 +86,26 @@ def _with_its_features(X: Any, fitted: Any) -> Matrix:
 
 
 def _of_ours(fitted: Any, X: Matrix) -> Claim:
-    return Claim(
-        copy(fitted), fitted.model_, X, fitted.support_, getattr(fitted, "classes_", None), fitted.tol
-    )
+    model = fitted.model_
+    return Claim(copy(fitted), model, X, model.support, getattr(fitted, "classes_", None), fitted.tol)
+
+
+def _of_liblinear(fitted: Any, X: Matrix) -> Claim:
+    """LIBLINEAR penalises the bias as one more feature's weight, so its problem is ours with no bias."""
+    if getattr(fitted, "multi_class", "ovr") != "ovr":
+        raise InputError("verify takes scikit-learn's LinearSVC only with multi_class='ovr'")
+    kind = svmopt.LinearSVC if isinstance(fitted, svm.LinearSVC) else svmopt.LinearSVR
+    shared = {"C", "penalty", "loss", "epsilon", "class_weight"} & fitted.get_params().keys()
+    estimator = kind(fit_intercept=False, **{name: getattr(fitted, name) for name in shared})
+    W, remark = np.atleast_2d(dense(fitted.coef_)), ""
+    if fitted.fit_intercept:
+        constant = np.full((X.shape[0], 1), float(fitted.intercept_scaling))
+        X = check_matrix((sparse.hstack if sparse.issparse(X) else np.hstack)([X, constant]))
+        W = np.column_stack([W, fitted.intercept_ / fitted.intercept_scaling])
+        remark = ", on scikit-learn's problem, which penalises the bias"
+    none = np.empty(0, np.intp)
+    model = from_layout(Linear(), none, X[none], np.empty((len(W), 0)), np.zeros(len(W)), X.shape[1], coef=W)
+    return Claim(estimator, model, X, none, getattr(fitted, "classes_", None), remark=remark)
 
 
 def _estimator_of(svm_type: str) -> tuple[Any, list[str]]:

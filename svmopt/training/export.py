@@ -16,7 +16,7 @@ from svmopt.io.storage.writing import write_atomically
 from svmopt.io.table import listed
 from svmopt.kernels import RBF
 from svmopt.problems.catalog import BY_ESTIMATOR, DEFAULTS
-from svmopt.problems.models import Classifier, DecisionFunction, Sphere
+from svmopt.problems.models import Classifier, DecisionFunction, Ranker, Sphere
 from svmopt.training.model import Model
 from svmopt_solvers.runtime.arrays import IntArray, dense
 from svmopt_solvers.runtime.errors import InputError
@@ -63,11 +63,13 @@ def _class_numbers(labels: list[Any]) -> dict[Any, int]:
 
 
 def _as_libsvm(estimator: Any) -> LibsvmModel:
-    if not isinstance(estimator, KernelEstimator) or not hasattr(estimator, "dual_coef_"):
+    if not isinstance(estimator, KernelEstimator) or not hasattr(estimator, "model_"):
         raise InputError(
             f"only a fitted svmopt estimator can be exported, not this {type(estimator).__name__}"
         )
     model, name = estimator.model_, type(estimator).__name__
+    if isinstance(model, Ranker):
+        raise InputError("LIBSVM has no ranking model, so a ranker cannot be exported")
     declared = (
         BY_ESTIMATOR[kind.__name__] for kind in type(estimator).__mro__ if kind.__name__ in BY_ESTIMATOR
     )

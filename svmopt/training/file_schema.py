@@ -8,9 +8,10 @@ from scipy import sparse
 
 import svmopt
 from svmopt.estimators.declared import BY_TASK, DeclaredEstimator
+from svmopt.estimators.linear import LINEAR_ESTIMATORS
 from svmopt.estimators.shared.base import KernelEstimator
 from svmopt.problems.catalog import BY_ESTIMATOR
-from svmopt.problems.models import Boundary, Classifier, DecisionFunction, Regressor, Sphere
+from svmopt.problems.models import Boundary, Classifier, DecisionFunction, Ranker, Regressor, Sphere
 from svmopt.training.model import Model
 from svmopt_solvers.gram.expansion import Expansion
 from svmopt_solvers.gram.kernels import Precomputed
@@ -24,6 +25,7 @@ _RULES: dict[str, tuple[Any, tuple[str, ...]]] = {
     "function": (DecisionFunction, ()),
     "classifier": (Classifier, ("classes", "scheme", "class_sizes", "sigmoids", "code")),
     "regressor": (Regressor, ("epsilon",)),
+    "ranker": (Ranker, ()),
     "boundary": (Boundary, ()),
     "sphere": (Sphere, ("squared_radius", "constant_diagonal")),
 }
@@ -92,7 +94,7 @@ def built_from(document: Document) -> Model | KernelEstimator:
 
 def _estimator_type(name: str) -> Any:
     declared = {kind.__name__: kind for kind in BY_TASK.values()}
-    return getattr(svmopt, name) if name in BY_ESTIMATOR else declared.get(name)
+    return getattr(svmopt, name) if name in (*BY_ESTIMATOR, *LINEAR_ESTIMATORS) else declared.get(name)
 
 
 def _model(section: dict[str, Any]) -> DecisionFunction:

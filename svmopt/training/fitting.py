@@ -15,16 +15,26 @@ from svmopt.estimators.classifiers import SVC
 from svmopt.estimators.shared.kernel_choice import refuses_negative_features
 from svmopt.estimators.transductive import TransductiveSVC
 from svmopt.io.columns.robust import usual_values
-from svmopt.io.examples import CLASSIFICATION, ONE_CLASS, REGRESSION, Examples, read_examples
+from svmopt.io.constraints import read_constraints
+from svmopt.io.examples import (
+    CLASSIFICATION,
+    NUMERIC_TASKS,
+    ONE_CLASS,
+    RANKING,
+    REGRESSION,
+    Examples,
+    read_examples,
+)
 from svmopt.io.libsvm.kernel_file import is_precomputed
 from svmopt.io.rows.extremes import extreme_values
 from svmopt.io.rows.unlabelled import has_svmlight_labels, zero_as_unlabelled
 from svmopt.io.table import ReadOptions, listed
 from svmopt.problems.base import Problem
 from svmopt.problems.catalog import DEFAULTS
+from svmopt.problems.ranking import RankSVM
 from svmopt.training import tuning
 from svmopt.training.model import Model
-from svmopt.training.recipe import build_estimator, problem_named
+from svmopt.training.recipe import build_estimator, for_prepared_rows, problem_named
 from svmopt.training.scores import cross_validate
 from svmopt_solvers.runtime.errors import InputError
 
@@ -53,12 +63,14 @@ def train(
     """Fit a model to a file or a DataFrame, as `svmopt train` does.
 
     Args:
-        task: "classification", "regression" or "one-class". By default the target decides.
+        task: "classification", "regression", "one-class" or "ranking". By default the target decides, but a
+            file with query ids is ranked.
         problem: A formulation, such as "NuSVC" or "Transductive", or the class of your own.
         tune: Search for those of C, gamma, epsilon and nu that are not given.
         folds: For the cross-validated score and the search. 0 skips the score.
         say: Called with each line of the model's `notes`, as soon as it is known.
-        parameters: The estimator's own, such as C, kernel or solver.
+        parameters: The estimator's own, such as C, kernel or solver, and the options bias, l1 and
+            constraints. Those are in the file's units: see `read_constraints`.
     """
     notes: list[str] = []
 
@@ -76,9 +88,17 @@ def train(
     task = kind.task if kind else task
     precomputed = is_precomputed(parameters.get("kernel"))
     examples = read_examples(
-        data, target, drop, task, keep=keep, categorical=categorical, options=options, precomputed=precomputed
+        data,
+        target,
+        drop,
+        task,
+        keep=keep,
+        categorical=categorical,
+        options=options,
+        precomputed=precomputed,
+        may_rank=True,
     )
-    kind = kind or DEFAULTS[examples.task]
+    kind = kind or (RankSVM if examples.task == RANKING else DEFAULTS[examples.task])
     note(f"Read {len(examples):,} rows from {examples.table.source}.", *examples.notes)
     if kind.transductive and has_svmlight_labels(examples):
         examples = zero_as_unlabelled(examples)
@@ -88,6 +108,9 @@ def train(
         _check_target(examples.take(examples.labelled))
     note(_about_task(examples, was_chosen=task is None))
     examples = rows_to_fit(examples, kind.transductive)
+    if parameters.get("constraints") is not None:
+        parameters["constraints"] = read_constraints(parameters["constraints"], examples.schema)
+        scale = "standard" if scale == "auto" else scale  # A weight has no units once its feature is bent.
     estimator = build_estimator(kind, examples, parameters)
     if "random_state" in estimator.get_params() and "random_state" not in parameters:
         estimator.set_params(random_state=seed)
@@ -152,7 +175,7 @@ def targets_to_fit(examples: Examples) -> Any:
 
 def _fit(estimator: Any, preparation: Any, examples: Examples) -> Model:
     X, y = preparation.transform(examples.features), targets_to_fit(examples)
-    fitted = clone(estimator).fit(X, y, sample_weight=examples.weights)
+    fitted = for_prepared_rows(estimator, preparation, X).fit(X, y, **examples.fit_arguments)
     return Model(examples.schema, preparation, fitted)
 
 
@@ -182,7 +205,7 @@ def _check_target(labelled: Examples) -> None:
     name, source = labelled.target, labelled.table.source
     if not len(labelled):
         raise InputError(f"{source}: the target {name!r} is empty in every row")
-    if labelled.task == REGRESSION:
+    if labelled.task in NUMERIC_TASKS:
         return
     n_classes = len(pd.unique(labelled.y))
     if n_classes == 1:
@@ -212,6 +235,14 @@ def _about_task(examples: Examples, was_chosen: bool) -> str:
         unused = f" {examples.target!r} is not used." if examples.target else ""
         return f"Task: one-class; a prediction is 1 for a usual row and -1 for an outlier.{unused}"
     y = examples.y[examples.labelled]
+    if examples.task == RANKING:
+        count = 0 if examples.queries is None else len(np.unique(examples.queries))
+        where = f"each of {count:,} queries (qid)" if count > 1 else "one list of all rows"
+        override = " (--task classification or regression overrides this.)" * was_chosen
+        return (
+            f"Task: ranking; {examples.target!r} holds grades from {y.min():g} to {y.max():g}. In {where}, "
+            f"a higher grade should get a higher score.{override}"
+        )
     if examples.task == REGRESSION:
         found, other = f"numbers from {y.min():g} to {y.max():g}", CLASSIFICATION
     else:

@@ -8,8 +8,17 @@ from scipy import sparse
 from sklearn.base import is_classifier, is_regressor
 from sklearn.utils import get_tags
 
+from svmopt.estimators.rankers import KernelRanker
 from svmopt.io.columns.kinds import Column, number_text
-from svmopt.io.examples import CLASSIFICATION, ONE_CLASS, REGRESSION, Examples, Schema, read_examples_like
+from svmopt.io.examples import (
+    CLASSIFICATION,
+    ONE_CLASS,
+    RANKING,
+    REGRESSION,
+    Examples,
+    Schema,
+    read_examples_like,
+)
 from svmopt.io.libsvm.kernel_file import KernelColumns
 from svmopt.io.libsvm.model import CLASSIFIERS, LibsvmModel
 from svmopt.io.preparation import Preparation, select_columns
@@ -93,12 +102,12 @@ class Model:
         return np.asarray(self.estimator.predict_proba(self.prepare(data)))
 
     def score(self, data: Any) -> float:
-        """The accuracy, or R², on the rows that have a target."""
+        """The accuracy, R² or NDCG@10, on the rows that have a target."""
         examples = self.read(data)
         if not examples.labelled.any():
             raise InputError(f"{examples.table.source} has no target values to score against")
         examples = examples.take(examples.labelled)
-        return score(self.schema.task, examples.y, self.predict(examples)).value
+        return score(self.schema.task, examples.y, self.predict(examples), examples.queries).value
 
     def __repr__(self) -> str:
         target = f" of {self.schema.target.name!r}" if self.schema.target else ""
@@ -116,6 +125,7 @@ def _plain_schema(fitted: Any) -> Schema:
         precomputed = fitted.serial is not None
         return Schema(task, Column("label"), (), fitted.width, fitted.first_index, precomputed=precomputed)
     task = CLASSIFICATION if is_classifier(fitted) else REGRESSION if is_regressor(fitted) else ONE_CLASS
+    task = RANKING if isinstance(fitted, KernelRanker) else task
     is_text = task == CLASSIFICATION and fitted.classes_.dtype.kind not in "iuf"
     target = Column("label", is_text, literal=tuple(map(str, fitted.classes_)) if is_text else ())
     if get_tags(fitted).input_tags.pairwise:

@@ -57,7 +57,7 @@ def _scores(examples: Examples, predicted: Any) -> list[str]:
         lines.append(f"The {score(ONE_CLASS, None, predicted)}.")
         known = known & (examples.y is not None and np.isin(examples.y[known].astype(str), ["1", "-1"]).all())
     if known.any():
-        lines.append(
-            f"Score on {examples.target!r}: {score(examples.task, examples.y[known], predicted[known])}"
-        )
+        queries = None if examples.queries is None else examples.queries[known]
+        found = score(examples.task, examples.y[known], predicted[known], queries)
+        lines.append(f"Score on {examples.target!r}: {found}")
     return lines

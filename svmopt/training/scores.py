@@ -9,9 +9,10 @@ import numpy as np
 import pandas as pd
 from sklearn.model_selection import StratifiedKFold
 
-from svmopt.io.examples import CLASSIFICATION, REGRESSION, Examples
+from svmopt.io.examples import CLASSIFICATION, ONE_CLASS, RANKING, REGRESSION, Examples
 from svmopt.io.rows.duplicates import copy_groups
 from svmopt.io.table import listed
+from svmopt.problems.ranking import ndcg
 from svmopt_solvers.runtime.arrays import IntArray
 from svmopt_solvers.runtime.errors import InputError
 
@@ -27,14 +28,19 @@ class Score:
     detail: str
 
     def __str__(self) -> str:
-        shown = f"{self.value:.4f}" if self.name == "R²" else f"{self.value:.2%}"
+        shown = f"{self.value:.4f}" if self.name in ("R²", "NDCG@10") else f"{self.value:.2%}"
         return f"{self.name} {shown} ({self.detail})"
 
 
-def score(task: str, truth: Any, predicted: Any) -> Score:
+def score(task: str, truth: Any, predicted: Any, queries: IntArray | None = None) -> Score:
     rows = f"{len(predicted):,} rows"
     if truth is None:
         return Score("share of outliers", float(np.mean(predicted < 0)), rows)
+    if task == RANKING:
+        count = 1 if queries is None else len(np.unique(queries))
+        by_chance = ndcg(truth, np.zeros(len(truth)), queries)
+        detail = f"{rows} in {count:,} quer{'y' if count == 1 else 'ies'}; a random order has {by_chance:.4f}"
+        return Score("NDCG@10", ndcg(truth, predicted, queries), detail)
     if task == REGRESSION:
         error = float(np.mean((truth - predicted) ** 2))
         r_squared = 1 - error / float(np.var(truth)) if np.ptp(truth) else float("nan")
@@ -62,7 +68,8 @@ def fold_groups(examples: Examples) -> IntArray:
 
 
 def _has_queries(examples: Examples) -> bool:
-    return examples.queries is not None and len(np.unique(examples.queries)) >= _LEAST_QUERIES
+    least = 2 if examples.task == RANKING else _LEAST_QUERIES
+    return examples.queries is not None and len(np.unique(examples.queries)) >= least
 
 
 def deal_folds(groups: IntArray, classes: IntArray, folds: int, seed: int) -> IntArray:
@@ -89,7 +96,7 @@ def cross_validate(
 
     No more folds are held out once `enough` different rows are scored.
     """
-    has_truth = examples.task in (CLASSIFICATION, REGRESSION)
+    has_truth = examples.task != ONE_CLASS
     scored = np.flatnonzero(examples.labelled) if has_truth else np.arange(len(examples))
     candidates = examples.take(scored)
     groups = fold_groups(candidates)
@@ -108,6 +115,9 @@ def cross_validate(
     predicted = [
         fit(examples.take(np.delete(everything, rows))).predict(examples.take(rows)) for rows in held_out
     ]
-    truth = examples.y[np.concatenate(held_out)] if has_truth else None
-    result = score(examples.task, truth, np.concatenate(predicted))
+    held = examples.take(np.concatenate(held_out))
+    # Two models' scores cannot be ranked together, so a single query counts as one for each fold.
+    by_fold = np.repeat(np.arange(len(held_out)), list(map(len, held_out)))
+    queries = held.queries if _has_queries(candidates) else by_fold
+    result = score(examples.task, held.y if has_truth else None, np.concatenate(predicted), queries)
     return replace(result, detail=f"{how}; {result.detail}")

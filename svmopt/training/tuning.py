@@ -6,12 +6,15 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.base import clone
+from sklearn.metrics import make_scorer, mean_pinball_loss
 from sklearn.model_selection import ParameterGrid
 
+from svmopt.estimators.rankers import KernelRanker
 from svmopt.estimators.search.grid import PathSearchCV
 from svmopt.estimators.shared.kernel_choice import kinds_with_open_gamma, scaled_gamma
-from svmopt.io.examples import CLASSIFICATION, Examples
+from svmopt.io.examples import CLASSIFICATION, RANKING, Examples
+from svmopt.problems.regression import QuantileSVR
+from svmopt.training.recipe import for_prepared_rows
 from svmopt.training.scores import deal_folds, fold_groups, strata
 from svmopt_solvers.runtime.arrays import IntArray
 from svmopt_solvers.runtime.errors import InputError
@@ -24,6 +27,7 @@ _CLEARLY_WORSE = 1.1  # times the least mean error
 _FIRST: dict[str, list[float]] = {"C": [1, 10, 100], "gamma": [1 / 4, 1, 4], "epsilon": [0.1, 1]}
 _STEP = {"C": 10.0, "gamma": 4.0}
 _RANGE = {"C": (0.01, 1000), "gamma": (1 / 256, 64)}
+_PAIR_COST = 0.01  # A row is in many pairs, so a ranker starts from a lower C.
 _NU = [0.02, 0.05, 0.1, 0.2, 0.35, 0.5, 0.7]
 
 
@@ -35,14 +39,18 @@ class Search:
     ):
         groups, self.sampled = fold_groups(examples), len(examples) > MOST_ROWS
         if self.sampled:
-            rows = _sample(strata(examples), folds, seed)
+            is_ranked = examples.task == RANKING and examples.queries is not None
+            rows = (
+                _sample_queries(groups, folds, seed) if is_ranked else _sample(strata(examples), folds, seed)
+            )
             examples, groups = examples.take(rows), np.unique(groups[rows], return_inverse=True)[1]
-        self.X, self.y = prepare(examples).transform(examples.features), examples.y
-        self._weights = {} if examples.weights is None else {"sample_weight": examples.weights}
+        preparation = prepare(examples)
+        self.X, self.y = preparation.transform(examples.features), examples.y
+        self._arguments = examples.fit_arguments
         self.folds = _folds(groups, strata(examples), folds, seed)
-        self._estimator = clone(estimator).set_params(tol=max(estimator.tol, _ROUGH_TOL))
-        # A squared error would be ruled by the wildest targets, and choose the model that chases them.
-        self._scoring = _kappa if examples.task == CLASSIFICATION else "neg_mean_absolute_error"
+        self._estimator = for_prepared_rows(estimator, preparation, self.X)
+        self._estimator.set_params(tol=max(estimator.tol, _ROUGH_TOL))
+        self._scoring = _scoring(estimator, examples.task)
 
     def scores(self, candidates: list[dict[str, float]]) -> list[float]:
         """Each candidate's mean score. One that cannot be fitted, such as too large a ν, comes last."""
@@ -50,7 +58,7 @@ class Search:
         search = PathSearchCV(self._estimator, grid, cv=self.folds, scoring=self._scoring, refit=False)
         try:
             with warnings.catch_warnings(action="ignore"):
-                search.fit(self.X, self.y, **self._weights)
+                search.fit(self.X, self.y, **self._arguments)
         except ValueError as error:
             cause = str(error).strip().splitlines()[-1].partition("Error: ")[2] or str(error)
             raise InputError(f"no candidate of the search could be fitted: {cause}") from None
@@ -94,6 +102,15 @@ def cost_for_the_tails(estimator: Any, search: Search) -> float:
     return float(costs[np.argmax(errors <= errors.min() * _CLEARLY_WORSE)])
 
 
+def _scoring(estimator: Any, task: str) -> Any:
+    if task in (CLASSIFICATION, RANKING):
+        return _kappa if task == CLASSIFICATION else None
+    if getattr(estimator, "formulation", None) is QuantileSVR:
+        return make_scorer(mean_pinball_loss, alpha=estimator.tau, greater_is_better=False)
+    # A squared error would be ruled by the wildest targets, and choose the model that chases them.
+    return "neg_mean_absolute_error"
+
+
 def _kappa(estimator: Any, X: Any, y: Any, sample_weight: Any = None) -> float:
     """Cohen's κ, with rows weighted by their class: how far the accuracy exceeds that of guessing.
 
@@ -118,6 +135,14 @@ def _sample(classes: IntArray, folds: int, seed: int) -> IntArray:
     return np.sort(order[rank < quota[classes[order]]])
 
 
+def _sample_queries(queries: IntArray, folds: int, seed: int) -> IntArray:
+    """The rows of random whole queries: about `MOST_ROWS` in all, and a query for every fold."""
+    sizes = np.bincount(queries)
+    order = np.random.default_rng(seed).permutation(len(sizes))
+    count = max(int(np.searchsorted(sizes[order].cumsum(), MOST_ROWS, side="right")), folds)
+    return np.flatnonzero(np.isin(queries, order[:count]))
+
+
 def _folds(groups: IntArray, classes: IntArray, folds: int, seed: int) -> list[tuple[IntArray, IntArray]]:
     """Training and test rows. A class that lies within one fold is never held out, so every fit has it."""
     fold_of = deal_folds(groups, classes, folds, seed)
@@ -131,6 +156,10 @@ def _units(estimator: Any, X: Any, fixed: Collection[str]) -> dict[str, float]:
     defaults = estimator.get_params() | {"nu": 1.0} if hasattr(estimator, "nu") else estimator.get_params()
     kinds = kinds_with_open_gamma(estimator.kernel)
     defaults["gamma"] = scaled_gamma(X, np.ones(X.shape[0]), kinds[0]) if kinds else None
+    if isinstance(estimator, KernelRanker):
+        defaults["C"] = defaults.get("C", 0) * _PAIR_COST
+    if hasattr(estimator, "formulation") and "epsilon" not in estimator.formulation.parameters():
+        defaults.pop("epsilon", None)
     names = [name for name in ("C", "gamma", "epsilon", "nu") if name in defaults and name not in fixed]
     return {name: defaults[name] for name in names if 0 < (defaults[name] or 0) < np.inf}
 

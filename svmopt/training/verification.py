@@ -8,15 +8,19 @@ import numpy as np
 import pandas as pd
 from sklearn.pipeline import Pipeline
 
+from svmopt.estimators.linear import LinearEstimator
+from svmopt.estimators.rankers import KernelRanker
 from svmopt.io.examples import ONE_CLASS, Examples
 from svmopt.io.libsvm.kernel_file import positions
 from svmopt.io.libsvm.model import LibsvmModel
 from svmopt.io.table import ReadOptions, listed
 from svmopt.kernels import Precomputed
 from svmopt.problems.audit import RowFunction, audit
+from svmopt.problems.base import StandardProblem
 from svmopt.problems.models import DecisionFunction
 from svmopt.problems.solution import Solution
 from svmopt.problems.validation import check_positive, check_weights
+from svmopt.solving import solve
 from svmopt.training.claims import Claim, claim_of, estimator_holding
 from svmopt.training.fitting import rows_to_fit, targets_to_fit
 from svmopt.training.matching import assign, identities, spread
@@ -58,6 +62,7 @@ def verify(
     y: Any = None,
     sample_weight: Any = None,
     *,
+    groups: Any = None,
     tol: float | None = None,
     target: str | None = None,
     options: ReadOptions | None = None,
@@ -70,21 +75,27 @@ def verify(
             path of a model file, ours or LIBSVM's; or what `solve` returns, or its model.
         data: X, with `y` beside it; or a path or DataFrame that holds the target too. Rows may be in any
             order, except the unlabelled ones of a transductive model.
+        groups: Each row's query, for a ranker. A file has its own.
         tol: The largest relative gap that passes. By default it is the model's own, and 1e-3 for LIBSVM's
             and scikit-learn's.
         parameters: C, nu, epsilon or class_weight, which a LIBSVM model file does not store. `problem` is the
             class of a formulation, for a saved model of your own. A solution's bare model needs both.
     """
     given = {name: value for name, value in parameters.items() if value is not None}
+    if isinstance(model, Solution) and groups is None:
+        groups = model.problem.settings.get("groups")
     if isinstance(model, Solution | DecisionFunction):
         model = estimator_holding(model, given.get("problem"))
-    fitted, X, y, saved_weights = _training_data(model, data, y, target, options)
+    fitted, X, y, saved = _training_data(model, data, y, target, options)
     claim = claim_of(fitted, X, given)
     tol = claim.tol if tol is None else check_positive("tol", tol)
     X = claim.X
-    weights = check_weights(saved_weights if sample_weight is None else sample_weight, X.shape[0])
+    weights = check_weights(
+        saved.get("sample_weight") if sample_weight is None else sample_weight, X.shape[0]
+    )
     _check_classes(claim, y, weights)
-    if isinstance(claim.estimator.kernel, Precomputed):
+    has_no_rows = isinstance(claim.estimator, LinearEstimator)
+    if has_no_rows or isinstance(claim.estimator.kernel, Precomputed):
         row_ids, vector_ids = np.arange(X.shape[0]), np.asarray(claim.rows)
     else:
         row_ids, vector_ids = identities(X, claim.model.support_vectors)
@@ -92,28 +103,42 @@ def verify(
         claim = replace(claim, rows=None)
 
     certificates, objection = [], None
-    problems = claim.estimator.training_problems(X, y, weights)
+    groups = saved.get("groups") if groups is None else groups
+    if groups is not None and not isinstance(claim.estimator, KernelRanker):
+        raise InputError("groups are a ranker's queries, and this model is no ranker")
+    problems = claim.estimator.training_problems(X, y, weights, *([] if groups is None else [groups]))
     by_position = replace(claim.model, support=np.arange(len(vector_ids)))
     for (problem, rows), function in zip(problems, by_position.functions(), strict=True):
-        places = _places(claim, function, problem, rows, row_ids, vector_ids, weights)
-        coefficients = spread(problem.form, rows, places, function.coefficients)
+        if has_no_rows:
+            coefficients = _found_coefficients(problem, tol)
+        else:
+            places = _places(claim, function, problem, rows, row_ids, vector_ids, weights)
+            coefficients = spread(problem.form, rows, places, function.coefficients)
         certificate, failure = audit(problem, _on_rows(function, X, rows, coefficients), tol)
         certificates.append(certificate)
         objection = objection or failure
-    return _verdict(certificates, tol, objection, vector_ids)
+    verdict = _verdict(certificates, tol, objection, vector_ids)
+    return replace(verdict, message=verdict.message + claim.remark)
+
+
+def _found_coefficients(problem: Any, tol: float) -> FloatArray:
+    """Solve for the dual point that a model does not keep. Any feasible one gives a true bound."""
+    if not isinstance(problem, StandardProblem):  # It finds its own.
+        return np.zeros(problem.form.size)
+    return problem.coefficients_of(solve(problem, tol=min(tol, 1e-4) / 100).beta)
 
 
 def _training_data(
     model: Any, data: Any, y: Any, target: str | None, options: ReadOptions | None
 ) -> tuple[Any, Any, Any, Any]:
-    """Return the bare estimator, with the X and y that it was fitted to, and any weights that a file has."""
+    """Return the bare estimator, with the X and y that it was fitted to, and a file's weights and queries."""
     model = load(model) if isinstance(model, str | Path) else getattr(model, "best_estimator_", model)
     if isinstance(model, Pipeline):
         return _training_data(
             model[-1], model[:-1].transform(data) if len(model) > 1 else data, y, target, options
         )
     if not isinstance(model, Model) and not isinstance(data, str | Path | Examples) and target is None:
-        return model, data, y, None
+        return model, data, y, {}
     model = Model.of(model, target)
     examples = model.read(data, options)
     if y is not None:
@@ -130,7 +155,7 @@ def _with_rows(model: Model, examples: Examples, y: Any) -> tuple[Any, Any, Any,
     """A precomputed kernel's rows are put in the model's order, by their serial numbers."""
     fitted, serial = model.estimator, examples.serial
     if not model.schema.precomputed:
-        return fitted, model.prepare(examples), y, examples.weights
+        return fitted, model.prepare(examples), y, examples.fit_arguments
     if serial is None:
         raise InputError(
             f"{examples.table.source} is not the model's training data: it is no symmetric kernel matrix"
@@ -149,8 +174,13 @@ def _with_rows(model: Model, examples: Examples, y: Any) -> tuple[Any, Any, Any,
         fitted, rows = fitted.with_serial(rows), np.arange(len(serial))
     elif len(rows) < len(serial):
         raise InputError(f"the data has {len(serial)} rows, and the model was trained on {len(rows)}")
-    y, weights = (None if values is None else np.asarray(values)[rows] for values in (y, examples.weights))
-    return fitted, examples.features[np.ix_(rows, serial[rows])], y, weights
+    saved = {name: values[rows] for name, values in examples.fit_arguments.items()}
+    return (
+        fitted,
+        examples.features[np.ix_(rows, serial[rows])],
+        None if y is None else np.asarray(y)[rows],
+        saved,
+    )
 
 
 def _check_classes(claim: Claim, y: Any, weights: FloatArray) -> None:

@@ -10,9 +10,9 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import check_estimator
 
-from svmopt import SVC, SVDD, SVR, NuSVC, NuSVR, OneClassSVM, PathSearchCV
+from svmopt import SVC, SVDD, SVR, LinearSVC, LinearSVR, NuSVC, NuSVR, OneClassSVM, PathSearchCV, RankSVM
 
-ESTIMATORS = [SVC(), NuSVC(nu=0.1), SVR(), NuSVR(), OneClassSVM(), SVDD()]
+ESTIMATORS = [SVC(), NuSVC(nu=0.1), SVR(), NuSVR(), OneClassSVM(), SVDD(), LinearSVC(), LinearSVR()]
 SEARCH = PathSearchCV(SVC(), {"C": [1, 2]}, cv=2, error_score="raise")
 
 
@@ -21,7 +21,7 @@ def outputs(estimator, X):
 
 
 @pytest.mark.filterwarnings("ignore")
-@pytest.mark.parametrize("estimator", [*ESTIMATORS, SEARCH], ids=lambda each: type(each).__name__)
+@pytest.mark.parametrize("estimator", [*ESTIMATORS, RankSVM(), SEARCH], ids=lambda each: type(each).__name__)
 def test_scikit_learns_checks(estimator):
     results = check_estimator(estimator, on_fail=None)
     failed = {result["check_name"]: result["exception"] for result in results if result["status"] == "failed"}

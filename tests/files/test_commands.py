@@ -94,7 +94,9 @@ def test_every_formulation_trains_predicts_and_verifies(run, houses, problem):
     task, estimator = FORMULATIONS[problem].task, FORMULATIONS[problem].estimator or problem
     houses.loc[40:, "grade"] = None
     houses.to_csv("houses.csv", index=False)
-    columns = "--target load --drop grade" if task == "regression" else "--target grade --drop load"
+    columns = (
+        "--target load --drop grade" if task in ("regression", "ranking") else "--target grade --drop load"
+    )
     said = run(f"train houses.csv {columns} --model m --problem {problem.lower()} --folds 2")
     assert f"Model: {estimator}" in said
     assert "Cross-validated" in said

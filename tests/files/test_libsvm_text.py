@@ -120,7 +120,7 @@ def test_query_ids_are_kept_and_reported(tmp_path):
     lines = [f"{i % 3} qid:{7 + i // 4} 1:{i % 3 + i / 50} # qid:0\n" for i in range(24)]
     (tmp_path / "data").write_text("".join(lines))
     assert read_examples(tmp_path / "data").take([0, 3, 4, 23]).queries.tolist() == [0, 0, 1, 5]
-    notes = " ".join(svmopt.train(tmp_path / "data", folds=0).notes)
+    notes = " ".join(svmopt.train(tmp_path / "data", task="classification", folds=0).notes)
     assert "query ids (qid), 6 in all" in notes and "does not rank" in notes and "as classification" in notes
 
 

@@ -5,6 +5,7 @@ import pytest
 from scipy import sparse
 from sklearn import svm
 from sklearn.base import clone
+from sklearn.linear_model import Ridge
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
@@ -116,7 +117,7 @@ def test_bad_input():
         ((fitted("binary"), X, y + 1), "its classes are"),
         ((fitted("binary"), X), "requires y"),
         ((svm.SVC(), X, y), "not fitted"),
-        ((svm.LinearSVC(), X, y), "not a LinearSVC"),
+        ((Ridge(), X, y), "not a Ridge"),
     ]:
         with pytest.raises(svmopt.InputError, match=message):
             svmopt.verify(*arguments)

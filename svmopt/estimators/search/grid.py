@@ -1,18 +1,20 @@
 """A grid search that shares kernel work, and warm-starts along C."""
 
 from collections.abc import Callable
-from numbers import Real
+from inspect import signature
+from numbers import Integral, Real
 from time import perf_counter
 from typing import Any, Self
 
 from sklearn import config_context, get_config
 from sklearn.base import clone, is_classifier
-from sklearn.model_selection import GridSearchCV, ParameterGrid, check_cv
+from sklearn.model_selection import GridSearchCV, GroupKFold, ParameterGrid, check_cv
 from sklearn.pipeline import Pipeline
 from sklearn.utils import indexable
 from sklearn.utils.metadata_routing import process_routing
 from sklearn.utils.metaestimators import available_if
 
+from svmopt.estimators.rankers import KernelRanker, ranking_score
 from svmopt.estimators.search.results import cv_results
 from svmopt.estimators.search.trials import Fold, Trial, Trials
 from svmopt.estimators.shared.base import KernelEstimator
@@ -33,7 +35,8 @@ class PathSearchCV(GridSearchCV):
     values of C, each starting from the last. The estimator may be the last step of a `Pipeline`.
     With any other estimator, or with callbacks, `GridSearchCV` itself does the search.
 
-    `n_jobs` counts threads, and by default is every core.
+    For a ranker, `groups` are the queries: they reach its `fit` and its score, and a number of folds
+    keeps each query whole. `n_jobs` counts threads, and by default is every core.
     """
 
     _has_callbacks = False
@@ -57,9 +60,12 @@ class PathSearchCV(GridSearchCV):
             return self
         X, y = indexable(X, y)
         for_fit, for_split, for_score = self._routed(params)
-        trials = Trials(self.estimator, self.scoring, self.error_score, self.return_train_score)
+        scoring = ranking_score if self._ranks and self.scoring is None else self.scoring
+        trials = Trials(self.estimator, scoring, self.error_score, self.return_train_score)
         self._check_refit(trials.scorer if isinstance(trials.scorer, dict) else None)
         cv = check_cv(self.cv, y, classifier=is_classifier(self.estimator))
+        if self._ranks and params.get("groups") is not None and isinstance(self.cv, Integral | None):
+            cv, for_split = GroupKFold(cv.get_n_splits()), {"groups": params["groups"]}
         folds = [Fold(X, y, for_fit, for_score, *split) for split in cv.split(X, y, **for_split)]
         cells = list(ParameterGrid(self.param_grid))
         if not folds or not cells:
@@ -76,13 +82,25 @@ class PathSearchCV(GridSearchCV):
                 self._fit_best(X, y, for_fit, shared)
         return self
 
+    @property
+    def _ranks(self) -> bool:
+        return isinstance(_last_step(self.estimator), KernelRanker)
+
     def _routed(self, params: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any], dict[str, Any]]:
         """Divide the arguments of `fit` among the estimator, the splitter and the scorer."""
         if get_config()["enable_metadata_routing"]:
             routed = process_routing(self, "fit", **params)
             return routed.estimator.fit, routed.splitter.split, routed.scorer.score
-        groups, weights = params.pop("groups", None), params.get("sample_weight")
-        return params, {"groups": groups}, {} if weights is None else {"sample_weight": weights}
+        for_fit = dict(params)
+        groups, weights = for_fit.pop("groups", None), params.get("sample_weight")
+        for_score = {} if weights is None or self._ranks else {"sample_weight": weights}
+        if self._ranks and groups is not None:  # They are the queries.
+            for_fit[_prefix(self.estimator) + "groups"] = groups
+            if self.scoring is None or (
+                callable(self.scoring) and "groups" in signature(self.scoring).parameters
+            ):
+                for_score["groups"] = groups
+        return for_fit, {"groups": groups}, for_score
 
     def _walk_paths(
         self, trials: Trials, cells: list[dict[str, Any]], folds: list[Fold], shared: SharedKernels
@@ -150,11 +168,7 @@ class PathSearchCV(GridSearchCV):
 
 def _routes(estimator: Any, cells: list[dict[str, Any]]) -> list[list[int]]:
     """Group the numbers of the cells that differ only in their path parameters, in rising order of those."""
-    prefix = ""
-    while isinstance(estimator, Pipeline):
-        name, estimator = estimator.steps[-1]
-        prefix += f"{name}__"
-    moving = [prefix + name for name in _PATH_PARAMETERS]
+    moving = [_prefix(estimator) + name for name in _PATH_PARAMETERS]
 
     def position(number: int) -> list[float]:
         values = (cells[number].get(name) for name in moving)
@@ -168,6 +182,14 @@ def _routes(estimator: Any, cells: list[dict[str, Any]]) -> list[list[int]]:
         )
         routes.setdefault(key, []).append(number)
     return list(routes.values())
+
+
+def _prefix(estimator: Any) -> str:
+    """Return what a pipeline puts before the names of its last step's parameters."""
+    if not isinstance(estimator, Pipeline):
+        return ""
+    name, last = estimator.steps[-1]
+    return f"{name}__{_prefix(last)}"
 
 
 def _last_step(estimator: Any) -> Any:

@@ -10,8 +10,10 @@ from scipy import sparse
 
 from svmopt.estimators.shared.starts import PathPoint
 from svmopt.problems.base import StandardProblem
+from svmopt.problems.l1 import L1SVC
 from svmopt.problems.sample import Sample
 from svmopt.problems.solution import Solution
+from svmopt_solvers.certificate.l1 import L1Start
 from svmopt_solvers.forms.solver import WarmStart
 from svmopt_solvers.gram.kernels import Kernel, Linear
 from svmopt_solvers.gram.matrix import KernelMatrix
@@ -58,7 +60,7 @@ class Path:
         """Raises once the search has been stopped."""
         self._X: Matrix = None
         self._sample: Sample | None = None
-        self._points: dict[int, PathPoint] = {}
+        self._points: dict[int, PathPoint | L1Start] = {}
 
     def sample(self, X: Matrix, kernel: Kernel, centre: bool, cache_bytes: float) -> Sample | None:
         """Return the fold's sample. A pipeline's earlier steps may hand over different rows each time."""
@@ -69,15 +71,19 @@ class Path:
             self._sample = Sample(self._shared.matrix(kernel, cache_bytes), self._rows)
         elif self._sample is None or self._sample.matrix.kernel != kernel or not _are_equal(X, self._X):
             self._sample, self._X = _prepared(X, kernel, centre, cache_bytes), X
+            self._points = {part: last for part, last in self._points.items() if isinstance(last, PathPoint)}
         return self._sample
 
     def start(self, part: int, problem: Any) -> WarmStart | None:
-        return self._points[part].start(problem) if part in self._points else None
+        last = self._points.get(part)
+        return last.start(problem) if isinstance(last, PathPoint) else last
 
     def remember(self, part: int, solution: Solution) -> None:
         # A start is harmless only if the fit ends at the optimum wherever it began.
         if solution.status == "optimal" and isinstance(solution.problem, StandardProblem):
             self._points[part] = PathPoint(solution)
+        elif isinstance(solution.problem, L1SVC) and solution.point.w is not None:
+            self._points[part] = L1Start(solution.beta, w=solution.point.w)
 
 
 def _prepared(X: Matrix, kernel: Kernel, centre: bool, cache_bytes: float) -> Sample:
