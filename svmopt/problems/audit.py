@@ -6,16 +6,17 @@ has a small gap.
 """
 
 from dataclasses import dataclass, replace
-from math import inf, isfinite
+from math import inf, isfinite, sqrt
 from typing import Any
 
 import numpy as np
 
+from svmopt_solvers.certificate.constraints import meets_rows, relaxed, violations
 from svmopt_solvers.certificate.premises import check_premises
 from svmopt_solvers.certificate.primal import primal_value
 from svmopt_solvers.forms.qp import StandardForm
 from svmopt_solvers.forms.results import Certificate
-from svmopt_solvers.runtime.arrays import FloatArray
+from svmopt_solvers.runtime.arrays import EPSILON, FloatArray
 
 
 @dataclass(frozen=True)
@@ -52,12 +53,15 @@ def audit(problem: Any, f: RowFunction, tol: float) -> tuple[Certificate, str | 
 
 
 def primal_at(form: StandardForm, squared_norm: float, multipliers: FloatArray, g: FloatArray) -> float:
-    """Return P, given ‖w‖², the multipliers λ and g = ⟨w, φ⟩ + p + λ."""
-    if not form.hard_margin:
-        return primal_value(form, squared_norm, multipliers, g)
-    # Dividing by the smallest margin makes the model feasible, and changes no prediction.
-    smallest = float((1 - g / form.p).min())
-    return squared_norm / (2 * smallest**2) if smallest > 0 else inf
+    """Return P, given ‖w‖², the multipliers λ and g = ⟨w, φ⟩ + p + λ. It is infinite if infeasible."""
+    if form.hard_margin:  # A division by the smallest margin changes no prediction.
+        smallest = float((1 - g / form.p).min())
+        return squared_norm / (2 * smallest**2) if smallest > 0 else inf
+    sides = form.side_constraints
+    sizes = form.gram.lengths[sides] * sqrt(abs(squared_norm)) + np.abs(form.p[sides]) if len(sides) else 0.0
+    if not meets_rows(form, g, multipliers, inf) or (violations(form, g, sides) > 16 * EPSILON * sizes).any():
+        return inf
+    return primal_value(form, squared_norm, multipliers, relaxed(form, g))
 
 
 def rescaled_to_sums(form: StandardForm, coefficients: FloatArray) -> FloatArray:

@@ -12,7 +12,8 @@ from svmopt.problems.base import ConvexProblem
 from svmopt.problems.classification import CSVC
 from svmopt.problems.models import Classifier
 from svmopt.problems.validation import check_positive
-from svmopt_solvers.certificate.logistic import LogisticForm, LogisticPoint, certify
+from svmopt_solvers.certificate.standard import certify
+from svmopt_solvers.forms.qp import StandardForm
 from svmopt_solvers.forms.results import Point, Run, Status
 from svmopt_solvers.forms.solver import Hints, Iterate, Solver, WarmStart
 from svmopt_solvers.gram.kernels import KernelLike
@@ -33,11 +34,12 @@ class LogisticClassifier(Classifier):
 class KernelLogistic(ConvexProblem):
     """Minimise ½‖w‖² + C Σ log(1 + exp(−y·f(x))) (Zhu and Hastie, J. Comput. Graph. Stat. 14, 2005).
 
-    It is `CSVC` with a smooth loss, and takes the rows, labels and model from it. No row drops out.
+    It is `CSVC` with the entropy as its term and no margin, and takes the rows, labels and model from it.
+    No row drops out.
     """
 
     task, estimator = "classification", "KernelLogisticRegression"
-    form: LogisticForm
+    form: StandardForm
 
     def __init__(
         self, X: Any, y: Any, C: float = 1.0, *, kernel: KernelLike = None, sample_weight: Any = None
@@ -49,21 +51,21 @@ class KernelLogistic(ConvexProblem):
                 "the kernel is not positive semidefinite, so logistic regression with it has no minimum"
             )
         self.X, self.y, self.classes, self.kernel = hinge.X, hinge.y, hinge.classes, hinge.kernel
-        self.form = LogisticForm(hinge.form.gram, hinge.y, self.C * hinge.weights)
+        self.form = replace(hinge.form, p=np.zeros(hinge.form.size), entropy=True)
 
     def certify(self, iterate: Iterate) -> Point:
         return certify(self.form, iterate)
 
     def model(self, point: Point) -> LogisticClassifier:
-        if isinstance(point, LogisticPoint) and point.coefficients is not None:
-            point = replace(point, beta=point.coefficients)
-        return LogisticClassifier(**vars(self._hinge.model(point)))
+        return LogisticClassifier(**vars(self._hinge.model(replace(point, beta=point.expansion))))
 
     def beta_of(self, coefficients: FloatArray) -> FloatArray:
         return coefficients
 
     def point_of(self, f: RowFunction) -> tuple[Iterate, float]:
-        return Iterate(f.coefficients, f.w), f.squared_norm / 2 + self.form.loss(f.values)
+        return Iterate(f.coefficients, f.w), f.squared_norm / 2 + float(
+            self.form.term.conjugate(f.values).sum()
+        )
 
     def polish(self, beta: FloatArray, gradient: FloatArray | None) -> Iterate:
         """Near the optimum each Newton step doubles the digits, so three reach rounding."""

@@ -1,42 +1,44 @@
 """What the bounds lose if K is semidefinite only up to the rounding of its values.
 
-Let G + diag(s) be semidefinite, and let the model be w = Σaφ. At a feasible β = a + d, the dual value is
-at most a constant plus Σ ½·s_t·d_t² − g_t·d_t, and each term is largest at an end of its variable's range.
-With s = 0 that bound is P.
+Let G + diag(s) be semidefinite, and let the model be w = Σaφ. At a feasible β = a + δ, the dual value is
+at most a constant plus Σ ½·s_t·δ_t² − g_t·δ_t − h_t(β_t). With s = 0 the largest value of that is P.
+If h is curved by at least 2s, the maximum rises by at most s·(a − β̂)², where β̂ is the best response.
+Otherwise h is replaced by its tangent at a, and each term is largest at an end of its variable's range.
 """
 
 from math import inf
 
 import numpy as np
 
-from svmopt_solvers.certificate.logistic import LogisticForm, LogisticPoint
 from svmopt_solvers.forms.qp import StandardForm
 from svmopt_solvers.forms.results import Point
 from svmopt_solvers.gram.convexity import FACTORISED_ROWS, can_factorise, is_definite_with
 from svmopt_solvers.runtime.arrays import FloatArray, dot
 
 
-def hidden_gap(form: StandardForm | LogisticForm, point: Point, shift: float, budget: float) -> float:
+def hidden_gap(form: StandardForm, point: Point, shift: float, budget: float) -> float:
     """Bound how far a feasible D may exceed the certificate's P, given that K + shift·I is semidefinite.
 
     If that bound is above `budget`, a factorisation of K may still prove `budget` itself.
     """
     shift *= float(form.gram.row_loads(np.ones(form.size)).max())
-    if isinstance(form, LogisticForm):  # The entropy's curvature, at least 4/C, must outweigh the shift.
-        assert isinstance(point, LogisticPoint)
-        apart = point.beta - (point.beta if point.coefficients is None else point.coefficients)
-        return shift * dot(apart, apart) if shift * form.C.max() <= 2 else inf
-
-    a = point.scale * point.beta
+    a = point.scale * point.expansion
     g = point.scale * (point.gradient - form.p) + form.p + form.spread(point.multipliers)
+    if (form.term.modulus >= 2 * shift).all():
+        apart = a - form.term.best_response(g)
+        return shift * dot(apart, apart)
+    if form.entropy:  # Its tangents are no use, and a need not be in the box.
+        return inf
+
+    exact, g = form.term.gap_terms(a, g), form.term.reduced_gradient(a, g)
     reach = _reach(form, a, g, shift)
     below, above = a - np.maximum(form.lower, -reach), np.minimum(form.upper, reach) - a
     if not np.isfinite(below + above).all():
         return inf
-    flat = np.maximum(g * below, -g * above)
+    flat = np.minimum(np.maximum(g * below, -g * above), exact)
     curved = np.maximum(g * below + shift * below**2 / 2, -g * above + shift * above**2 / 2)
     costly = curved > flat + budget / (2 * form.size)
-    if (excess := float((curved - flat).sum())) <= budget:
+    if (excess := float((curved - flat).sum())) <= budget or not form.is_plain:
         return excess
 
     # A variable that is pressed to its bound bears a large s for nothing. The others share the budget.

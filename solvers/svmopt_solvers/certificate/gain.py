@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from svmopt_solvers.certificate.primal import best_multipliers, gap_terms
+from svmopt_solvers.certificate.primal import best_multipliers
 from svmopt_solvers.forms.qp import StandardForm
 from svmopt_solvers.forms.results import Point
 from svmopt_solvers.runtime.arrays import dot, largest
@@ -25,16 +25,18 @@ def model_gain(form: StandardForm, point: Point) -> float:
     gain counts for at most ½‖w‖² times the number of rows that carry the loss, Σ|β| / max|β|.
     """
     beta, regulariser, total = point.beta, point.norm**2 / 2, float(form.sums.sum())
-    if form.hard_margin:
-        return regulariser
     if total == 0:
         g = form.p + form.spread(best_multipliers(form, form.p))
-        gain = regulariser + float(gap_terms(form, beta, g).sum())
+        gain = regulariser + float(form.term.gap_terms(beta, g).sum())
+        if gain == np.inf:  # No constant model meets the constraints.
+            return regulariser
     else:
-        box = form.upper - form.lower
+        box = (form.upper - form.lower if form.is_boxed else 1.0) * (form.group < len(form.sums))
         to_equal = box * (total / float(box.sum())) - beta
         if_aligned = total * dot(beta, form.gram.diagonal) / 2
         narrowness = 1 - regulariser / if_aligned if if_aligned > 0 else 0.0
-        gain = max(dot(point.gradient, to_equal), narrowness**2 * regulariser)
-    mass = np.abs(beta)
+        gain = max(
+            dot(form.term.reduced_gradient(beta, point.gradient), to_equal), narrowness**2 * regulariser
+        )
+    mass = np.abs(beta[: form.size - form.gram.further])
     return min(gain, max(float(mass.sum()) / (largest(mass) or 1), _LEAST_CAP) * regulariser)

@@ -6,7 +6,6 @@ from math import inf, isfinite
 import numpy as np
 
 from svmopt_solvers.certificate.curvature import hidden_gap
-from svmopt_solvers.certificate.logistic import LogisticForm, LogisticPoint
 from svmopt_solvers.certificate.spot_check import why_scores_are_wrong
 from svmopt_solvers.forms.qp import StandardForm
 from svmopt_solvers.forms.results import Point, Run, Status
@@ -27,12 +26,10 @@ def reviewed(form: object, run: Run, tol: float) -> Run:
 
 def check_premises(form: object, point: Point, tol: float) -> tuple[Point, tuple[Status, str] | None]:
     """Return the point, with any rounding of K in its allowance, and the premise that fails, if one does."""
-    if not isinstance(form, StandardForm | LogisticForm) or form.gram.linear:
+    if not isinstance(form, StandardForm) or form.gram.linear:
         return point, None
-    gram, certificate, beta = form.gram, point.certificate, point.beta
-    if isinstance(point, LogisticPoint) and point.coefficients is not None:
-        beta = point.coefficients
-    if reason := why_scores_are_wrong(gram, beta, point.gradient, getattr(form, "p", None)):
+    gram, certificate, beta = form.gram, point.certificate, point.expansion
+    if reason := why_scores_are_wrong(gram, beta, point.gradient, form.p):
         void = replace(certificate, primal=inf, dual=-inf, relative_gap=inf)
         failure = Status.ERROR, reason
         return replace(point, certificate=void, error=inf, verdict=failure), failure

@@ -1,14 +1,16 @@
 """The primal side of the standard form: the best multipliers for a given w, and P there."""
 
-from math import ceil
+from math import ceil, log
 
 import numpy as np
 
 from svmopt_solvers.forms.qp import StandardForm
-from svmopt_solvers.runtime.arrays import EPSILON, FloatArray, IntArray, dot
+from svmopt_solvers.forms.terms import Entropy
+from svmopt_solvers.runtime.arrays import EPSILON, FloatArray, dot, largest
 from svmopt_solvers.runtime.jit import jit
 
 _MOST_STEPS = 200
+"""Any λ gives a true bound, so the search for a root may give up."""
 _SELECT_FROM = 1000
 """From this many equal weights on, selecting a quantile is quicker than sorting."""
 
@@ -16,44 +18,56 @@ _SELECT_FROM = 1000
 def best_multipliers(form: StandardForm, gradient: FloatArray) -> FloatArray:
     """Return the λ that minimises P, given `gradient` = ⟨w, φ⟩ + p.
 
-    P is piecewise linear in each λ_k. Its slope starts at c_k − Σu and rises by u_t − l_t as λ_k passes
-    −gradient_t, so the minimum is a weighted quantile, or the middle of a flat stretch.
+    P's slope in λ_k is c_k less the sum of the group's best responses. In a plain box that slope starts at
+    c_k − Σu and rises by u_t − l_t as λ_k passes −gradient_t, so the minimum is a weighted quantile, or the
+    middle of a flat stretch. If no λ_k meets the group's constraints, it is the one that comes nearest.
     """
-    if form.hard_margin:
-        return widest_margin_multipliers(form, gradient)
     multipliers = np.empty(len(form.sums))
     for k, members in enumerate(form.members):
-        if form.d is not None or not form.is_boxed:
-            d = np.zeros(form.size) if form.d is None else form.d
-            multipliers[k] = _root(gradient, form.lower, form.upper, d, members, form.sums[k])
-            continue
-        kinks, upper = -gradient[members], form.upper[members]
-        multipliers[k] = _weighted_quantile(kinks, upper - form.lower[members], upper.sum() - form.sums[k])
+        own, lower, upper, total = gradient[members], form.lower[members], form.upper[members], form.sums[k]
+        if form.entropy:
+            multipliers[k] = _smooth_root(Entropy(lower, upper), own, total)
+        elif form.d is None and (form.is_boxed or np.isfinite(upper - lower).all()):
+            multipliers[k] = _weighted_quantile(-own, upper - lower, upper.sum() - total)
+        else:
+            multipliers[k] = _root(own, lower, upper, form.term.modulus[members], total)
     return multipliers
 
 
+def _smooth_root(term: Entropy, gradient: FloatArray, total: float) -> float:
+    """Return the λ at which the best responses add up to `total`."""
+    from scipy.optimize import brentq
+
+    # The root that equal gradients would have brackets it, at the least gradient and at the greatest.
+    shift = log(term.upper.sum() - total) - log(total - term.lower.sum())
+    margin = 1 + 4 * EPSILON * largest(gradient)
+    low, high = shift - gradient.max() - margin, shift - gradient.min() + margin
+    root = brentq(
+        lambda b: term.best_response(gradient + b).sum() - total, low, high, xtol=EPSILON, maxiter=2000
+    )
+    return float(root)
+
+
 @jit()
-def _root(
-    gradient: FloatArray, lower: FloatArray, upper: FloatArray, d: FloatArray, members: IntArray, total: float
-) -> float:
-    """Return the λ at which the members' best responses clip(−(gradient + λ)/d) add up to `total`.
+def _root(gradient: FloatArray, lower: FloatArray, upper: FloatArray, d: FloatArray, total: float) -> float:
+    """Return the λ at which the best responses clip(−(gradient + λ)/d) add up to `total`.
 
     Their sum falls piecewise linearly, and jumps where d = 0. Newton's step is exact once it stays on one
     piece. Any other step goes at least to the next piece, and bisection guards both.
     """
     low, high = -np.inf, np.inf
-    for t in members:  # Constraints confine λ.
+    for t in range(len(d)):  # Constraints confine λ.
         if d[t] == 0 and upper[t] == np.inf:
             low = max(low, -gradient[t])
         if d[t] == 0 and lower[t] == -np.inf:
             high = min(high, -gradient[t])
     if low >= high:
         return (low + high) / 2
-    root = min(max(0.0, low), high)
+    root = (low + high) / 2 if np.isfinite(high - low) else min(max(0.0, low), high)
     for _ in range(_MOST_STEPS):
         # The piece [left, right] around the root, the sum's slope there, and its limits from both sides.
         left, right, slope, mass, least, most = -np.inf, np.inf, 0.0, 0.0, -total, -total
-        for t in members:
+        for t in range(len(d)):
             at_upper = -gradient[t] - (d[t] * upper[t] if d[t] else 0.0)
             at_lower = -gradient[t] - (d[t] * lower[t] if d[t] else 0.0)
             if at_upper == root == at_lower:
@@ -109,8 +123,3 @@ def widest_margin_multipliers(form: StandardForm, gradient: FloatArray) -> Float
 def primal_value(form: StandardForm, squared_norm: float, multipliers: FloatArray, g: FloatArray) -> float:
     """P = ½‖w‖² + λᵀc + Σ h*(−g), which is infinite if a constraint is violated."""
     return squared_norm / 2 + dot(multipliers, form.sums) + float(form.term.conjugate(g).sum())
-
-
-def gap_terms(form: StandardForm, beta: FloatArray, g: FloatArray) -> FloatArray:
-    """Return each variable's share of the gap, (β − l)·(g)₊ + (u − β)·(−g)₊, which is never negative."""
-    return form.term.gap_terms(beta, g)

@@ -11,9 +11,7 @@ from svmopt_solvers.runtime.arrays import EPSILON, FloatArray, largest
 _SCORES = 3
 
 
-def why_scores_are_wrong(
-    gram: Gram, beta: FloatArray, scores: FloatArray, p: FloatArray | None
-) -> str | None:
+def why_scores_are_wrong(gram: Gram, beta: FloatArray, scores: FloatArray, p: FloatArray) -> str | None:
     """Recompute some entries of `scores` = Gβ + p, and describe a difference that rounding cannot explain."""
     matrix = gram.matrix
     definition = matrix.by_definition()
@@ -21,9 +19,7 @@ def why_scores_are_wrong(
         return None
     # Support vectors have the scores that decide the model, and at least one term that is not 0.
     checked, coefficients = support[:: max(len(support) // (_SCORES - 1) - 1, 1)][:_SCORES], beta[support]
-    expected = gram.over(definition).block_product(checked, support, coefficients)
-    if p is not None:
-        expected += p[checked]
+    expected = gram.over(definition).block_product(checked, support, coefficients) + p[checked]
     error = largest(scores[checked] - expected)
     roundings = matrix.entry_rounding * (matrix.X.shape[1] + 8) + len(support)
     terms = roundings * float(np.abs(coefficients).sum()) * matrix.term_size

@@ -47,6 +47,7 @@ class _Pipeline:
             else Plan(task.subject, hints, [Stage(solver, settings.options)])
         )
         self.polished: Point | None = None
+        self.restores_below = inf
 
     def run(self) -> Generator[Progress, None, Run]:
         record, tol, ending = self.record, self.settings.tol, Ending.NO_POINT
@@ -110,13 +111,15 @@ class _Pipeline:
                 is_checkpoint, point = stall.is_checkpoint(iterate), None
                 if ending or is_checkpoint or _is_promising(iterate, hints.tol):
                     point = record.certify_latest()
-                    if self.judge(point):
+                    if self.judge(point) or self.restores(point, hints.tol):
                         ending = Ending.ANSWERED
                     elif ending is None and stall.has_stalled(point, is_checkpoint):
                         ending = Ending.STALLED
                     hints.tol = self.hints.tol  # Pass any tighter target on to the running method.
                 yield from self.reporter.report(record, point)
         if ending is None and self.judge(record.certify_latest()):  # The method ended by itself.
+            return Ending.ANSWERED
+        if ending in (None, Ending.STALLED) and self.restores(record.certify_latest(), inf):
             return Ending.ANSWERED
         has_no_point = record.iterate.beta is None and record.iterate.w is None
         return ending or self.spent_budget() or (Ending.NO_POINT if has_no_point else Ending.STALLED)
@@ -127,6 +130,16 @@ class _Pipeline:
             return bool(point.verdict)
         self.hints.tol = self.rule.target(point)
         return point.distance <= self.hints.tol
+
+    def restores(self, point: Point, within: float) -> bool:
+        """Polish a model that is nearly optimal but violates a constraint, and say whether that ends the run.
+
+        A hard tube has no cheaper way to a feasible model. After a failure the method must gain a digit.
+        """
+        if point.certificate.primal < inf or not point.distance < min(within, self.restores_below):
+            return False
+        self.restores_below = point.distance / 10
+        return (polished := self.polish(point)) is not None and self.judge(polished)
 
     def wants_polish(self, near: Point | Iterate) -> bool:
         if near.beta is None or np.shape(near.beta) != (self.task.size,):

@@ -5,8 +5,9 @@ from enum import Flag, auto
 
 import numpy as np
 
-from svmopt_solvers.forms.terms import Box, Quadratic
+from svmopt_solvers.forms.terms import Box, Entropy, Quadratic, Term
 from svmopt_solvers.gram.operator import Gram
+from svmopt_solvers.linalg.polyhedron import Polyhedron
 from svmopt_solvers.runtime.arrays import FloatArray, IntArray, Matrix
 from svmopt_solvers.runtime.errors import InputError
 from svmopt_solvers.runtime.forks import cached_property
@@ -22,6 +23,8 @@ class Widening(Flag):
     """Any bound may be infinite, whatever the other bounds and p are."""
     UNGROUPED = auto()
     """There are groups, and variables in none of them."""
+    ENTROPY = auto()
+    """The term is the entropy, so the form is no QP."""
     QUADRATIC = DIAGONAL | INFINITE_BOUNDS | UNGROUPED
     """All that leaves the form a QP."""
 
@@ -32,8 +35,8 @@ class StandardForm:
 
         minimise  ½ βᵀGβ + pᵀβ + Σ h_t(β_t)   subject to  lower ≤ β ≤ upper,   Σ_{t in group k} β_t = sums[k]
 
-    where h_t(β) = ½·d_t·β² is the `term`. The dual value D is minus this objective. With a multiplier λ_k
-    for each group, the primal is
+    where the `term` h_t is 0, or ½·d_t·β², or an entropy. The dual value D is minus this objective. With a
+    multiplier λ_k for each group, the primal is
 
         P(w, λ) = ½‖w‖² + λᵀsums + Σ_t h_t*(−g_t),   g_t = ⟨w, φ_t⟩ + p_t + λ_group(t)
 
@@ -50,6 +53,8 @@ class StandardForm:
     sums: FloatArray
     d: FloatArray | None = None
     """None stands for 0."""
+    entropy: bool = False
+    """The term is that of logistic regression. It needs a finite box, and no d."""
 
     def __post_init__(self) -> None:
         if not self.size == len(self.p) == len(self.lower) == len(self.upper) == len(self.group):
@@ -59,13 +64,22 @@ class StandardForm:
         d = self.d
         if d is not None and not (d.shape == self.p.shape and ((d >= 0) & (d < np.inf)).all()):
             raise InputError("d must have one entry per variable, each finite and not negative")
+        if self.entropy and not (d is None and self.is_boxed):
+            raise InputError("the entropy needs finite bounds, and takes no d")
 
     @property
     def size(self) -> int:
         return self.gram.size
 
     @cached_property
-    def term(self) -> Box:
+    def is_plain(self) -> bool:
+        """Whether the term is 0, so that every loss is piecewise linear."""
+        return self.d is None and not self.entropy
+
+    @cached_property
+    def term(self) -> Term:
+        if self.entropy:
+            return Entropy(self.lower, self.upper)
         return Box(self.lower, self.upper) if self.d is None else Quadratic(self.lower, self.upper, self.d)
 
     @cached_property
@@ -87,13 +101,29 @@ class StandardForm:
         return (is_open if self.d is None else is_open & (self.d == 0)).nonzero()[0]
 
     @cached_property
+    def row_constraints(self) -> IntArray:
+        """Those that belong to rows of the data, as in a hard margin or a hard tube."""
+        return self.constraints[self.constraints < self.size - self.gram.further]
+
+    @cached_property
+    def side_constraints(self) -> IntArray:
+        """Those among the further variables, which ask for Aw ≥ h."""
+        return self.constraints[len(self.row_constraints) :]
+
+    @cached_property
+    def polyhedron(self) -> Polyhedron | None:
+        """The w that meet the side constraints, if there are any."""
+        sides = self.side_constraints
+        return Polyhedron(self.gram.features.take(sides).array, -self.p[sides]) if len(sides) else None
+
+    @cached_property
     def hard_margin(self) -> bool:
         """Whether every variable is a constraint y_t·f_t ≥ |p_t| > 0."""
         return not self.is_boxed and len(self.constraints) == self.size and self.margin_signs is not None
 
     @cached_property
     def widenings(self) -> Widening:
-        found = Widening.NONE
+        found = Widening.ENTROPY if self.entropy else Widening.NONE
         if self.d is not None:
             found |= Widening.DIAGONAL
         if not (self.is_boxed or self.hard_margin):
@@ -105,9 +135,17 @@ class StandardForm:
     @cached_property
     def margin_signs(self) -> FloatArray | None:
         """The sign y_t of each variable if each loss is a hinge at y_t·f_t = |p_t| > 0, or else None."""
-        signs = -np.sign(self.p)
-        near_bound = np.where(signs > 0, self.lower, self.upper)
-        asks_for_margins = self.d is None and signs.all() and not near_bound.any() and not self.sums.any()
+        return self._signs(self.size)
+
+    @cached_property
+    def row_signs(self) -> FloatArray | None:
+        """The same without the further variables."""
+        return self._signs(self.size - self.gram.further) if self.gram.further else self.margin_signs
+
+    def _signs(self, count: int) -> FloatArray | None:
+        signs = -np.sign(self.p[:count])
+        near_bound = np.where(signs > 0, self.lower[:count], self.upper[:count])
+        asks_for_margins = self.is_plain and signs.all() and not near_bound.any() and not self.sums.any()
         return signs if asks_for_margins else None
 
     def indicators(self, variables: IntArray | slice = slice(None)) -> FloatArray:

@@ -79,9 +79,17 @@ class Point:
     """`infeasible` or `unbounded` with its reason, if the iterate proves that there is no optimum."""
     distance: float = 0.0
     """A finer measure of progress than `error`, which stays infinite until both bounds are proven, and
-    never falls below what float64 could hide. For the standard form it is the relative gap as summed."""
+    never falls below what float64 could hide. For the standard form it is the relative gap as summed,
+    or while a constraint is violated, a guess at it."""
     resolution: float = 0.0
     """A `distance` of this size or less may be nothing but float64's rounding."""
+    coefficients: FloatArray | None = None
+    """With a nonlinear kernel, what stands for β in the model, if that differs. They agree at the optimum."""
+
+    @property
+    def expansion(self) -> FloatArray:
+        """The a in the model's w = scale · Σaφ."""
+        return self.beta if self.coefficients is None else self.coefficients
 
 
 @dataclass(frozen=True)

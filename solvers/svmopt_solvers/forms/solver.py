@@ -134,9 +134,10 @@ class Solver:
 
     def mismatch(self, form: object, problem: object, options: Mapping[str, Any] | None = None) -> str | None:
         """Say why this solver cannot take the problem, or return None if it can."""
-        if not isinstance(form, self.takes):
+        lacking = form.widenings & ~self.widenings if isinstance(form, StandardForm) else Widening.NONE
+        if not isinstance(form, self.takes) or Widening.ENTROPY in lacking:
             return "it does not solve this kind of problem"
-        if isinstance(form, StandardForm) and not self.takes_problem and form.widenings not in self.widenings:
+        if lacking and not self.takes_problem:
             return "it takes only a finite box or a hard margin, with no diagonal"
         named = {name: value for name, value in (options or {}).items() if name in self._memory_options}
         reason = self.refusal(problem if self.takes_problem else form)

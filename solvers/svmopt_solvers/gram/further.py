@@ -27,6 +27,7 @@ def with_further_variables(gram: RowGram | PairGram, A: Matrix, axes: bool) -> G
     else:  # Each is its difference from a row of zeros.
         matrix = _stacked([*vectors, sparse.csr_array((1, d))])
         result = PairGram(matrix, np.r_[gram.first, further], np.r_[gram.second, np.full(count, n + count)])
+    result.further = count
     if axes:
         result.l1_variables = slice(result.size - d, result.size)
     return result

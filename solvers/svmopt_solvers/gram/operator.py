@@ -19,6 +19,8 @@ _WORTH_COMPARING = 500
 class Gram(ABC):
     """G_ts = ⟨φ_t, φ_s⟩ over a problem's variables, built on a kernel matrix over its rows."""
 
+    further = 0
+    """How many variables, at the end, belong to no row of the data: those of Aw ≥ h, and of an L1 penalty."""
     l1_variables: slice | None = None
     """The variables of an L1 penalty, one for each feature in order: φ = e_j, p = 0, d = 0 and no group."""
 

@@ -16,7 +16,7 @@ from svmopt_solvers.runtime.jit import jit
 
 Box = tuple[FloatArray, FloatArray]
 Groups = tuple[IntArray, int]
-"""Each variable's group, and the number of groups."""
+"""Each variable's group, and the number of groups, which also marks a variable in none."""
 
 _SOLVES = 4
 """Solves with one factorisation, each on what rounding left of the gradient after the last."""
@@ -72,13 +72,13 @@ def _advance(
 @jit(error_model="numpy")
 def _centred(v: FloatArray, is_fixed: BoolArray, groups: Groups) -> FloatArray:
     """Project v onto the steps that keep the group sums, and move no fixed variable."""
-    (group, count), sums, sizes, result = groups, np.zeros(2), np.zeros(2), np.zeros(len(v))
+    (group, count), sums, sizes, result = groups, np.zeros(3), np.zeros(3), np.zeros(len(v))
     for t in range(len(v)):
         if not is_fixed[t]:
             sums[group[t]], sizes[group[t]] = sums[group[t]] + v[t], sizes[group[t]] + 1
     for t in range(len(v)):
         if not is_fixed[t]:
-            result[t] = v[t] - sums[group[t]] / sizes[group[t]] if count else v[t]
+            result[t] = v[t] - sums[group[t]] / sizes[group[t]] if group[t] < count else v[t]
     return result
 
 
@@ -114,7 +114,9 @@ class Face:
         G, (group, count) = self.matrix, self.groups
         typical = float(np.sort(G.diagonal())[len(G) // 2]) or largest(G.diagonal()) or 1.0
         # Σaaᵀ changes no step that keeps the sums, and makes the matrix regular if the minimum is unique.
-        penalty = typical * (group == group[:, None] if count == 2 else count)
+        penalty = typical * (
+            count if count < 2 and not group.any() else (group == group[:, None]) & (group < count)
+        )
         shift = max(16 * EPSILON * len(G) ** 0.5, self.least_shift)
         cholesky, corrections = (
             Cholesky(lambda: G + penalty, shift, EPSILON * typical),
@@ -182,3 +184,42 @@ class FeatureFace(Face):
         U, values, _ = np.linalg.svd(Z - A.T / np.maximum(A.sum(axis=1), 1) @ (A @ Z), full_matrices=False)
         is_curved = values > 50 * EPSILON * np.linalg.norm(Z)
         return U[:, is_curved], values[is_curved] ** 2
+
+
+class DiagonalFace(Face):
+    """Takes a tall Z and d ≥ 0 in place of G = ZZᵀ + diag(d), at a cost that is linear in Z's height.
+
+    Let Y be Z with a column for each group, and x hold Zᵀs and the multipliers. A variable with d > 0 steps
+    by s = −(g + Yx)/d. That leaves Mx = c + Y₀ᵀs₀, with M = LLᵀ = diag(I, 0) + Σ yyᵀ/d and c = −Σ y·g/d.
+    The step s₀ of the variables with d = 0 is then that of a `FeatureFace` with the features Y₀L⁻ᵀ.
+    """
+
+    def __init__(self, matrix: FloatArray, group: IntArray, count: int, d: FloatArray) -> None:
+        super().__init__(matrix, group, count)
+        self.d = d
+
+    def take(self, kept: IntArray) -> Self:
+        return type(self)(self.matrix[kept], self.groups[0][kept], self.groups[1], self.d[kept])
+
+    def times(self, step: FloatArray) -> FloatArray:
+        return np.asarray(self.matrix @ (step @ self.matrix) + self.d * step)
+
+    def newton_step(self, g: FloatArray, noise: float) -> FloatArray:
+        Y, inverses, cholesky, rest = self._eliminated
+        step, is_flat, c = np.zeros(len(g)), self.d == 0, -(g * inverses) @ Y
+        if is_flat.any():
+            step[is_flat] = rest.newton_step(g[is_flat] + Y[is_flat] @ cholesky.solve(c), noise)
+            if largest(step) > 1e50:  # A direction with no curvature, which the others take no part in.
+                return step
+        return np.asarray(step - (g + Y @ cholesky.solve(c + step @ Y)) * inverses)
+
+    @cached_property
+    def _eliminated(self) -> tuple[FloatArray, FloatArray, Cholesky, FeatureFace]:
+        """A group in which every d is 0 gets no column, and stays a group of the rest."""
+        (group, count), is_flat = self.groups, self.d == 0
+        curved = np.unique(group[~is_flat & (group < count)])
+        Y = np.hstack([self.matrix, group[:, None] == curved])
+        inverses = np.divide(1, self.d, np.zeros(len(group)), where=~is_flat)
+        M = Y.T * inverses @ Y + np.diag(np.arange(Y.shape[1]) < self.matrix.shape[1])
+        cholesky, group = Cholesky(M.copy, 4 * EPSILON), np.where(np.isin(group, curved), count, group)
+        return Y, inverses, cholesky, FeatureFace(cholesky.whiten(Y[is_flat].T).T, group[is_flat], count)

@@ -51,6 +51,10 @@ class Cholesky:
         half = self._substitute(self._L, b, lower=1)
         return np.asarray(self._substitute(self._L, half, lower=1, trans=1, overwrite_x=1), dtype=np.float64)
 
+    def whiten(self, B: FloatArray) -> FloatArray:
+        """Return L⁻¹B, for a matrix B."""
+        return np.asarray(get_blas_funcs("trsm", (self._L,))(1.0, self._L, B, lower=1)) if B.size else B
+
     def inverse(self) -> FloatArray:
         """Return (LLᵀ)⁻¹, in C order with both triangles."""
         lower = get_lapack_funcs("potri", (self._L,))(self._L, lower=1)[0]

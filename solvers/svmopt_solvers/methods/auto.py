@@ -16,7 +16,6 @@ from typing import Any
 import numpy as np
 
 from svmopt_solvers.certificate.l1 import L1Form
-from svmopt_solvers.certificate.logistic import LogisticForm
 from svmopt_solvers.forms.projection import free_mask
 from svmopt_solvers.forms.qp import GeneralQP, StandardForm, Widening
 from svmopt_solvers.forms.solver import Hints, solver
@@ -73,7 +72,7 @@ TUNING = Tuning()
 
 
 @solver(
-    takes=(StandardForm, GeneralQP, LogisticForm, L1Form),
+    takes=(StandardForm, GeneralQP, L1Form),
     widenings=~Widening.NONE,
     takes_indefinite=True,
     max_iter=smo.max_iter,
@@ -82,7 +81,7 @@ TUNING = Tuning()
     answers_for_model=True,
 )
 def auto(
-    form: StandardForm | GeneralQP | LogisticForm | L1Form,
+    form: StandardForm | GeneralQP | L1Form,
     hints: Hints,
     *,
     shrinking: bool = True,
@@ -92,7 +91,7 @@ def auto(
     if isinstance(form, L1Form):
         return Plan(form, hints, [Stage(proximal_newton, is_spent=_after(proximal_newton.max_iter))])
     polish = partial(_is_cheap_to_polish, form)
-    if isinstance(form, StandardForm):
+    if isinstance(form, StandardForm) and not form.entropy:
         pace = {"sprint": True} if form.size <= TUNING.sprint_up_to else {"relaxation": TUNING.relaxation}
         smo_options = {"newton": True, "shrinking": shrinking, "cache_size": cache_size, **pace}
         return Plan(form, hints, _clipped_stages(form, hints.tol, smo_options), polish)
@@ -100,7 +99,7 @@ def auto(
     return Plan(form, hints, [Stage(method, is_spent=_after(method.max_iter))], polish)
 
 
-def _is_cheap_to_polish(form: StandardForm | GeneralQP | LogisticForm, beta: FloatArray) -> bool:
+def _is_cheap_to_polish(form: StandardForm | GeneralQP, beta: FloatArray) -> bool:
     if TUNING.polish_up_to < form.size <= TUNING.polish_few_free_up_to and isinstance(form, StandardForm):
         return bool(np.count_nonzero(free_mask(form, beta)) <= TUNING.few_free)
     return form.size <= TUNING.polish_up_to

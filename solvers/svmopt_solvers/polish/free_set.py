@@ -13,7 +13,7 @@ from svmopt_solvers.forms.projection import free_mask, restore_sums
 from svmopt_solvers.forms.qp import StandardForm
 from svmopt_solvers.forms.solver import Iterate
 from svmopt_solvers.gram.operator import RowGram
-from svmopt_solvers.linalg.active_set import Face, FeatureFace, descend
+from svmopt_solvers.linalg.active_set import DiagonalFace, Face, FeatureFace, descend
 from svmopt_solvers.runtime.arrays import EPSILON, FloatArray, IntArray, dense, dot, largest
 from svmopt_solvers.runtime.memory import memory_shortage
 
@@ -48,7 +48,7 @@ def polish(
     """
     start, is_reusable = beta, gradient is None and not form.gram.linear
     gradient = form.gram.product(start) + form.p if gradient is None else gradient
-    beta = settled(form, start, _reduced(form, start, gradient))
+    beta = settled(form, start, _reduced(form, start, _with_term(form, start, gradient)))
     free = free_mask(form, beta).nonzero()[0]
     if (cost := _factorisation_flops(form, len(free))) > min(TUNING.flops_per_factorisation, flops / 4):
         return None
@@ -56,10 +56,10 @@ def polish(
     step, gradient = (beta - start, gradient) if is_reusable else (beta, form.p)
     w, gradient, noise = _follow(form, beta, step, 0.0, gradient)
     for _ in range(TUNING.rounds):
-        # Descend over the free variables. A hard margin with no optimum runs away.
-        face, step = _face(form, free), np.zeros(form.size)
+        # Descend over the free variables. Under constraints that conflict, that runs away.
+        face, step, g = _face(form, free), np.zeros(form.size), _with_term(form, beta, gradient)
         before, lower, upper = beta[free], form.lower[free], form.upper[free]
-        x, step[free], used = descend(face, before, gradient[free], (lower, upper), noise / 4, budget)
+        x, step[free], used = descend(face, before, g[free], (lower, upper), noise / 4, budget)
         if (budget := budget - used) < 0 or not largest(x) < 1e50 * (largest(beta) or 1):
             return None
         dust = 0.0 if form.gram.linear else 4 * EPSILON * largest(x)
@@ -72,7 +72,7 @@ def polish(
         w, gradient, noise = _follow(form, beta, step, w, gradient)
 
         # Free the variables that violate the KKT conditions most, or stop if there are none.
-        g, is_free = _reduced(form, beta, gradient), free_mask(form, beta)
+        g, is_free = _reduced(form, beta, _with_term(form, beta, gradient)), free_mask(form, beta)
         violations, residual = np.where(beta > form.lower, g, -g) * ~is_free, largest(g[is_free])
         freed = (violations > 2 * (noise + residual)).nonzero()[0]
         if len(freed) == 0 and residual <= TUNING.tolerated_noise * noise:
@@ -104,9 +104,15 @@ def _follow(
     return w, gradient, 8 * EPSILON * (terms + floor)
 
 
+def _with_term(form: StandardForm, beta: FloatArray, gradient: FloatArray) -> FloatArray:
+    return gradient if form.is_plain else form.term.reduced_gradient(beta, gradient)
+
+
 def _reduced(form: StandardForm, beta: FloatArray, gradient: FloatArray) -> FloatArray:
     """Return gradient + λ, with the λ that best makes it 0 for variables that are far from their bounds."""
     slack, g = np.maximum(np.minimum(beta - form.lower, form.upper - beta), 0), gradient.copy()
+    if not form.is_boxed:
+        slack = np.minimum(slack, largest(beta) or 1)
     for members in form.members:
         values, weights = gradient[members], slack[members]
         if most := largest(weights):
@@ -128,7 +134,7 @@ def settled(form: StandardForm, beta: FloatArray, g: FloatArray) -> FloatArray:
     """
     beta = _netted(form, beta)
     bound = np.where(g > 0, form.lower, form.upper)
-    slope = largest(form.p) or float(np.abs(g).mean())
+    slope = largest(form.p) or float(np.abs(g).mean()) or 1.0
     reach = np.minimum(largest(beta), form.upper - form.lower)
     is_settled = np.abs(beta - bound) * slope < np.minimum(np.abs(g), slope / 2) * reach
     result = np.clip(np.where(is_settled, bound, beta), form.lower, form.upper)
@@ -138,20 +144,32 @@ def settled(form: StandardForm, beta: FloatArray, g: FloatArray) -> FloatArray:
 
 def _netted(form: StandardForm, beta: FloatArray) -> FloatArray:
     """Replace a regression row's two variables by their sum. With ε = 0 both may be near C, and cancel."""
-    half = form.size // 2
+    half = (form.size - form.gram.further) // 2
+    above, below = slice(half), slice(half, 2 * half)
     is_tube = (
         isinstance(form.gram, RowGram)
         and len(form.sums) == 1
-        and np.array_equal(form.gram.rows[:half], form.gram.rows[half:])
-        and not (form.lower[:half].any() or form.upper[half:].any() or (form.p[:half] < form.p[half:]).any())
+        and np.array_equal(form.gram.rows[above], form.gram.rows[below])
+        and not (form.lower[above].any() or form.upper[below].any() or (form.p[above] < form.p[below]).any())
     )
-    return np.clip(np.tile(beta[:half] + beta[half:], 2), form.lower, form.upper) if is_tube else beta
+    if not is_tube:
+        return beta
+    net = beta[above] + beta[below]
+    return np.clip(np.concatenate([net, net, beta[2 * half :]]), form.lower, form.upper)
 
 
 def _face(form: StandardForm, free: IntArray) -> Face:
-    if _uses_features(form, len(free)):
-        return FeatureFace(dense(form.gram.features.take(free).array), form.group[free], len(form.sums))
-    return Face(form.gram.block(free, free), form.group[free], len(form.sums))
+    groups, d = (form.group[free], len(form.sums)), None if form.d is None else form.d[free]
+    if not _uses_features(form, len(free)):
+        G = form.gram.block(free, free)
+        if d is not None:
+            G[np.diag_indices_from(G)] += d
+        return Face(G, *groups)
+    Z = dense(form.gram.features.take(free).array)
+    if d is None:
+        return FeatureFace(Z, *groups)
+    is_tall = len(Z) > Z.shape[1]
+    return DiagonalFace(Z, *groups, d) if is_tall else FeatureFace(np.hstack([Z, np.diag(d**0.5)]), *groups)
 
 
 def _uses_features(form: StandardForm, size: int) -> bool:

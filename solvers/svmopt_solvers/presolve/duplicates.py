@@ -1,4 +1,7 @@
-"""Merging duplicates: variables with the same φ, p and group act as one, whose box is the sum of theirs."""
+"""Merging duplicates: variables with the same φ, p and group act as one, whose box is the sum of theirs.
+
+With d > 0 their 1/d add up too, and they share β in that proportion. So their boxes must be in it as well.
+"""
 
 from dataclasses import replace
 from typing import Self
@@ -10,7 +13,7 @@ from svmopt_solvers.forms.results import Point
 from svmopt_solvers.forms.solver import Iterate, WarmStart
 from svmopt_solvers.gram.operator import RowGram
 from svmopt_solvers.presolve.reduction import Reduction
-from svmopt_solvers.runtime.arrays import FloatArray, IntArray
+from svmopt_solvers.runtime.arrays import BoolArray, FloatArray, IntArray
 from svmopt_solvers.runtime.jit import jit
 
 _WORTH_MERGING = 0.9
@@ -31,6 +34,7 @@ class MergedDuplicates(Reduction):
             lower=self._add_up(form.lower),
             upper=self._add_up(form.upper),
             group=form.group[kept],
+            d=None if form.d is None else self._merged_diagonal(form.d),
         )
         super().__init__(form, merged)
 
@@ -39,7 +43,7 @@ class MergedDuplicates(Reduction):
         gram = form.gram
         if not isinstance(gram, RowGram) or (rows := gram.distinct_rows) is gram.rows:
             return None
-        if form.lower.max() > 0 or form.upper.min() < 0:
+        if form.lower.max() > 0 or form.upper.min() < 0 or form.entropy:
             return None
         first_duplicate, unmatched = np.arange(form.size), np.arange(form.size)
         first_on_row = np.empty(gram.matrix.size, dtype=np.intp)
@@ -48,6 +52,8 @@ class MergedDuplicates(Reduction):
             first = first_on_row[rows[unmatched]]
             same = (form.p[first] == form.p[unmatched]) & (form.group[first] == form.group[unmatched])
             same &= (form.upper[first] > 0) == (form.upper[unmatched] > 0)
+            if form.d is not None:
+                same &= _is_same_loss(form, first, unmatched)
             first_duplicate[unmatched[same]] = first[same]
             unmatched = unmatched[~same]
         left = np.count_nonzero(first_duplicate == np.arange(form.size))
@@ -57,7 +63,12 @@ class MergedDuplicates(Reduction):
         boxes = (self.reduced.lower, self.reduced.upper, self._merged_into, self.form.lower, self.form.upper)
 
         def share(beta: FloatArray | None) -> FloatArray | None:
-            return None if beta is None else np.asarray(_share_out(beta, *boxes))
+            if beta is None:
+                return None
+            shared: FloatArray = _share_out(beta, *boxes)
+            if (d := self.form.d) is not None:
+                np.divide((beta * self.reduced.d)[self._merged_into], d, shared, where=d > 0)
+            return shared
 
         def repeat(multipliers: FloatArray | None) -> FloatArray | None:
             return None if multipliers is None else multipliers[self._merged_into]
@@ -79,6 +90,20 @@ class MergedDuplicates(Reduction):
 
     def _add_up(self, values: FloatArray) -> FloatArray:
         return np.bincount(self._merged_into, values).astype(np.float64, copy=False)
+
+    def _merged_diagonal(self, d: FloatArray) -> FloatArray:
+        with np.errstate(divide="ignore"):
+            return 1 / self._add_up(1 / d)
+
+
+def _is_same_loss(form: StandardForm, some: IntArray, others: IntArray) -> BoolArray:
+    """Test whether two losses differ only by a weight: they turn from quadratic to linear at the same g."""
+    d = form.term.modulus
+    same = (d[some] > 0) == (d[others] > 0)
+    for bounds in (form.lower, form.upper):
+        turns = d * np.where(d > 0, bounds, 0)
+        same &= np.isclose(turns[some], turns[others], rtol=1e-14, atol=0)
+    return np.asarray(same)
 
 
 @jit()

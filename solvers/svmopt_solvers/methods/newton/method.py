@@ -2,15 +2,21 @@
 
 from itertools import count
 
-from svmopt_solvers.certificate.logistic import LogisticForm
+from svmopt_solvers.certificate.primal import best_multipliers
+from svmopt_solvers.forms.qp import StandardForm, Widening
 from svmopt_solvers.forms.solver import Hints, Iterates, solver
 from svmopt_solvers.methods.newton.spaces import CoefficientSpace, OutOfTimeError, Vector, WeightSpace
 from svmopt_solvers.methods.newton.tuning import TUNING
 from svmopt_solvers.runtime.arrays import FloatArray, dot
 
 
-@solver(takes=(LogisticForm,), max_iter=500, patience=64)
-def newton(form: LogisticForm, hints: Hints) -> Iterates:
+@solver(
+    widenings=Widening.ENTROPY,
+    refusal=lambda form: None if form.entropy else "it needs a smooth loss",
+    max_iter=500,
+    patience=64,
+)
+def newton(form: StandardForm, hints: Hints) -> Iterates:
     """Minimise P(w, b) = ½‖w‖² + Σ C log(1 + exp(−y·f)) by Newton's method with an exact line search.
 
     With b at its best for w, the gradient is w − Σβ̂φ and the Hessian is I + Σ h·(φ − φ̄)(φ − φ̄)ᵀ. Here
@@ -21,14 +27,17 @@ def newton(form: LogisticForm, hints: Hints) -> Iterates:
     space = WeightSpace(form.gram, hints) if form.gram.linear else CoefficientSpace(form.gram, hints)
     w = space.start()
     for steps in count():
-        f = w.scores + form.best_bias(w.scores)
-        beta = form.dual_point(f)
+        f = w.scores + best_multipliers(form, w.scores)[0]
+        beta = form.term.best_response(f)
         descent = space.descent(beta, w)
-        primal, gap = abs(space.inner(w, w)) / 2 + form.loss(f), abs(space.inner(descent, descent)) / 2
+        primal, gap = (
+            abs(space.inner(w, w)) / 2 + float(form.term.conjugate(f).sum()),
+            abs(space.inner(descent, descent)) / 2,
+        )
         estimate = gap / max(primal, abs(primal - gap))
         yield space.iterate(w, estimate=estimate, claim=estimate <= hints.tol, iterations=steps)
 
-        curvature = form.curvature(f) + TUNING.least_curvature
+        curvature = form.term.curvature(f) + TUNING.least_curvature
         least, most = TUNING.step_accuracy
         try:
             step = space.newton_step(descent, curvature, accuracy=min(max(estimate**0.5, least), most))
@@ -45,15 +54,17 @@ def newton(form: LogisticForm, hints: Hints) -> Iterates:
 
 
 def _best_length(
-    form: LogisticForm, f: FloatArray, change: FloatArray, fall: float, squared_length: float
+    form: StandardForm, f: FloatArray, change: FloatArray, fall: float, squared_length: float
 ) -> float:
     """Find the root of P's slope along the step. The slope, unlike its value, is not lost in rounding."""
     from scipy.optimize import brentq
 
-    beta = form.dual_point(f)
+    beta = form.term.best_response(f)
 
     def slope(length: float) -> float:
-        return length * squared_length - fall + dot(beta - form.dual_point(f + length * change), change)
+        return (
+            length * squared_length - fall + dot(beta - form.term.best_response(f + length * change), change)
+        )
 
     if not fall > 0:
         return 0.0

@@ -1,0 +1,109 @@
+"""The model's w for a dual point: Σβφ or the solver's own, with exact zeros and within its constraints."""
+
+from dataclasses import dataclass, replace
+from math import sqrt
+
+import numpy as np
+
+from svmopt_solvers.forms.qp import StandardForm
+from svmopt_solvers.gram.operator import Gram
+from svmopt_solvers.runtime.arrays import FloatArray, dot, largest
+from svmopt_solvers.runtime.errors import InputError
+
+
+@dataclass(frozen=True)
+class Weights:
+    """The model's w, and how it stands to Σβφ."""
+
+    vector: FloatArray | None
+    scores: FloatArray  # ⟨w, φ_t⟩
+    squared_norm: float
+    of_beta: FloatArray | None  # Σβφ
+    squared_norm_of_beta: float  # βᵀGβ
+    score_size: float  # The summed magnitudes of the terms of one score.
+    score_noise: float  # The same, summed as independent errors are.
+    apart: float = 0.0  # ‖w − Σβφ‖² under a nonlinear kernel.
+
+    def squared_distance(self, scale: float) -> float:
+        """Return ‖scale·w − Σβφ‖²."""
+        if self.vector is None or self.of_beta is None:
+            return (scale - 1) ** 2 * abs(self.squared_norm) + self.apart
+        difference = scale * self.vector - self.of_beta
+        return dot(difference, difference)
+
+
+def weights_at(gram: Gram, beta: FloatArray, own_w: FloatArray | None) -> Weights:
+    """Take the solver's own w if it has one and the kernel is linear, and otherwise Σβφ."""
+    if gram.linear:  # Never through K, which would square the spread of the columns' scales.
+        of_beta = gram.features.transposed_times(beta)
+        return _linear(gram, of_beta if own_w is None else _checked(own_w, of_beta), of_beta)
+    scores = gram.product(beta)
+    quadratic, terms = dot(beta, scores), np.abs(beta) * gram.lengths
+    length = float(terms.sum()) / max(float(np.abs(beta).sum()), 1e-300)  # Of a typical support vector.
+    size, noise = length * float(terms.sum()) * gram.matrix.entry_rounding, length * sqrt(dot(terms, terms))
+    return Weights(None, scores, quadratic, None, quadratic, size, noise)
+
+
+def against(gram: Gram, w: Weights, coefficients: FloatArray, beta: FloatArray) -> Weights:
+    """Keep the w that `weights_at` gave for `coefficients`, and measure it against another β."""
+    if gram.linear:
+        of_beta = gram.features.transposed_times(beta)
+        return replace(w, of_beta=of_beta, squared_norm_of_beta=dot(of_beta, of_beta))
+    change = gram.product(beta - coefficients)
+    apart = abs(dot(beta - coefficients, change))
+    return replace(w, squared_norm_of_beta=dot(beta, w.scores + change), apart=apart)
+
+
+def restricted_weights(
+    form: StandardForm, beta: FloatArray, own_w: FloatArray | None
+) -> tuple[Weights, FloatArray | None]:
+    """Return w under an L1 penalty or Aw ≥ h, and a ray if those constraints turn out to conflict.
+
+    Let v be Σβφ without the variables of the penalty and of the bounds on w. Then w = clip(soft(v, l1)), so
+    that zeros and bounds are exact. The other rows of A are met by a projection, which leaves those entries
+    alone if it can. The penalty's variables in `beta` are set to their best values, in place.
+    """
+    features, axes, polyhedron = form.gram.features, form.gram.l1_variables or slice(0), form.polyhedron
+    beta[axes] = 0
+    of_beta = v = features.transposed_times(beta)
+    l1 = form.upper[axes] if form.gram.l1_variables else None
+    if l1 is not None:
+        beta[axes] = np.clip(-v, -l1, l1)
+        of_beta = v + beta[axes]
+    if polyhedron:
+        v = v - (beta[form.side_constraints] * polyhedron.is_bound) @ polyhedron.A
+    lower, upper = (polyhedron.lower, polyhedron.upper) if polyhedron else (-np.inf, np.inf)
+
+    def proximal(x: FloatArray) -> FloatArray:
+        return np.clip(x if l1 is None else x - np.clip(x, -l1, l1), lower, upper)
+
+    w = proximal(v)
+    is_pinned = (w == lower) | (w == upper) | ((w == 0) & (l1 is not None))
+    if own_w is not None:
+        # The solver's w has more digits. It gives way where it is near enough to lead to the same entry.
+        # In a column of large values, a small weight still matters.
+        own_w = _checked(own_w, w)
+        gain = np.maximum(features.magnitudes * np.abs(v - w) / (largest(form.p) or 1), 1)
+        is_pinned &= proximal(v + gain * (own_w - w)) == w
+        w = np.where(is_pinned, w, np.clip(own_w, lower, upper))
+    ray = None
+    if polyhedron:
+        w, proof = polyhedron.nearest(w, ~is_pinned)
+        if is_pinned.any() and not polyhedron.contains(w):
+            w, proof = polyhedron.nearest(w, np.ones(len(w), dtype=bool))
+        if proof is not None:
+            ray = np.zeros(form.size)
+            ray[form.side_constraints] = proof
+    return _linear(form.gram, w, of_beta), ray
+
+
+def _linear(gram: Gram, w: FloatArray, of_beta: FloatArray) -> Weights:
+    size = dot(gram.features.magnitudes, np.maximum(np.abs(w), np.abs(of_beta)))
+    noise = dot(gram.features.magnitudes, np.abs(w))
+    return Weights(w, gram.features.times(w), dot(w, w), of_beta, dot(of_beta, of_beta), size, noise)
+
+
+def _checked(own_w: FloatArray, like: FloatArray) -> FloatArray:
+    if np.shape(own_w) != like.shape:
+        raise InputError(f"the solver's w has the shape {np.shape(own_w)}, not {like.shape}")
+    return np.asarray(own_w, dtype=np.float64)
