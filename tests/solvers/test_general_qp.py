@@ -167,7 +167,7 @@ def test_no_solver_makes_a_false_claim_on_random_programs(first):
     assert {seed: faults for seed in range(first, first + 40) if (faults := trial(seed))} == {}
 
 
-@pytest.mark.parametrize("seed", [12310, 23839, 24982])
+@pytest.mark.parametrize("seed", [12310, 21365, 23839, 24982])
 def test_rounding_in_the_proofs_themselves_makes_no_false_claim(seed):
     assert trial(seed) == []
 

@@ -8,7 +8,7 @@ from contextlib import suppress
 import numpy as np
 from scipy import sparse
 
-from svmopt_solvers.certificate.general.residuals import Magnitudes, rounding_of
+from svmopt_solvers.certificate.general.residuals import ROUNDING, Magnitudes, rounding_of
 from svmopt_solvers.linalg.compensated import CompensatedSum
 from svmopt_solvers.linalg.kkt import KKTSystem
 from svmopt_solvers.runtime.arrays import FloatArray, dot, largest
@@ -17,6 +17,8 @@ _LEAST_WEIGHT = 1e-6
 _PROXIMAL = 1e-14
 _MOST_LEEWAY = 1e6
 _REFINEMENTS = 6
+_FAR, _MOST_OF_B = 1e3, 1e-3
+"""At an x this far beyond the data's scale, rounding could swallow b itself. It may take only this share."""
 
 
 def primal_residual(sizes: Magnitudes, x: FloatArray) -> FloatArray:
@@ -37,8 +39,10 @@ def feasible_point(sizes: Magnitudes, x: FloatArray, rounds: int) -> tuple[Float
     # A variable that has drifted far beyond the data's scale, which is 1, excuses nothing in other rows.
     widest = sizes.abs_A @ np.full(qp.size, min(length, 1.0)) + np.abs(qp.b)
 
+    most = max(_FAR * ROUNDING * largest(widest), _MOST_OF_B * sizes.length(qp.b))
+
     def rounding() -> FloatArray:
-        return rounding_of(sizes.abs_A @ np.abs(x) + np.abs(qp.b), widest)
+        return np.minimum(rounding_of(sizes.abs_A @ np.abs(x) + np.abs(qp.b), widest), most)
 
     def is_feasible() -> bool:
         return bool((np.abs(residual) <= rounding()).all())
