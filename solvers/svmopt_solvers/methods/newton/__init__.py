@@ -1,4 +1,4 @@
-"""Newton's method for kernel logistic regression."""
+"""Newton's method for the smooth losses: squared, Huber's and logistic."""
 
 from svmopt_solvers.methods.newton.method import newton
 

@@ -1,73 +1,89 @@
-"""The Newton iteration. `spaces` holds its linear algebra."""
+"""The Newton iteration. `weights` and `coefficients` hold its linear algebra."""
 
+from functools import cache
 from itertools import count
+
+import numpy as np
 
 from svmopt_solvers.certificate.primal import best_multipliers
 from svmopt_solvers.forms.qp import StandardForm, Widening
 from svmopt_solvers.forms.solver import Hints, Iterates, solver
-from svmopt_solvers.methods.newton.spaces import CoefficientSpace, OutOfTimeError, Vector, WeightSpace
+from svmopt_solvers.methods.newton.coefficients import CoefficientSpace
+from svmopt_solvers.methods.newton.space import OutOfTimeError, Space
 from svmopt_solvers.methods.newton.tuning import TUNING
+from svmopt_solvers.methods.newton.weights import WeightSpace
 from svmopt_solvers.runtime.arrays import FloatArray, dot
 
 
-@solver(
-    widenings=Widening.ENTROPY,
-    refusal=lambda form: None if form.entropy else "it needs a smooth loss",
-    max_iter=500,
-    patience=64,
-)
+def is_smooth(form: StandardForm) -> bool:
+    """Whether P is differentiable, which it is if every h_t is strictly convex."""
+    return form.d is not None and bool(form.d.all())
+
+
+def _needs_smooth_loss(form: StandardForm) -> str | None:
+    return None if is_smooth(form) else "it needs a smooth loss, with no l1 penalty and no constraints"
+
+
+@solver(widenings=~Widening.NONE, refusal=_needs_smooth_loss, max_iter=500, patience=64)
 def newton(form: StandardForm, hints: Hints) -> Iterates:
-    """Minimise P(w, b) = ½‖w‖² + Σ C log(1 + exp(−y·f)) by Newton's method with an exact line search.
+    """Minimise P(w, λ) = ½‖w‖² + λᵀc + Σ h*(−g) by Newton's method with a line search.
 
-    With b at its best for w, the gradient is w − Σβ̂φ and the Hessian is I + Σ h·(φ − φ̄)(φ − φ̄)ᵀ. Here
-    h = C·σ(f)·σ(−f) is each row's curvature, and φ̄ is the mean of φ weighted by h. Large systems are solved
-    by conjugate gradients, only as exactly as the step deserves (Nocedal and Wright, Numerical
-    Optimization, section 7.1).
+    With λ at its best for w, the gradient is w − Σβ̂φ, where β̂ is each variable's best response to its g.
+    The Hessian is I + Σ κ·(φ − φ̄)(φ − φ̄)ᵀ, where κ is the curvature of each loss, and φ̄ is the mean of its
+    group's φ weighted by κ. A piecewise quadratic loss has κ = 0 outside its *active* variables, and the
+    method ends once it has found those (Keerthi and DeCoste, JMLR 6, 2005). Large systems are solved by
+    conjugate gradients, only as exactly as the step deserves (Nocedal and Wright, Numerical Optimization,
+    section 7.1).
     """
-    space = WeightSpace(form.gram, hints) if form.gram.linear else CoefficientSpace(form.gram, hints)
-    w = space.start()
+    term = form.term
+    space: Space = WeightSpace(form, hints) if form.gram.linear else CoefficientSpace(form, hints)
+    w, multipliers = space.start(), np.zeros(len(form.sums))
     for steps in count():
-        f = w.scores + best_multipliers(form, w.scores)[0]
-        beta = form.term.best_response(f)
+        g = w.scores + form.p + form.spread(multipliers)
+        correction = best_multipliers(form, g)
+        multipliers += correction
+        g += form.spread(correction)
+        beta = term.best_response(g)
         descent = space.descent(beta, w)
-        primal, gap = (
-            abs(space.inner(w, w)) / 2 + float(form.term.conjugate(f).sum()),
-            abs(space.inner(descent, descent)) / 2,
-        )
-        estimate = gap / max(primal, abs(primal - gap))
-        yield space.iterate(w, estimate=estimate, claim=estimate <= hints.tol, iterations=steps)
 
-        curvature = form.term.curvature(f) + TUNING.least_curvature
+        loss = -dot(beta, g) - float(term.value(beta).sum())
+        primal, gap = space.squared_norm(w) / 2 + dot(multipliers, form.sums) + loss, space.gap(w, g, descent)
+        estimate = gap / (max(abs(primal), abs(primal - gap)) or 1.0)
+        yield space.iterate(w, beta, estimate=estimate, claim=estimate <= hints.tol, iterations=steps)
+
+        curvature = term.curvature(g)
+        curvature *= curvature > TUNING.least_curvature
         least, most = TUNING.step_accuracy
         try:
             step = space.newton_step(descent, curvature, accuracy=min(max(estimate**0.5, least), most))
         except OutOfTimeError:
             return
-        change = step.scores - dot(curvature, step.scores) / curvature.sum()  # The bias moves too.
-        length = _best_length(form, f, change, space.inner(descent, step), space.inner(step, step))
+        moves = -space.group_means(step.scores, curvature)  # The multipliers follow w.
+        change = step.scores + form.spread(moves)
+        length = _best_length(form, g, beta, change, space.inner(descent, step), space.squared_norm(step))
         if length == 0:
             return
-        w = Vector(w.coordinates + length * step.coordinates, w.scores + length * step.scores)
+        w, multipliers = w.plus(length, step), multipliers + length * moves
         if hints.time_left() <= 0:  # The next estimate would cost a product with G.
-            yield space.iterate(w, iterations=steps + 1)
+            yield space.iterate(w, None, iterations=steps + 1)
             return
 
 
 def _best_length(
-    form: StandardForm, f: FloatArray, change: FloatArray, fall: float, squared_length: float
+    form: StandardForm, g: FloatArray, beta: FloatArray, change: FloatArray, fall: float, squared_norm: float
 ) -> float:
-    """Find the root of P's slope along the step. The slope, unlike its value, is not lost in rounding."""
+    """Find where P's slope along the step nearly vanishes. The slope, unlike P, is not lost in rounding."""
     from scipy.optimize import brentq
 
-    beta = form.term.best_response(f)
-
+    @cache
     def slope(length: float) -> float:
-        return (
-            length * squared_length - fall + dot(beta - form.term.best_response(f + length * change), change)
-        )
+        of_loss = dot(beta - form.term.best_response(g + length * change), change) if length else 0.0
+        total = length * squared_norm - fall + of_loss
+        return total if abs(total) > TUNING.flat_slope * fall else 0.0
 
     if not fall > 0:
         return 0.0
-    if slope(TUNING.longest_step) <= 0:
-        return TUNING.longest_step
-    return float(brentq(slope, 0, TUNING.longest_step, xtol=1e-300, rtol=TUNING.length_accuracy, disp=False))
+    if slope(1.0) == 0:
+        return 1.0
+    low, high = (0.0, 1.0) if slope(1.0) > 0 else (1.0, TUNING.longest_step)
+    return high if slope(high) <= 0 else float(brentq(slope, low, high, xtol=1e-300, disp=False))

@@ -7,18 +7,23 @@ from dataclasses import dataclass
 class Tuning:
     # A step.
     longest_step: float = 8.0
-    length_accuracy: float = 1e-6
-    """The line search looks up to this multiple of Newton's step, and finds the length to this share."""
+    flat_slope: float = 0.02
+    """The line search looks up to this multiple of Newton's step, until this share of P's slope is left."""
     step_accuracy: tuple[float, float] = (1e-3, 0.3)
     """A step's relative error may be the root of the gap, within these limits."""
     least_curvature: float = 1e-100
-    """Keeps the rows' weights from all being 0."""
+    """A variable with less is not active."""
 
     # Its linear system.
     factored_features: int = 1000
     factored_rows: int = 400
     """Systems up to these sizes are factored. Larger ones go to conjugate gradients."""
     most_iterations: int = 250
+    copied_below: float = 0.6
+    """The active rows are copied out if they are less than this share."""
+    updated_from_seconds: float = 3e-4
+    most_cancellation: float = 1e4
+    """A Hessian that takes so long to form is updated, until its terms are this many times their sum."""
     stored_bytes: int = 2**30
     """A G up to this size is kept in memory."""
     single_up_to: float = 1e6

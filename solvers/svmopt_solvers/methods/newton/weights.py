@@ -1,0 +1,127 @@
+"""The Newton system of a linear kernel. It has the size of w, and the columns' scales do it no harm."""
+
+from typing import Any
+
+import numpy as np
+
+from svmopt_solvers.forms.qp import StandardForm
+from svmopt_solvers.forms.solver import Hints, Iterate
+from svmopt_solvers.gram.features import Features
+from svmopt_solvers.linalg.conjugate_gradients import conjugate_gradients
+from svmopt_solvers.methods.newton.space import Space, Vector, inverse_of_one_plus
+from svmopt_solvers.methods.newton.tuning import TUNING
+from svmopt_solvers.runtime.arrays import FloatArray, IntArray, dot
+
+_NO_SCORES = np.empty(0)
+
+
+class WeightSpace(Space):
+    def __init__(self, form: StandardForm, hints: Hints) -> None:
+        super().__init__(form, hints)
+        self._Z = form.gram.features
+        self._moments = _Moments(self._Z, self.indicators) if is_factored(self._Z) else None
+
+    def start(self) -> Vector:
+        if self.hints.start is None:
+            return Vector(np.zeros(self._Z.shape[1]), np.zeros(self.form.size))
+        w = self._Z.transposed_times(self.hints.start.beta)
+        return Vector(w, self._Z.times(w))
+
+    def iterate(self, w: Vector, response: FloatArray | None, **fields: Any) -> Iterate:
+        return Iterate(response, w.coordinates, **fields)
+
+    def inner(self, u: Vector, v: Vector) -> float:
+        return dot(u.coordinates, v.coordinates)
+
+    def descent(self, response: FloatArray, w: Vector) -> Vector:
+        return Vector(self._Z.transposed_times(response) - w.coordinates, _NO_SCORES)
+
+    def gap(self, w: Vector, g: FloatArray, descent: Vector) -> float:
+        return self.squared_norm(descent) / 2
+
+    def newton_step(self, descent: Vector, curvature: FloatArray, accuracy: float) -> Vector:
+        """Solve (I + Zᵀ·diag(κ)·Z − Σ_k m_k·φ̄_kφ̄_kᵀ)·step = δ, where m_k is group k's sum of κ."""
+        masses = np.array([dot(own, curvature) or 1.0 for own in self.indicators])[:, None]
+        if moments := self._moments:
+            moments.update(curvature)
+            step = inverse_of_one_plus(moments.second, moments.first.T @ (moments.first / masses))(
+                descent.coordinates
+            )
+        else:
+            step = self._iterative_step(descent.coordinates, curvature, masses, accuracy)
+        return Vector(step, self._Z.times(step))
+
+    def _iterative_step(
+        self, target: FloatArray, curvature: FloatArray, masses: FloatArray, accuracy: float
+    ) -> FloatArray:
+        Z, active = _where_not_zero(self._Z, curvature)
+        curvature, indicators = curvature[active], self.indicators[:, active]
+        sums = _first_moments(Z, indicators, curvature)
+
+        def hessian(v: FloatArray) -> FloatArray:
+            self.require_time()
+            weighted = curvature * Z.times(v)
+            weighted -= curvature * (indicators @ weighted / masses[:, 0] @ indicators)
+            return v + Z.transposed_times(weighted)
+
+        diagonal = 1 + np.maximum(Z.weighted_squares(curvature) - (sums**2 / masses).sum(axis=0), 0)
+        enough = accuracy**2 * dot(target, target / diagonal)
+        step, _ = conjugate_gradients(
+            hessian,
+            lambda r: r / diagonal,
+            target,
+            lambda _, r: dot(r, r / diagonal) <= enough,
+            TUNING.most_iterations,
+        )
+        return step
+
+
+def is_factored(Z: Features) -> bool:
+    """Whether the Hessian is formed and factored."""
+    return Z.shape[1] <= TUNING.factored_features
+
+
+class _Moments:
+    """Σκφφᵀ, and Σκφ for each group. An update reads only the rows whose κ has changed, if those are few."""
+
+    def __init__(self, Z: Features, indicators: FloatArray) -> None:
+        self._Z, self._indicators = Z, indicators
+        self._clear()
+
+    def _clear(self) -> None:
+        n, d = self._Z.shape
+        self.first, self.second = np.zeros((len(self._indicators), d)), np.zeros((d, d))
+        self._curvature, self._added = np.zeros(n), np.zeros(d)
+
+    def update(self, curvature: FloatArray) -> None:
+        change = curvature - self._curvature
+        if self._Z.gram_seconds > TUNING.updated_from_seconds and (
+            np.count_nonzero(change != 0) < np.count_nonzero(curvature != 0)
+        ):
+            self._add(np.maximum(change, 0), 1.0)
+            self._add(np.maximum(-change, 0), -1.0)
+            self._curvature = curvature
+            # Rows that are taken out leave their rounding behind.
+            if (self._added <= TUNING.most_cancellation * (1 + self.second.diagonal())).all():
+                return
+        self._clear()
+        self._add(curvature, 1.0)
+        self._curvature = curvature
+
+    def _add(self, weights: FloatArray, sign: float) -> None:
+        if weights.any():
+            Z, rows = _where_not_zero(self._Z, weights)
+            second = Z.weighted_gram(weights[rows])
+            self._added += second.diagonal()
+            self.second += sign * second
+            self.first += sign * _first_moments(Z, self._indicators[:, rows], weights[rows])
+
+
+def _first_moments(Z: Features, indicators: FloatArray, weights: FloatArray) -> FloatArray:
+    return np.reshape([Z.transposed_times(own * weights) for own in indicators], (-1, Z.shape[1]))
+
+
+def _where_not_zero(Z: Features, weights: FloatArray) -> tuple[Features, IntArray | slice]:
+    """Return the rows of Z that have weight, or all of them if a copy would not pay."""
+    rows = np.flatnonzero(weights != 0)
+    return (Z.take(rows), rows) if 0 < len(rows) < TUNING.copied_below * len(weights) else (Z, slice(None))
