@@ -2,6 +2,8 @@
 
     a nonlinear kernel, or few variables    smo, then ipm, then smo again
     a linear kernel                         cd, then ipm, then smo; ipm comes first if C·‖x‖² is large
+    ... and a smooth loss                   cd, then newton, then ipm; newton comes first if it is cheaper
+    least squares with a nonlinear kernel   newton, then ipm, then smo
     an indefinite kernel                    smo
 
 Costs are counted in predicted seconds and never read from a clock, so the same input takes the same route.
@@ -24,6 +26,7 @@ from svmopt_solvers.methods.cd import cd
 from svmopt_solvers.methods.ipm import ipm
 from svmopt_solvers.methods.ipm.cost import expected_seconds
 from svmopt_solvers.methods.newton import newton
+from svmopt_solvers.methods.newton.weights import step_seconds
 from svmopt_solvers.methods.plan import Plan, Stage
 from svmopt_solvers.methods.proximal_newton import proximal_newton
 from svmopt_solvers.methods.smo import smo
@@ -57,11 +60,14 @@ class Tuning:
     """A sample of at most this rank sends the problem to `ipm`'s low-rank path."""
     factor_copies: int = 8
     """That path needs room for this many copies of the factor."""
+    usual_newton_steps: int = 6
+    newton_steps: int = 50
+    """`newton` gets the second number however cheap `ipm` is. It needs more where the loss is nearly a hinge."""
     least_epochs: float = 6
     spare_epochs: int = 10
-    """`cd` needs the first number of epochs on any problem, and gets the second beyond the cost of `ipm`."""
+    """`cd` needs the first number of epochs on any problem, and gets the second beyond its successor's cost."""
     wide_epochs: int = 100
-    """On wide data `cd` goes first however stiff they are, if `ipm` would cost this many epochs."""
+    """On wide data `cd` goes first however stiff they are, if its successor would cost this many epochs."""
     last_resort_epochs: int = 2000
     """What `cd` gets after `ipm` has failed."""
     last_resort_multiple: float = 10
@@ -122,7 +128,7 @@ def _clipped_stages(form: StandardForm, tol: float, smo_options: Mapping[str, An
 def _stages(
     form: StandardForm, tol: float, smo_options: Mapping[str, Any], presolved: tuple[Reduction, ...]
 ) -> Iterator[Stage]:
-    """Try the method that is quick on easy problems for about as long as `ipm`, which is sure, would take."""
+    """Try the method that is quick on easy problems for about as long as a sure one would take."""
 
     def merged() -> tuple[Reduction, ...]:
         duplicates = MergedDuplicates.apply(form)
@@ -134,21 +140,31 @@ def _stages(
     ipm_seconds = costs.set_up_seconds(form.size) + expected_seconds(form)
     handover = _Handover(form, ipm_seconds)
     uses_cd = form.gram.linear and form.size > TUNING.smo_up_to
-    epochs = _epochs_for_cd(form, tol, ipm_seconds) if uses_cd else 0
-    ipm_goes_first = uses_cd and not epochs
+    uses_newton = (uses_cd or _is_kernel_least_squares(form)) and newton.mismatch(form, None) is None
+    epochs = _epochs_for_cd(form, tol, None if uses_newton else ipm_seconds) if uses_cd else 0
 
-    if not uses_cd:
-        yield Stage(smo, smo_options, merged(), handover.smo_is_spent)
-    elif not ipm_goes_first:
+    if epochs:
         yield Stage(cd, {}, presolved, _after(epochs))
+    if uses_newton:
+        affordable = ipm_seconds / step_seconds(form.gram.features, _stiffness(form)) if uses_cd else 0
+        steps = max(affordable, TUNING.newton_steps)
+        yield Stage(newton, {}, presolved, _after(min(steps, newton.max_iter)))
+    elif not uses_cd:
+        yield Stage(smo, smo_options, merged(), handover.smo_is_spent)
 
     ipm_options = {"path": handover.ipm_path}
     if ipm_fits := ipm.mismatch(form, None, ipm_options) is None:
         yield Stage(ipm, ipm_options, merged(), _after(ipm.max_iter))
-    if ipm_goes_first:
+    if uses_cd and not epochs:
         yield Stage(cd, {}, presolved, _after(TUNING.last_resort_epochs), is_last_resort=ipm_fits)
     steps = TUNING.last_resort_multiple * handover.pair_steps if ipm_fits else inf
     yield Stage(smo, smo_options, merged(), _after(steps), is_last_resort=ipm_fits)
+
+
+def _is_kernel_least_squares(form: StandardForm) -> bool:
+    """With no bounds the optimum is one linear system, and pair steps would visit every variable often."""
+    is_free = form.d is not None and bool(np.isinf(form.lower).all() and np.isinf(form.upper).all())
+    return is_free and not form.gram.linear
 
 
 def _after(most_steps: float) -> Callable[[int, int], bool]:
@@ -195,17 +211,18 @@ def _stiffness(form: StandardForm) -> float:
     return dot(room, form.gram.diagonal) / form.size / margin if margin else 1.0
 
 
-def _epochs_for_cd(form: StandardForm, tol: float, ipm_seconds: float) -> float:
-    """Return how long `cd` may try, or 0 if `ipm` should go first.
+def _epochs_for_cd(form: StandardForm, tol: float, ipm_seconds: float | None) -> float:
+    """Return how long `cd` may try, or 0 if its successor should go first: `ipm`, or else `newton`.
 
     On tall data `cd` slows down in proportion to the stiffness. Wide data are mostly separable, and spared.
     """
     features = form.gram.features
     epoch_seconds = costs.epoch_seconds(form.size, features.entries, features.is_sparse)
     digits_factor = max(-log10(tol) / 2 - 1, 0.5)  # 1 at a gap of 1e-4, and 2 at 1e-6.
-    expected = TUNING.least_epochs + digits_factor * _stiffness(form)
-    as_costly_as_ipm = ipm_seconds / epoch_seconds
+    stiffness = _stiffness(form)
+    expected = TUNING.least_epochs + digits_factor * stiffness
+    as_costly = (ipm_seconds or TUNING.usual_newton_steps * step_seconds(features, stiffness)) / epoch_seconds
     is_tall = form.size > 2 * features.shape[1]
-    if expected > as_costly_as_ipm and (is_tall or as_costly_as_ipm < TUNING.wide_epochs):
+    if expected > as_costly and (is_tall or as_costly < TUNING.wide_epochs):
         return 0
-    return min(as_costly_as_ipm + TUNING.spare_epochs, cd.max_iter)
+    return min(as_costly + TUNING.spare_epochs, cd.max_iter)

@@ -29,6 +29,12 @@ class Tuning:
     single_up_to: float = 1e6
     """The Hessian may be in float32 while its trace times the root of an entry's rounding is below this."""
 
+    # The predicted cost of a linear problem.
+    usual_change: float = 1 / 3
+    """The share of the rows that a step's update of the Hessian reads."""
+    usual_products: int = 10
+    """Those of a step's conjugate gradients, at a small C."""
+
     # The Nyström preconditioner.
     landmarks_if_stored: int = 3
     landmarks_if_computed: int = 8

@@ -1,5 +1,6 @@
 """The Newton system of a linear kernel. It has the size of w, and the columns' scales do it no harm."""
 
+from math import sqrt
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from svmopt_solvers.gram.features import Features
 from svmopt_solvers.linalg.conjugate_gradients import conjugate_gradients
 from svmopt_solvers.methods.newton.space import Space, Vector, inverse_of_one_plus
 from svmopt_solvers.methods.newton.tuning import TUNING
+from svmopt_solvers.runtime import costs
 from svmopt_solvers.runtime.arrays import FloatArray, IntArray, dot
 
 _NO_SCORES = np.empty(0)
@@ -19,7 +21,7 @@ class WeightSpace(Space):
     def __init__(self, form: StandardForm, hints: Hints) -> None:
         super().__init__(form, hints)
         self._Z = form.gram.features
-        self._moments = _Moments(self._Z, self.indicators) if is_factored(self._Z) else None
+        self._moments = _Moments(self._Z, self.indicators) if _is_factored(self._Z) else None
 
     def start(self) -> Vector:
         if self.hints.start is None:
@@ -76,9 +78,17 @@ class WeightSpace(Space):
         return step
 
 
-def is_factored(Z: Features) -> bool:
+def _is_factored(Z: Features) -> bool:
     """Whether the Hessian is formed and factored."""
     return Z.shape[1] <= TUNING.factored_features
+
+
+def step_seconds(Z: Features, stiffness: float) -> float:
+    """Predict the time of a Newton step. Conjugate gradients slow down with the root of C·‖φ‖²."""
+    passes = 3 * Z.product_seconds + costs.VECTOR_PASSES * Z.shape[0] + 2 * costs.PYTHON_STEP
+    if _is_factored(Z):
+        return passes + TUNING.usual_change * Z.gram_seconds + costs.cholesky_seconds(Z.shape[1])
+    return passes + TUNING.usual_products * sqrt(1 + stiffness) * Z.product_seconds
 
 
 class _Moments:
