@@ -12,7 +12,8 @@ class Case:
 
     def __str__(self) -> str:
         settings = (
-            value if name == "kernel" else f"{name} {value:g}" for name, value in self.parameters.items()
+            value if isinstance(value, str) else f"{name} {value:g}"
+            for name, value in self.parameters.items()
         )
         return ", ".join([self.data, self.estimator, *settings])
 
@@ -70,3 +71,14 @@ UNTUNED_LINEAR_FITS = [linear("mammography", 1), linear("a9a.t", 10), linear("cp
 LINEAR_MEMORY = [linear("gaussians[100000]", 1), linear("gaussians[1000000]", 1), linear("sector halves", 1)]
 DENSE_DUALS = [case(f"magic[{rows}]", C=10, gamma=0.1) for rows in (500, 2000, 4000)]
 EPOCHS = [linear(data, 1) for data in ("a9a", "w8a", "cod-rna", "sector halves")]
+
+SQUARED_HINGE_FITS = [
+    case(data, "LinearSVC", C=1) for data in ("covtype", "mnist60k parity", "a9a", "news20", "sector")
+]
+L1_FITS = [case("news20", "LinearSVC", penalty="l1", C=1)]
+ROBUST_FITS = [
+    case(data, problem, C=1, **shape)
+    for problem, shape in (("QuantileSVR", {"tau": 0.9}), ("HuberSVR", {"delta": 1}))
+    for data in ("california", "cpusmall scaled", "covtype[50000] first scaled")
+]
+RANKINGS = [case(f"mq2008 {fold}", "RankSVM", C=1) for fold in range(1, 6)]

@@ -1,5 +1,6 @@
 """The benchmark's data. `NAME` is a file in the data folder, `NAME[N]` is N random rows of it,
-and a second word derives the task: `halves` and `parity` make two classes, and `scaled` standardises.
+and further words derive the task: `halves` and `parity` make two classes, `first` takes the first feature
+as the target, and `scaled` standardises.
 """
 
 import re
@@ -9,6 +10,8 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
+from sklearn.feature_extraction.text import TfidfTransformer
+from sklearn.preprocessing import minmax_scale
 
 from experiments.benchmark.cases import Case
 from svmopt.io.formats.libsvm_text import read_libsvm
@@ -24,9 +27,8 @@ def load(case: Case, folder: Path) -> tuple[Any, Any]:
     X, y = _read(name, folder)
     if size:
         X, y = some_rows(X, y, int(size))
-    is_sparse = (
-        case.parameters.get("kernel") == "linear" and sparse.issparse(X) and X.nnz < 0.3 * np.prod(X.shape)
-    )
+    is_linear = case.parameters.get("kernel") == "linear" or case.estimator == "LinearSVC"
+    is_sparse = is_linear and sparse.issparse(X) and X.nnz < 0.3 * np.prod(X.shape)
     X = sparse.csr_matrix(X) if is_sparse else np.ascontiguousarray(dense(X))
     for word in words.split():
         classes, number = np.unique(y, return_inverse=True)
@@ -34,12 +36,14 @@ def load(case: Case, folder: Path) -> tuple[Any, Any]:
             y = np.where(number < len(classes) // 2, 1, -1)
         elif word == "parity":
             y = np.where(number % 2, 1, -1)
+        elif word == "first":
+            X, y = X[:, 1:], dense(X[:, :1]).ravel()
         elif word == "scaled":
             X = dense(X)
             X = (X - X.mean(axis=0)) / np.where(X.std(axis=0) > 0, X.std(axis=0), 1)
             y = (y - y.mean()) / y.std() if case.estimator.endswith("SVR") else y
         else:
-            raise unknown_name("task", word, ("halves", "parity", "scaled"))
+            raise unknown_name("task", word, ("halves", "parity", "first", "scaled"))
     return X, y
 
 
@@ -48,11 +52,25 @@ def some_rows(X: Any, y: Any, size: int) -> tuple[Any, Any]:
     return X[rows], y[rows]
 
 
+def letor_fold(case: Case, folder: Path) -> tuple[Any, Any]:
+    """Return X, y and the queries for training and for testing. `NAME K` is LETOR's fold K, from 1 to 5."""
+    name, fold = case.data.split()
+    with np.load(folder / f"{name}.npz") as arrays:
+        columns = arrays["X"].astype(np.float64), arrays["y"], arrays["qid"]
+        place = (arrays["part"].astype(int) - int(arrays["part"].min()) - (int(fold) - 1)) % 5
+    return tuple(tuple(column[rows] for column in columns) for rows in (place < 3, place == 4))
+
+
 @lru_cache(maxsize=2)
 def _read(name: str, folder: Path) -> tuple[Any, Any]:
-    if (path := folder / f"{name}.npz").exists():  # Images, with pixels from 0 to 255.
+    if (path := folder / f"{name}.npz").exists():
         with np.load(path) as arrays:
-            return arrays["X"] / 255.0, arrays["y"]
+            if "X" not in arrays:  # Word counts.
+                return TfidfTransformer().fit_transform(sparse.load_npz(path)), arrays["y"]
+            X, y = arrays["X"].astype(np.float64), arrays["y"]
+        if name == "covtype":  # Class 2 against the rest. The file is in the order of the survey.
+            return some_rows(minmax_scale(X, copy=False), np.where(y == 2, 1, -1), len(y))
+        return X / 255, y  # Pixels.
     for suffix in ("", ".xz", ".bz2", ".gz"):
         if (path := folder / f"{name}{suffix}").exists():
             return read_libsvm(path)

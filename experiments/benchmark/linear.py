@@ -16,13 +16,16 @@ from svmopt import Iterate, problems, solve
 EPOCHS = 20
 
 
-def _gap(case: Case, X: Any, y: Any, w: Any) -> float:
+def gap_of_weights(problem: Any, w: Any) -> float:
     """Certify a peer's weights, with their best bias, against a dual point at the optimum."""
-    problem = problems.CSVC(X, y, case.parameters["C"])
-    return problem.certify(Iterate(solve(problem, tol=1e-9).beta, np.ravel(w))).certificate.relative_gap
+    return problem.certify(Iterate(solve(problem, tol=1e-10).beta, np.ravel(w))).certificate.relative_gap
 
 
-def _compared(name: str, theirs: Row, mine: Row) -> Row:
+def _gap(case: Case, X: Any, y: Any, w: Any) -> float:
+    return gap_of_weights(problems.CSVC(X, y, case.parameters["C"]), w)
+
+
+def compared(name: str, theirs: Row, mine: Row) -> Row:
     return {name: theirs, "svmopt": mine, f"× {name}": theirs["seconds"] / mine["seconds"]}
 
 
@@ -47,7 +50,7 @@ def clarabel(case: Case, bench: Bench) -> Row:
         )
         return {"seconds": seconds, "gap": _gap(case, X, y, primal.var_dict["w"].value)}
 
-    return _compared("Clarabel", bench.peer("Clarabel", case, measure), our_fit(case, X, y, tol=1e-6))
+    return compared("Clarabel", bench.peer("Clarabel", case, measure), our_fit(case, X, y, tol=1e-6))
 
 
 def liblinear(case: Case, bench: Bench) -> Row:
@@ -59,7 +62,7 @@ def liblinear(case: Case, bench: Bench) -> Row:
         seconds, _ = timed(lambda: peer.fit(X, y))
         return {"seconds": seconds, "gap": _gap(case, X, y, peer.coef_)}
 
-    return _compared("LIBLINEAR", bench.peer("LIBLINEAR", case, measure), our_fit(case, X, y, tol=1e-4))
+    return compared("LIBLINEAR", bench.peer("LIBLINEAR", case, measure), our_fit(case, X, y, tol=1e-4))
 
 
 def epoch(case: Case, bench: Bench) -> Row:
@@ -74,4 +77,4 @@ def epoch(case: Case, bench: Bench) -> Row:
 
     run()
     seconds, solution = timed(run)
-    return _compared("SGDClassifier", theirs, {"seconds": seconds / solution.iterations})
+    return compared("SGDClassifier", theirs, {"seconds": seconds / solution.iterations})

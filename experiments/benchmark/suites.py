@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from experiments.benchmark import cases, kernel, linear, processes, solvers
+from experiments.benchmark import cases, kernel, linear, losses, processes, solvers
 from experiments.benchmark.cases import Case
 from experiments.benchmark.timing import Bench, Row
 
@@ -24,6 +24,7 @@ _AGAINST_LIBLINEAR = (
     'svmopt is asked for a gap of 1e-4. LIBLINEAR is `LinearSVC(loss="hinge", tol=0.1, max_iter=100000)`, '
     "which penalises the bias; its gap is that of its weights in our problem."
 )
+_AT_DEFAULTS = "Both sides use their defaults. Several classes are each fitted against the rest."
 _IN_A_FRESH_PROCESS = "One default fit in a fresh process, on Linux. The peak includes the data."
 
 SUITES = {
@@ -61,6 +62,30 @@ SUITES = {
     ),
     "liblinear-untuned": Suite(
         "Linear fits that were not tuned on", cases.UNTUNED_LINEAR_FITS, linear.liblinear, _AGAINST_LIBLINEAR
+    ),
+    "linearsvc": Suite(
+        "`LinearSVC` against scikit-learn's", cases.SQUARED_HINGE_FITS, losses.linear_svc, _AT_DEFAULTS
+    ),
+    "linearsvc-l1": Suite("`LinearSVC` with an L1 penalty", cases.L1_FITS, losses.linear_svc, _AT_DEFAULTS),
+    "multicore": Suite(
+        "`LinearSVC` against multi-core LIBLINEAR",
+        cases.SQUARED_HINGE_FITS,
+        losses.multicore,
+        "LIBLINEAR runs `-s 2 -R -B 1` on every core, and is charged only its `train` call. svmopt is asked "
+        "for the gap of that model. With several classes both use defaults.",
+    ),
+    "rehline": Suite(
+        "Linear quantile and Huber regression against ReHLine",
+        cases.ROBUST_FITS,
+        losses.rehline,
+        "ReHLine runs at its defaults with a constant column, and its gap is taken in that problem. "
+        "svmopt fits a free bias, and is asked for the same gap.",
+    ),
+    "ranking": Suite(
+        "Ranking",
+        cases.RANKINGS,
+        losses.ranking,
+        "The five folds of LETOR 4.0, at the default tolerance. A query with no relevant row counts as 0.",
     ),
     "dense": Suite(
         "The interior-point method on a dense dual",

@@ -13,7 +13,10 @@ from experiments.benchmark.suites import Suite
 from experiments.benchmark.timing import Row
 from svmopt_solvers.runtime.machine import core_count
 
-_PACKAGES = ("svmopt", "numpy", "numba", "scikit-learn", "scikit-learn-intelex", "clarabel", "piqp", "cvxopt")
+_PACKAGES = (
+    *("svmopt", "numpy", "numba", "scikit-learn", "scikit-learn-intelex", "clarabel", "piqp", "cvxopt"),
+    *("liblinear-multicore", "rehline"),
+)
 
 INTRODUCTION = """# Benchmark
 
