@@ -4,6 +4,7 @@ import json
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import pytest
 from sklearn.datasets import dump_svmlight_file, make_classification
 
@@ -20,8 +21,8 @@ def benchmark(monkeypatch, tmp_path):
     X, y = make_classification(80, 5, random_state=0)
     dump_svmlight_file(X, y, str(tmp_path / "toy"), zero_based=False)
 
-    def run(suite, *arguments, **parameters):
-        tiny = [cases.case("toy", C=1, **parameters), cases.case("toy[60] halves scaled", C=2, **parameters)]
+    def run(suite, *arguments, data=("toy", "toy[60] halves scaled"), **parameters):
+        tiny = [cases.case(name, C=C, **parameters) for C, name in enumerate(data, 1)]
         monkeypatch.setitem(suites.SUITES, suite, replace(suites.SUITES[suite], cases=tiny))
         paths = ["--data", tmp_path, "--results", tmp_path / "results", "--out", tmp_path / "out.md"]
         __main__.main([suite, *map(str, paths), *arguments])
@@ -38,6 +39,31 @@ def test_a_suite_makes_its_table(benchmark, suite):
     text = benchmark(suite, kernel="linear" if suite in ("clarabel", "liblinear", "sgd") else "rbf")
     assert f"(`{suite}`)" in text
     assert "Geometric mean" in text
+
+
+@pytest.mark.parametrize(
+    ("suite", "peer", "settings"),
+    [
+        ("linearsvc", "sklearn", {"estimator": "LinearSVC"}),
+        ("multicore", "liblinear", {"estimator": "LinearSVC"}),
+        ("rehline", "rehline", {"estimator": "HuberSVR", "delta": 0.5, "data": ["toy first"]}),
+        ("rehline", "rehline", {"estimator": "QuantileSVR", "tau": 0.9, "data": ["toy first"]}),
+    ],
+)
+def test_a_peer_of_another_loss_solves_our_problem(benchmark, tmp_path, suite, peer, settings):
+    pytest.importorskip(peer)
+    benchmark(suite, **settings)
+    for entry in json.loads((tmp_path / f"results/{suite}.json").read_bytes()).values():
+        theirs, mine, _ = entry["row"].values()
+        assert mine["gap"] <= max(theirs.get("gap", 1e-4), 1e-12) < 1e-2
+
+
+def test_a_ranker_is_tested_on_the_last_part_of_its_fold(benchmark, tmp_path):
+    y, part = np.arange(50) % 2, np.arange(50) // 10 + 1
+    np.savez(tmp_path / "queries", X=np.where(part == 5, -y, y)[:, None], y=y, qid=part, part=part)
+    benchmark("ranking", data=["queries 1", "queries 2"], estimator="RankSVM")
+    first, second = json.loads((tmp_path / "results/ranking.json").read_bytes()).values()
+    assert float(first["row"]["Test NDCG@10"]) < float(second["row"]["Test NDCG@10"]) == 1
 
 
 def test_we_are_asked_for_the_peers_gap_and_reuse_is_marked(benchmark, tmp_path):

@@ -54,7 +54,9 @@ def test_least_squares_is_ridge_regression_in_one_step():
     solution = solve(problems.LeastSquaresSVR(X, y, 2), "newton", tol=1e-12)
     centred = X - X.mean(axis=0)
     assert solution.iterations == 1
-    assert solution.model.w == pytest.approx(np.linalg.solve(centred.T @ centred + np.eye(6) / 4, centred.T @ y))
+    assert solution.model.w == pytest.approx(
+        np.linalg.solve(centred.T @ centred + np.eye(6) / 4, centred.T @ y)
+    )
 
 
 @pytest.mark.parametrize("kernel", [None, RBF(0.2)])
