@@ -6,7 +6,7 @@ from sklearn.linear_model import LogisticRegression
 
 from svmopt import InputError, Iterate, UnsupportedError, kernels, problems, solve
 from svmopt_solvers.forms.solver import Hints
-from svmopt_solvers.methods.newton import newton, spaces
+from svmopt_solvers.methods.newton import coefficients, newton
 from svmopt_solvers.methods.newton.tuning import Tuning
 
 
@@ -60,7 +60,7 @@ def test_a_linear_kernel_is_logistic_regression(d):
 def test_conjugate_gradients_agree_with_the_factorisation(C, monkeypatch):
     problem = problems.KernelLogistic(*blobs(300, 4), C, kernel=kernels.RBF(0.2))
     exact = solve(problem, tol=1e-8)
-    monkeypatch.setattr(spaces, "TUNING", Tuning(factored_rows=0, stored_bytes=0))
+    monkeypatch.setattr(coefficients, "TUNING", Tuning(factored_rows=0, stored_bytes=0))
     iterative = solve(problem, "newton", tol=1e-8)
     assert iterative.status == "optimal"
     assert iterative.certificate.primal == pytest.approx(exact.certificate.primal, rel=2e-8)
@@ -90,7 +90,7 @@ def test_budgets_and_warm_starts():
 
 @pytest.mark.parametrize("allowed", range(2, 12))
 def test_at_most_one_product_begins_after_the_time_is_up(allowed, monkeypatch):
-    monkeypatch.setattr(spaces, "TUNING", Tuning(stored_bytes=0))
+    monkeypatch.setattr(coefficients, "TUNING", Tuning(stored_bytes=0))
     form = problems.KernelLogistic(*blobs(300, 4), 1e4, kernel=kernels.RBF(0.2)).form
     product, calls = form.gram.block_product, []
     monkeypatch.setattr(form.gram, "block_product", lambda *args: calls.append(1) or product(*args))

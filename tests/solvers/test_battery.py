@@ -47,7 +47,7 @@ def test_battery(check, name, tol, options, declined):
 
 
 def test_no_solver_is_left_out():
-    assert {entry[0] for entry in SOLVERS} == set(SOLVER_NAMES) - {"newton"}  # It takes no standard form.
+    assert {entry[0] for entry in SOLVERS} == set(SOLVER_NAMES) - {"newton"}  # It takes no hinge.
 
 
 def linear_only(method):

@@ -62,10 +62,10 @@ class Tuning:
     """That path needs room for this many copies of the factor."""
     usual_newton_steps: int = 6
     newton_steps: int = 50
-    """`newton` gets the second number however cheap `ipm` is. It needs more where the loss is nearly a hinge."""
+    """`newton` takes about the first number of steps, and gets the second however cheap `ipm` is."""
     least_epochs: float = 6
     spare_epochs: int = 10
-    """`cd` needs the first number of epochs on any problem, and gets the second beyond its successor's cost."""
+    """`cd` always needs the first number of epochs, and gets the second beyond its successor's cost."""
     wide_epochs: int = 100
     """On wide data `cd` goes first however stiff they are, if its successor would cost this many epochs."""
     last_resort_epochs: int = 2000

@@ -45,11 +45,13 @@ class CoefficientSpace(Space):
         return self._vector(response - w.coordinates)
 
     def gap(self, w: Vector, g: FloatArray, descent: Vector) -> float:
-        """The coefficients are their own dual point, once they are in the box."""
-        form = self.form
+        """The dual point is the coefficients, put in the box, or for the entropy the best response."""
+        form, to_response = self.form, self.squared_norm(descent) / 2
+        if form.entropy:
+            return to_response
         beta = np.clip(w.coordinates, form.lower, form.upper)
         gap = float(form.term.gap_terms(beta, g).sum())
-        return gap if (beta == w.coordinates).all() else max(gap, self.squared_norm(descent) / 2)
+        return gap if (beta == w.coordinates).all() else max(gap, to_response)
 
     def newton_step(self, descent: Vector, curvature: FloatArray, accuracy: float) -> Vector:
         """By Woodbury the step is δ − s∘u over the active variables, where s = √κ and (I + sGs)u = s∘Gδ.

@@ -15,13 +15,10 @@ from svmopt_solvers.methods.newton.weights import WeightSpace
 from svmopt_solvers.runtime.arrays import FloatArray, dot
 
 
-def is_smooth(form: StandardForm) -> bool:
-    """Whether P is differentiable, which it is if every h_t is strictly convex."""
-    return form.d is not None and bool(form.d.all())
-
-
 def _needs_smooth_loss(form: StandardForm) -> str | None:
-    return None if is_smooth(form) else "it needs a smooth loss, with no l1 penalty and no constraints"
+    """P is differentiable if every h_t is strongly convex."""
+    is_smooth = not form.is_plain and form.term.modulus.all()
+    return None if is_smooth else "it needs a smooth loss, with no l1 penalty and no constraints"
 
 
 @solver(widenings=~Widening.NONE, refusal=_needs_smooth_loss, max_iter=500, patience=64)
