@@ -129,7 +129,7 @@ def _round_length(
     problem: ShrunkProblem, size: int, gap: float, tol: float, newton: bool
 ) -> tuple[float, int]:
     """Return the factor by which a round should cut the violation, and the most steps that it may take."""
-    reduction = TUNING.whole_reduction if size == problem.form.size else TUNING.block_reduction
+    reduction = TUNING.whole_reduction if size == problem.form.size else problem.tuning.block_reduction
     if TUNING.estimate_factor * gap > tol:  # Aim just past `tol`. A caller that pulls on wants far more.
         reduction = min(max(TUNING.least_reduction * tol / gap, reduction), TUNING.least_reduction)
     seconds = min(_patience(problem) if newton else inf, TUNING.round_seconds)

@@ -12,7 +12,7 @@ from svmopt_solvers.forms.results import Point
 from svmopt_solvers.forms.solver import WarmStart
 from svmopt_solvers.methods.smo.kkt import Optimality, optimality
 from svmopt_solvers.methods.smo.precision import Rounding
-from svmopt_solvers.methods.smo.tuning import TUNING
+from svmopt_solvers.methods.smo.tuning import TUNING, tuning_for
 from svmopt_solvers.runtime.arrays import FloatArray, IntArray, Precision, dot
 from svmopt_solvers.runtime.forks import cached_property
 
@@ -34,11 +34,11 @@ class ShrunkProblem:
     _whole_gradient: FloatArray
 
     def __init__(self, form: StandardForm, start: WarmStart, allow_float32: bool) -> None:
-        self.form, self.rounding = form, Rounding(form, allow_float32)
+        self.form, self.rounding, self.tuning = form, Rounding(form, allow_float32), tuning_for(form)
         self.groups = max(len(form.sums) + (Widening.UNGROUPED in form.widenings), 1)
         """The number of groups, with one for any variables that are in none."""
         self._has_unshrunk = False
-        self._threshold = TUNING.cold_threshold if start.product is None else TUNING.warm_threshold
+        self._threshold = self.tuning.cold_threshold if start.product is None else TUNING.warm_threshold
         if start.product is None:
             self._reset(start.beta, self._gradient_at(start.beta, np.arange(form.size), self.precision))
         else:

@@ -1,6 +1,8 @@
 """SMO's settings. They decide how fast it converges, and never what it converges to."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+
+from svmopt_solvers.forms.qp import StandardForm
 
 
 @dataclass(frozen=True)
@@ -25,6 +27,9 @@ class Tuning:
     """The limits on the size that is chosen, and on the option `block_size`."""
     nearly_all: float = 1.5
     """A working set grows by up to this factor if it then holds every variable that shrinking has kept."""
+
+    smooth_up_to: float = 1e4
+    """A problem takes the settings `SMOOTH` if G_tt is at most this multiple of d_t, for most t."""
 
     # Its members.
     carried_share: float = 0.7
@@ -94,3 +99,26 @@ class Tuning:
 
 
 TUNING = Tuning()
+
+SMOOTH = replace(
+    TUNING,
+    variables_per_place=12,
+    least_size=(1024, 4096),
+    places_per_free_variable=0,
+    nearly_all=2,
+    carried_share=0,
+    scatter_above_gap=0,
+    scatter_power=2,
+    block_reduction=0.2,
+    cold_threshold=0.15,
+)
+"""Under a squared loss every support vector is free, and no working set could hold them all. But d keeps the
+problem well conditioned, so each set is a fresh random sample that leans toward the violators. Sets of the
+worst violators alone would undo each other's work."""
+
+
+def tuning_for(form: StandardForm) -> Tuning:
+    is_smooth = (
+        form.d is not None and 2 * (form.gram.diagonal < TUNING.smooth_up_to * form.d).sum() > form.size
+    )
+    return SMOOTH if is_smooth else TUNING

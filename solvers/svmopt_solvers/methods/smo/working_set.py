@@ -28,26 +28,27 @@ class WorkingSets:
 
     def __init__(self, problem: ShrunkProblem, fixed_size: int | None, seed: int) -> None:
         self._problem, self._seed, count = problem, seed, problem.form.size
-        self._fixed_size = fixed_size or (count if count <= TUNING.one_block_up_to else None)
-        fewest, most = TUNING.least_size
-        self._least_size = min(max(count // TUNING.variables_per_place, fewest), most)
+        tuning = problem.tuning
+        self._fixed_size = fixed_size or (count if count <= tuning.one_block_up_to else None)
+        fewest, most = tuning.least_size
+        self._least_size = min(max(count // tuning.variables_per_place, fewest), most)
         self._joined_in = np.full(count, -1)  # The round since which a variable is in the working set.
         self._round = 0
 
     def select(self, gap: float) -> IntArray:
         """Return the next working set's places in the shrunk problem, in order."""
-        problem, count = self._problem, len(self._problem.variables)
-        roomy = max(self._least_size, int(TUNING.places_per_free_variable * problem.kkt.free))
-        size = self._fixed_size or min(roomy, TUNING.largest_size) - 1  # A block has one spare place.
-        if count <= (self._fixed_size or min(TUNING.nearly_all * size, TUNING.largest_size)):
+        problem, tuning, count = self._problem, self._problem.tuning, len(self._problem.variables)
+        roomy = max(self._least_size, int(tuning.places_per_free_variable * problem.kkt.free))
+        size = self._fixed_size or min(roomy, tuning.largest_size) - 1  # A block has one spare place.
+        if count <= (self._fixed_size or min(tuning.nearly_all * size, tuning.largest_size)):
             return np.arange(count)
 
         free = problem.free
         joined = self._joined_in[problem.variables[free]]
-        most_carried = min(np.count_nonzero(joined >= 0), int(TUNING.carried_share * size))
+        most_carried = min(np.count_nonzero(joined >= 0), int(tuning.carried_share * size))
         carried = free[np.argsort(-joined, kind="stable")[:most_carried]]
         self._round += 1
-        chosen = self._with_violators(carried, size, is_scattered=gap > TUNING.scatter_above_gap)
+        chosen = self._with_violators(carried, size, is_scattered=gap > tuning.scatter_above_gap)
 
         carried_since = self._joined_in[problem.variables[carried]]
         self._joined_in[:] = -1
@@ -83,7 +84,7 @@ class WorkingSets:
     @cached_property
     def _weights(self) -> FloatArray:
         uniform = 1 - np.random.default_rng(self._seed).random(2 * self._problem.form.size)
-        return uniform**-TUNING.scatter_power
+        return uniform**-self._problem.tuning.scatter_power
 
 
 class Subproblem:
