@@ -17,6 +17,7 @@ from svmopt_solvers.gram.features import Features, features_of
 from svmopt_solvers.gram.operator import Gram
 from svmopt_solvers.gram.pairs import PairFeatures
 from svmopt_solvers.methods.plan import Plan, Stage
+from svmopt_solvers.presolve.narrowing import narrowing_for
 from svmopt_solvers.presolve.reduction import Reduction
 
 
@@ -25,7 +26,9 @@ def guarded(solver: Solver) -> Solver:
 
     @wraps(solver.method)
     def plan(form: Any, hints: Hints, /, **options: Any) -> Plan:
-        return Plan(form, hints, [Stage(solver, options, (ReadOnly.apply(form),))])
+        narrowing = narrowing_for(solver, form)
+        read_only = ReadOnly.apply(narrowing[0].reduced if narrowing else form)
+        return Plan(form, hints, [Stage(solver, options, (*narrowing, read_only))])
 
     return replace(solver, method=plan, is_planner=True)
 

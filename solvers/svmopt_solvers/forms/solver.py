@@ -14,6 +14,7 @@ from dataclasses import dataclass, field
 from math import inf
 from typing import Any, Literal, TypeAlias, get_args, get_origin
 
+from svmopt_solvers.forms.narrowing import narrowed
 from svmopt_solvers.forms.qp import StandardForm, Widening
 from svmopt_solvers.forms.results import Point
 from svmopt_solvers.runtime.arrays import FloatArray
@@ -86,7 +87,7 @@ class Solver:
     """A generator function, or for a planner a function that returns a `Plan`."""
     takes: tuple[type, ...] = (StandardForm,)
     widenings: Widening = Widening.NONE
-    """Those that the method itself takes. It is never handed a form that has another."""
+    """Those that the method itself takes. For any other it is handed a narrower form, if there is one."""
     takes_indefinite: bool = False
     """It ends at a stationary point when G is not positive semidefinite."""
     takes_problem: bool = False
@@ -134,11 +135,13 @@ class Solver:
 
     def mismatch(self, form: object, problem: object, options: Mapping[str, Any] | None = None) -> str | None:
         """Say why this solver cannot take the problem, or return None if it can."""
-        lacking = form.widenings & ~self.widenings if isinstance(form, StandardForm) else Widening.NONE
-        if not isinstance(form, self.takes) or Widening.ENTROPY in lacking:
+        if not isinstance(form, self.takes):
             return "it does not solve this kind of problem"
-        if lacking and not self.takes_problem:
-            return "it takes only a finite box or a hard margin, with no diagonal"
+        if isinstance(form, StandardForm) and form.widenings not in self.widenings:
+            if form.entropy:
+                return "it does not solve this kind of problem"
+            if not self.takes_problem and (form := narrowed(form, self.widenings)) is None:
+                return "it does not declare the `widenings` that these constraints need"
         named = {name: value for name, value in (options or {}).items() if name in self._memory_options}
         reason = self.refusal(problem if self.takes_problem else form)
         reason = reason or memory_shortage(self.memory(form, **named))

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from svmopt_solvers.forms.solver import Hints, Iterate, Iterates, Solver
+from svmopt_solvers.presolve.narrowing import narrowing_for
 from svmopt_solvers.presolve.reduction import Reduction
 from svmopt_solvers.runtime.arrays import FloatArray
 from svmopt_solvers.runtime.errors import InputError
@@ -18,7 +19,7 @@ class Stage:
     solver: Solver
     options: Mapping[str, Any] = field(default_factory=dict)
     reductions: tuple[Reduction, ...] = ()
-    """Each reduces the result of the one before."""
+    """Each reduces the result of the one before. A last one is added if the solver needs a narrower form."""
     is_spent: Callable[[int, int], bool] = lambda steps, rounds: False
     """Whether to hand over to the next stage, after this many steps. A round is one iterate."""
     is_last_resort: bool = False
@@ -26,19 +27,21 @@ class Stage:
 
     def iterates(self, form: Any, hints: Hints) -> Iterates:
         """Presolve, run the method, and postsolve each iterate. Each one states its count of steps."""
-        inner, point, rounds = replace(hints) if self.reductions else hints, None, 0
-        for reduction in self.reductions:
+        presolved = self.reductions[-1].reduced if self.reductions else form
+        reductions = self.reductions + narrowing_for(self.solver, presolved)
+        inner, point, rounds = replace(hints) if reductions else hints, None, 0
+        for reduction in reductions:
             form = reduction.reduced
             inner.start = None if inner.start is None else reduction.reduce_start(inner.start)
         with closing(self.solver(form, inner, **self.options)) as method:
-            while not any(reduction.is_refuted for reduction in self.reductions):
+            while not any(reduction.is_refuted for reduction in reductions):
                 try:
                     iterate, rounds = method.send(point), rounds + 1
                 except StopIteration:
                     return
                 if not isinstance(iterate, Iterate):
                     raise InputError(f"a solver must yield Iterate(beta=...), not {type(iterate).__name__}")
-                for reduction in reversed(self.reductions):
+                for reduction in reversed(reductions):
                     iterate = reduction.restore(iterate)
                 steps = rounds if iterate.iterations is None else iterate.iterations
                 if self.is_spent(steps, 0 if hints.every_step else rounds):
@@ -47,7 +50,7 @@ class Stage:
                     return
                 point = yield replace(iterate, iterations=steps) if iterate.iterations is None else iterate
                 inner.tol = hints.tol
-                for reduction in self.reductions:
+                for reduction in reductions:
                     point = point and reduction.reduce_point(point)
 
 
