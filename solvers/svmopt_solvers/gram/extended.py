@@ -11,7 +11,7 @@ from svmopt_solvers.runtime.forks import cached_property
 
 
 class ExtendedGram(Gram):
-    """Each variable gains a feature √d of its own. If d is longer than G, its last variables have no other."""
+    """Each variable gains a feature √d of its own. Those beyond the size of G have no other."""
 
     def __init__(self, base: Gram, d: FloatArray) -> None:
         super().__init__(base.matrix, len(d))
