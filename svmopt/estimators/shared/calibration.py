@@ -12,6 +12,8 @@ from svmopt_solvers.runtime.arrays import BoolArray, FloatArray, IntArray, Matri
 from svmopt_solvers.runtime.errors import InputError, UnsupportedError
 
 FOLDS = 5
+_ROUNDING = 1e-13  # values that differ by less than this share of their size are equal
+_MEMORISED = 10  # a model has memorised its rows if their values spread so much more than those of new rows
 
 
 def row_keys(X: Matrix, seed: int) -> FloatArray:
@@ -25,24 +27,52 @@ def sigmoids(
 ) -> list[tuple[float, float]]:
     """Return A and B for each column of a part's function."""
     seen = _values(function, part, part)
-    unseen = seen.copy()
+    unseen, bias_gaps = seen.copy(), np.zeros_like(seen)
     folds = _folds(keys[part.rows], part.y)
     for fold in np.unique(folds[folds >= 0]):
         held = np.flatnonzero(folds == fold)
         try:
-            unseen[held] = _values(refit(part.take(np.flatnonzero(folds != fold))), part, part.take(held))
+            refitted = refit(part.take(np.flatnonzero(folds != fold)))
         except UnsupportedError:
             raise
         except InputError:  # A ν that suits all rows may not suit four fifths; the full model stands in.
             continue
+        unseen[held], bias_gaps[held] = _values(refitted, part, part.take(held)), function.b - refitted.b
     result = []
     for column in range(seen.shape[1]):
         is_positive = part.y == column if seen.shape[1] > 1 else part.y > 0
-        A, B = fit_sigmoid(unseen[:, column], is_positive, part.weights)
-        if A > 0:  # No skill was found on unseen rows, and a larger f must never mean a smaller probability.
-            A, B = fit_sigmoid(np.zeros(len(seen)), is_positive, part.weights)
-        result.append((A, B))
+        values = _levelled(unseen[:, column], seen[:, column], bias_gaps[:, column], folds, part.weights)
+        A, B = fit_sigmoid(values, is_positive, part.weights)
+        base_rate = fit_sigmoid(np.zeros(len(seen)), is_positive, part.weights)
+        signs = np.where(is_positive, 1, -1)
+        loss, base_loss = (
+            dot(part.weights, np.logaddexp(0, signs * (a * seen[:, column] + b)))
+            for a, b in ((A, B), base_rate)
+        )
+        # A larger f must never mean a smaller probability. And a sigmoid that loses to the base rate on the
+        # model's own rows was fitted to noise, such as what a solver leaves of w = 0.
+        result.append((A, B) if A < 0 and loss < base_loss else base_rate)
     return result
+
+
+def _levelled(
+    unseen: FloatArray, seen: FloatArray, bias_gaps: FloatArray, folds: IntArray, weights: FloatArray
+) -> FloatArray:
+    """Move each fold's values to the full model's level, if the folds' biases would drown their spread.
+
+    That happens at a tiny C, where the full model's own values give the level, and with a narrow kernel,
+    where those are memorised and new rows lie near the bias.
+    """
+    _, fold = np.unique(folds, return_inverse=True)
+
+    def means(values: FloatArray) -> FloatArray:
+        return np.asarray((np.bincount(fold, weights * values) / np.bincount(fold, weights))[fold])
+
+    def spread(values: FloatArray) -> float:
+        return float(np.sqrt(np.average((values - means(values)) ** 2, weights=weights)))
+
+    shifts = bias_gaps if spread(seen) > _MEMORISED * spread(unseen) else means(seen - unseen)
+    return unseen + shifts if np.abs(shifts).max() > spread(unseen) / 2 else unseen
 
 
 def fit_sigmoid(values: FloatArray, is_positive: BoolArray, weights: FloatArray) -> tuple[float, float]:
@@ -56,7 +86,7 @@ def fit_sigmoid(values: FloatArray, is_positive: BoolArray, weights: FloatArray)
     positives, negatives = weights[is_positive].sum(), weights[~is_positive].sum()
     targets = np.where(is_positive, (positives + 1) / (positives + 2), 1 / (negatives + 2))
     centre, spread = float(values.mean()), float(values.std())
-    spread = spread if spread > 1e-6 * abs(centre) else np.inf  # Values this close differ only by rounding.
+    spread = spread if spread > _ROUNDING * abs(centre) else np.inf
     design = np.stack([(values - centre) / spread, np.ones(len(values))])
     shares = weights / weights.sum()
 
