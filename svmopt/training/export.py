@@ -126,7 +126,7 @@ def _in_the_files_indices(
     scaling, vectors = preparation.scaling_, exported.model.support_vectors
     if not scaling.is_affine:
         raise InputError(
-            "the model sets wild values aside or compresses heavy tails, and svm-scale cannot. "
+            "the model has further columns for wild values or heavy tails, which svm-scale cannot add. "
             "Train it with --scale standard, minmax or none"
         )
     used = np.arange(vectors.shape[1]) if preparation.used_ is None else preparation.used_

@@ -10,9 +10,10 @@ from scipy import sparse
 
 from svmopt.estimators.shared.kernel_choice import KERNELS
 from svmopt.io.columns.kinds import Column
+from svmopt.io.columns.scaling import Scaling
 from svmopt.io.examples import Schema
 from svmopt.io.libsvm.kernel_file import KernelColumns
-from svmopt.io.preparation import Preparation, Scaling
+from svmopt.io.preparation import Preparation
 from svmopt.kernels import Product, Sum
 from svmopt.training.scores import Score
 from svmopt_solvers.forms.results import Certificate, Status

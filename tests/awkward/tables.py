@@ -2,6 +2,7 @@
 
 Each draw checks two things on fresh rows of the same source. The printed score must agree with theirs. And
 on the intact ones, the model must be nearly as good as scikit-learn's of the table before it was spoiled.
+Where far values are real, it must be as good as the model with `--scale standard`.
 
     python -m tests.awkward.tables 1000
 """
@@ -101,6 +102,53 @@ def faults_of(seed):
     return list(judge(source, model.cross_validation, fresh, predicted, reference))
 
 
+def _far_cluster(random, count):
+    is_far = random.random(count) < 0.3
+    return np.where(is_far, random.uniform(1000, 2000, count), random.uniform(0, 10, count))
+
+
+def _a_few_far(random, count):
+    return np.where(
+        random.random(count) < 0.03, random.uniform(100, 300, count), random.uniform(0, 10, count)
+    )
+
+
+REAL_COLUMNS = {
+    "a far cluster": (_far_cluster, [5, 500, 1500]),
+    "a few far": (_a_few_far, [7, 50]),
+    "doses": (lambda random, count: random.choice([0.0, 1, 2, 3, 4, 5, 100, 200], count), [2.5, 50, 150]),
+    "amounts": (lambda random, count: np.exp(1.5 * random.normal(size=count)), [0.5, 3, 10]),
+}
+
+
+def faults_with_real_far_values(seed):
+    """Compare with `--scale standard` on a table whose target follows its far values."""
+    random = np.random.default_rng(seed)
+    name = list(REAL_COLUMNS)[seed % len(REAL_COLUMNS)]
+    draw, cuts = REAL_COLUMNS[name]
+    size, kernel = random.choice([300, 500]), str(random.choice(["rbf", "linear"]))
+    a, b = draw(random, size + FRESH_ROWS), draw(random, size + FRESH_ROWS)
+    targets = {"cut": a > random.choice(cuts), "difference": a - b > 0.5, "line": 3 * a}
+    target = str(random.choice(list(targets)))
+    table = pd.DataFrame({"a": a, "noise": random.normal(size=len(a)), "y": targets[target]})
+    table = table.assign(b=b) if target == "difference" else table
+    options = {"task": "regression"} if target == "line" else {"probability": False}
+    errors = []
+    for scale in ("auto", "standard"):
+        with warnings.catch_warnings(action="error"):
+            model = svmopt.train(table[:size], "y", kernel=kernel, scale=scale, folds=0, **options)
+        predicted, truth = model.predict(table[size:]), table.y[size:]
+        if target == "line":
+            errors.append(np.mean(np.abs(predicted - truth)) / truth.std())
+        else:
+            errors.append(np.mean(predicted.astype(str) != truth.astype(str)))
+    if errors[0] > 1.1 * errors[1] + 0.02:
+        return [
+            f"{name}, {target}, {kernel}: the error is {errors[0]:.3f}, and {errors[1]:.3f} if standardised"
+        ]
+    return []
+
+
 def _judge_classes(source, printed, fresh, predicted, reference):
     accuracy = np.mean(predicted == fresh.truth)
     chance = 4 * np.sqrt(accuracy * (1 - accuracy) / source.size) + 0.02
@@ -134,7 +182,7 @@ if __name__ == "__main__":
     count, first = (int(argument) for argument in [*sys.argv[1:], "0"][:2])
     failed = 0
     for seed in range(first, first + count):
-        if faults := faults_of(seed):
+        if faults := faults_of(seed) + faults_with_real_far_values(seed):
             failed += 1
             print(f"draw {seed}: {'; '.join(faults)}\n  {Source(seed)}", flush=True)
     print(f"{failed} of {count} draws have a fault")

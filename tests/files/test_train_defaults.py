@@ -100,6 +100,42 @@ def test_a_line_through_a_heavy_tail_stays_straight(random):
     assert train(table, kernel="linear").score(table) > 0.999
 
 
+@pytest.mark.parametrize("far", [500, 1e6])
+def test_a_line_goes_on_through_a_far_value(random, far):
+    table = table_of(random, 500).assign(x0=np.r_[far, random.uniform(0, 10, 499)])
+    new = pd.DataFrame({"x0": [8, 59, 61, far], "x1": 0.0})
+    predicted = train(table.assign(y=3 * table.x0), kernel="linear").predict(new)
+    assert predicted[[0, 3]] == pytest.approx([24, 3 * far], rel=0.05)
+    assert far > 500 or predicted == pytest.approx(3 * new.x0, rel=0.05)
+    assert (np.diff(predicted) > 0).all()
+    classifier = train(table.assign(y=np.where(table.x0 > 7, "high", "low")), kernel="linear")
+    assert set(classifier.predict(new)) == {"high"}
+
+
+@pytest.mark.parametrize("linear", [False, True])
+def test_only_a_stand_in_itself_leaves_its_place_in_the_order(random, linear):
+    column = np.r_[np.full(25, -9999), random.uniform(0, 10, 470), random.uniform(1e5, 1e6, 5)]
+    preparation = Preparation(linear=linear).fit(column[:, None])
+    new = np.array([[-1e7, -9998, -60, 0, 5, 61, 1e5, 1e12]]).T
+    own, mark, close_up = preparation.transform(new).T
+    assert np.diff(own) / np.diff(new[:, 0]) == pytest.approx(1 / preparation.scaling_.divisor[0])
+    assert not mark.any()
+    assert (np.diff(close_up) >= 0).all()
+
+
+def test_a_linear_boundary_through_heavy_tails_is_straight_and_can_be_exported(random, tmp_path):
+    table = np.exp(1.5 * table_of(random, 1500, 3)).assign(y=lambda t: 1 * (t.x0 - t.x1 > t.x2))
+    model = train(table[:700], kernel="linear", C=100)
+    assert model.score(table[700:]) > 0.98
+    svmopt.export_libsvm(model, tmp_path / "exported", tmp_path / "range")
+
+
+def test_one_class_tells_far_values_apart(random):
+    table = table_of(random, 500).assign(x0=np.r_[random.uniform(100, 1000, 40), random.uniform(0, 10, 460)])
+    model = train(table, None, task="one-class")
+    assert model.predict(pd.DataFrame({"x0": [5, 1e6, 1e12], "x1": 0})).tolist() == [1, -1, -1]
+
+
 def test_a_rare_wild_value_is_an_outlier_to_one_class(random):
     table = table_of(random, 400)
     table.loc[:3] = [[5000, 0]] * 4
@@ -112,7 +148,12 @@ def test_a_wild_value_in_sparse_data(random):
     X.data[np.flatnonzero(X.indices == 4)[:3]] = -9999
     preparation = Preparation().fit(X)
     prepared = preparation.transform(X).toarray()
-    assert (prepared[:, 4].max(), prepared[:, 4].min(), prepared[:, 20].sum()) == (1, 0, 3)
+    assert (prepared[:, 4].max(), prepared[:, 4].min(), np.count_nonzero(prepared[:, 20])) == (1, 0, 3)
+    slipped = X.copy()
+    slipped.data[X.data < 0] = [1e4, 2e4, 4e4]
+    own, close_up = Preparation().fit_transform(slipped).toarray()[:, [4, 20]].T
+    assert np.sort(own)[-3:].tolist() == [0.25, 0.5, 1]
+    assert close_up == pytest.approx(np.where(own > 0.1, 1, prepared[:, 4]))
     assert "feature 5" in preparation.describe(X)[1]
     assert "-9999" in preparation.describe(X)[1]
 
@@ -153,6 +194,24 @@ def test_copies_of_a_row_are_not_scored_against_each_other(random):
     score = train(copied, C=100, gamma=5, folds=5).cross_validation
     assert score.value < 0.65
     assert "300 repeated rows" in score.detail
+
+
+@pytest.mark.parametrize("columns", [1, 8, 300])
+@pytest.mark.parametrize("kind", [np.asarray, pd.DataFrame, sparse.csr_matrix])
+def test_nearly_equal_rows_are_copies(random, kind, columns):
+    X = random.normal(size=(250, columns))
+    X[::9, 1:2] = 1e30
+    assert copy_groups(kind(X)).max() == 249
+    for copy in (X.round(6), X.astype(np.float32), X + 1e-6 * random.normal(size=X.shape)):
+        groups = copy_groups(kind(np.r_[X, copy]))
+        assert (groups[:250] == groups[250:]).all()
+        assert groups.max() > 235
+
+
+def test_close_numbers_are_no_copies_by_chance_or_with_other_text(random):
+    assert copy_groups(random.normal(size=(20_000, 1))).max() == 19_999
+    table = table_of(random, 100).assign(text="a")
+    assert copy_groups(pd.concat([table, table.round(6).assign(text="b")])).max() == 199
 
 
 def test_copies_do_not_make_a_small_table_pass_for_a_large_one(random, monkeypatch):

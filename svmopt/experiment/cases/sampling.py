@@ -157,5 +157,5 @@ def _fit_preparation(train: Any, scale: str, task: Task) -> Any:
         return np.ascontiguousarray
     from svmopt.io.preparation import Preparation
 
-    # Cases with any kernel share these rows, so they have to suit a linear one.
-    return Preparation(scale, task, linear=True).fit(train).transform
+    # Cases with any kernel share these rows, and a scaling for kernels keeps what a line needs.
+    return Preparation(scale, task).fit(train).transform

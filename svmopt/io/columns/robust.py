@@ -16,7 +16,9 @@ _BULK = 0.75  # the share that defines what is usual, so that a fifth of the row
 _BULK_RADIUS = 1.15  # that share of a normal distribution lies within so many standard deviations
 _OUTLYING = 4.0  # in standard deviations of the bulk
 _NEAR_AN_END = 0.05  # the share of the values that a compression from an end leaves nearly straight
-_HEAVY = 2.0  # tails are heavy if they multiply the standard deviation by this
+HEAVY = 2.0
+"""Tails are heavy if they multiply the standard deviation by this."""
+_MOST_STAND_INS = 5
 
 
 def wild_limits(column: FloatArray, far: float = FAR) -> tuple[float, float]:
@@ -49,6 +51,13 @@ def wild_limits(column: FloatArray, far: float = FAR) -> tuple[float, float]:
     return float(low), float(high)
 
 
+def stand_ins(column: FloatArray, low: float, high: float) -> dict[float, int]:
+    """Return the values beyond the limits that repeat and are a large share of those, with their counts."""
+    values, counts = np.unique(column[(column < low) | (high < column)], return_counts=True)
+    often = (counts > 1) & (counts >= counts.sum() / _MOST_STAND_INS)
+    return dict(zip(values[often].tolist(), counts[often].tolist(), strict=True))
+
+
 def tail_compression(column: FloatArray) -> tuple[float, float]:
     """Return the origin and width for asinh((x − origin) / width), or width 0 if the tails are not heavy.
 
@@ -58,7 +67,7 @@ def tail_compression(column: FloatArray) -> tuple[float, float]:
     median = float(np.median(column))
     distances = np.abs(column - median)
     distances = distances[distances > 0]  # a column that is mostly 0 is judged by its other values
-    if len(distances) < _LEAST_VALUES or column.std() <= _HEAVY * _bulk_deviation(distances):
+    if len(distances) < _LEAST_VALUES or column.std() <= HEAVY * _bulk_deviation(distances):
         return 0.0, 0.0
     candidates = [(median, float(np.median(distances)))]
     for end in (float(column.min()), float(column.max())):
