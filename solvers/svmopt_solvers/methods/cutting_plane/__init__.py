@@ -19,6 +19,7 @@ from itertools import count
 import numpy as np
 
 from svmopt_solvers.certificate.estimate import relative_gap
+from svmopt_solvers.certificate.primal import best_multipliers
 from svmopt_solvers.forms.qp import StandardForm, Widening
 from svmopt_solvers.forms.solver import Hints, Iterate, Iterates, solver
 from svmopt_solvers.methods.cutting_plane.bundle import Bundle
@@ -48,12 +49,11 @@ def cutting_plane(form: StandardForm, hints: Hints) -> Iterates:
         # Only a cut from beyond the line's lowest point is sure to cut the master's w off.
         cut_gradient = best_gradient + max(length + TUNING.toward_master * (1 - length), beyond) * change
         best, best_gradient = best + length * (w - best), best_gradient + length * change
-        estimate = relative_gap(primal, -dot(w, w) / 2 - dot(form.p, beta) - term_sum(form, beta))
-        if estimate < TUNING.raise_below_gap and _binds(form, capped, beta):
-            capped, estimate = (
-                _capped(form, TUNING.cap_growth * capped.lower, TUNING.cap_growth * capped.upper),
-                0.0,
-            )
+        dual = -dot(w, w) / 2 - dot(form.p, beta) - term_sum(form, beta)
+        estimate: float | None = relative_gap(primal, dual)
+        if _penalty(form, capped, best_gradient) > 2 * abs(primal - dual):  # Then a cap is below twice its β.
+            capped = _capped(form, TUNING.cap_growth * capped.lower, TUNING.cap_growth * capped.upper)
+            estimate = None  # If the caps rise for ever, β soon proves that the constraints cannot be met.
         yield Iterate(beta, best, estimate=estimate, iterations=iteration, info={"cuts": bundle.size})
 
 
@@ -69,7 +69,9 @@ def _capped(form: StandardForm, lower: FloatArray, upper: FloatArray) -> Standar
     )
 
 
-def _binds(form: StandardForm, capped: StandardForm, beta: FloatArray) -> bool:
-    """Whether any constraint's β is near its cap."""
-    widths = capped.upper[form.constraints] - capped.lower[form.constraints]
-    return bool((np.abs(beta[form.constraints]) > widths / 4).any())
+def _penalty(form: StandardForm, capped: StandardForm, gradient: FloatArray) -> float:
+    """Return what the violated constraints add to the capped problem's loss."""
+    if not len(form.constraints):
+        return 0.0
+    g = gradient + form.spread(best_multipliers(capped, gradient))
+    return float(capped.term.conjugate(g)[np.isinf(form.term.conjugate(g))].sum())

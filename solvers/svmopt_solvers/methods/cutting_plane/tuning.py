@@ -10,9 +10,8 @@ class Tuning:
     line_search_trials: int = 12
     line_search_share: float = 0.25
     """The line search ends after so many trials, or once this share of its gain bounds what is left."""
-    raise_below_gap: float = 0.3
     cap_growth: float = 10.0
-    """Once the penalised problem's gap is below the first, caps that bind are multiplied by the second."""
+    """The caps on the constraints' β are multiplied by this when they prove too low."""
     bundle_bytes: int = 2**28
     bundle_size: tuple[int, int] = (16, 200)
     """The bundle holds as many cuts as fit in this memory, within these limits."""

@@ -1,6 +1,7 @@
 """`smo`: the rounds around the pair steps. The steps themselves are in `pairs.py`, so read that first."""
 
 from dataclasses import replace
+from itertools import count
 from math import inf
 from numbers import Real
 
@@ -59,13 +60,13 @@ def smo(
     problem = ShrunkProblem(form, start, allow_float32=not (sprint or textbook))
     working_sets = WorkingSets(problem, block_size, hints.seed)
     subproblem = Subproblem(problem, rule, relaxation, hints.seed)
-    has_moved, seconds_since_newton = True, 0.0
+    has_moved, seconds_since_newton, earlier_beta = True, 0.0, start.beta
 
     def iterate(beta: FloatArray, steps: int, estimate: float | None) -> Iterate:
         info = {"pair": subproblem.pair, "active": problem.variables}
         return Iterate(beta, estimate=estimate, iterations=steps, info=info if hints.every_step else {})
 
-    while True:
+    for rounds in count():
         # 1. Check the optimality conditions. An iterate with no estimate asks for a certificate.
         problem.unshrink_near(hints.tol)
         beta, gap = problem.whole_beta, problem.relative_gap()
@@ -74,7 +75,11 @@ def smo(
             # Stretch β. If its constraints cannot be met, it grows geometrically and soon proves that.
             beta, estimate = min(multiple, TUNING.most_stretch) * beta, None
         seems_done = estimate is None or estimate <= hints.tol
-        certified = yield iterate(beta, subproblem.steps, estimate)
+        latest = iterate(beta, subproblem.steps, estimate)
+        if rounds.bit_count() == 1 and len(form.constraints) and not problem.is_cone:
+            # Now and then offer the way that β has come, as proof that its constraints cannot be met.
+            latest.ray, earlier_beta = beta - earlier_beta, beta.copy()
+        certified = yield latest
 
         # 2. If that was not the end after all, go on with every variable and an exact gradient. Other
         # certificates are ignored, since when they come depends on how often we yield.

@@ -116,14 +116,15 @@ class ShrunkProblem:
 
     def best_multiple(self) -> float:
         """Return the s that minimises the objective at s·β, or 1 unless the feasible set is a cone."""
-        if not self._is_cone:
+        if not self.is_cone:
             return 1.0
         linear = dot(self.form.p, self.whole_beta)
         quadratic = 2 * (self._objective - linear)
         return -linear / quadratic if quadratic > 0 else 1.0
 
     @cached_property
-    def _is_cone(self) -> bool:
+    def is_cone(self) -> bool:
+        """Whether all variables are constraints, and every positive multiple of β is feasible."""
         form = self.form
         if len(form.constraints) < form.size:
             return False
