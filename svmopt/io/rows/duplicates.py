@@ -52,7 +52,7 @@ def _near_groups(features: Any) -> IntArray:
         return np.asarray(pd.factorize(_hashes(corners.assign(kind=kinds)))[0])
 
     def pairs(width: float) -> int:
-        return int((np.bincount(cells(width)) ** 2).sum()) - n
+        return int((np.bincount(cells(width)) ** 2).sum() - n)
 
     wider = pairs(10 * _CELLS[0])
     for width in _CELLS:
