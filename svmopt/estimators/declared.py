@@ -91,10 +91,7 @@ class DeclaredRegressor(DeclaredEstimator, KernelRegressor):
 
 class DeclaredRanker(DeclaredEstimator, KernelRanker):
     def _problem(self, part: Part) -> Any:
-        grades, queries = part.y.T
-        return self.formulation.on(
-            part.sample, grades, groups=queries, sample_weight=part.weights, **self.settings
-        )
+        return self._stated(self.formulation, part, **self.settings)
 
 
 class DeclaredOutlierDetector(DeclaredEstimator, KernelOutlierDetector):

@@ -90,6 +90,9 @@ class LinearEstimator(KernelEstimator, LinearParameters):
     def _iterations(self, steps: Sequence[int]) -> Any:
         return max(steps)
 
+    def _intercept(self) -> Any:
+        return super()._intercept() if self.fit_intercept or np.any(self._model.b) else 0.0
+
     @property
     def coef_(self) -> Any:
         w = self._model.w

@@ -42,6 +42,10 @@ class KernelRanker(KernelEstimator):
         columns = check_vector(checked_targets(grades), len(weights), "y"), check_groups(groups, len(weights))
         return super()._whole(X, np.column_stack(columns), weights)
 
+    def _stated(self, formulation: Any, part: Part, **settings: Any) -> Any:
+        grades, queries = part.y.T
+        return formulation.on(part.sample, grades, groups=queries, sample_weight=part.weights, **settings)
+
     def predict(self, X: Any) -> FloatArray:
         """Return each row's score. Within a query, the highest comes first."""
         return self._values(X)
@@ -79,5 +83,4 @@ class RankSVM(KernelRanker, SVMParameters):
     kernel: Any = "linear"
 
     def _problem(self, part: Part) -> Any:
-        grades, queries = part.y.T
-        return problems.RankSVM(part.sample, grades, self.C, queries, sample_weight=part.weights)
+        return self._stated(problems.RankSVM, part, C=self.C)

@@ -42,10 +42,28 @@ ESTIMATORS = {
     "generalised": ("GeneralizedSVC", {"C": 2}, 2),
     "transductive": ("TransductiveSVC", {}, 2),
 }
+ONLY_IN_VERSION_2 = {
+    "squared hinge": ("SVC", {"loss": "squared_hinge"}, 3),
+    "huber": ("SVR", {"loss": "huber", "delta": 0.2}, 0),
+    "rowless": ("LinearSVC", {"penalty": "l1"}, 3),
+    "rowless svr": ("LinearSVR", {}, 0),
+    "ranker": ("RankSVM", {"kernel": "rbf"}, 0),
+    "options": (
+        "as_estimator",
+        {
+            "problem": svmopt.problems.CSVC,
+            "kernel": "linear",
+            "l1": 0.5,
+            "constraints": ([[1, 0, 0, 0]], 1.5),
+        },
+        2,
+    ),
+}
+IN_VERSION = {1: ESTIMATORS, 2: ESTIMATORS | ONLY_IN_VERSION_2}
 
 
 def data_for(name, rows=60):
-    classes = ESTIMATORS[name][2]
+    classes = IN_VERSION[2][name][2]
     X, y = blobs(classes, rows) if classes else wave(rows)
     if name == "transductive":
         y[rows // 2 :] = -1
@@ -53,7 +71,7 @@ def data_for(name, rows=60):
 
 
 def fitted(name, rows=60):
-    kind, parameters, _ = ESTIMATORS[name]
+    kind, parameters, _ = IN_VERSION[2][name]
     return getattr(svmopt, kind)(**parameters).fit(*data_for(name, rows))
 
 

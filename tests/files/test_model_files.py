@@ -9,7 +9,7 @@ import pytest
 from scipy import sparse
 
 import svmopt
-from files.samples import ESTIMATORS, blobs, data_for, fitted
+from files.samples import ESTIMATORS, IN_VERSION, blobs, data_for, fitted
 from svmopt.training.state import decode_each
 
 VERSION_1 = Path(__file__).parent / "version_1"
@@ -43,8 +43,9 @@ def stored(version, name):
     return Path(__file__).parent / f"version_{version}" / name.replace(" ", "_")
 
 
-@pytest.mark.parametrize("name", ESTIMATORS)
-@pytest.mark.parametrize("version", [1, 2])
+@pytest.mark.parametrize(
+    ("version", "name"), [(v, name) for v, names in IN_VERSION.items() for name in names]
+)
 def test_stored_estimators_still_work(version, name):
     """These files are never written again. If this fails, make `load` convert what it finds in them."""
     model, (X, y) = svmopt.load(stored(version, f"{name}.svmopt")), data_for(name, rows=18)

@@ -13,7 +13,7 @@ from svmopt.problems.models import DecisionFunction
 from svmopt.problems.validation import check_vector
 from svmopt_solvers.certificate.sums import summed_certificate
 from svmopt_solvers.forms.results import Certificate, Status
-from svmopt_solvers.runtime.arrays import FloatArray, IntArray
+from svmopt_solvers.runtime.arrays import IntArray
 from svmopt_solvers.runtime.errors import InputError
 
 
@@ -72,13 +72,16 @@ class FittedAttributes:
         ).with_summed_weights()
 
     @property
-    def intercept_(self) -> FloatArray:
-        return np.asarray(published(np.full(self._model.coefficients.shape[1:] or 1, self._model.b)))
+    def intercept_(self) -> Any:
+        return self._intercept()
 
     @intercept_.setter
     def intercept_(self, values: Any) -> None:
-        b = check_vector(np.atleast_1d(values), len(self.intercept_), "intercept_").copy()
+        b = check_vector(np.atleast_1d(values), len(FittedAttributes._intercept(self)), "intercept_").copy()
         self.model_ = replace(self._model, b=float(b[0]) if self._model.coefficients.ndim == 1 else b)
+
+    def _intercept(self) -> Any:
+        return published(np.full(self._model.coefficients.shape[1:] or 1, self._model.b))
 
     @property
     def coef_(self) -> Any:

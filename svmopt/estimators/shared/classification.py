@@ -6,6 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.base import ClassifierMixin
+from sklearn.exceptions import NotFittedError
 from sklearn.utils.metaestimators import available_if
 
 from svmopt.estimators.shared.base import KernelEstimator
@@ -22,6 +23,10 @@ from svmopt_solvers.runtime.arrays import FloatArray, IntArray, Matrix
 from svmopt_solvers.runtime.errors import InputError, unknown_name
 from svmopt_solvers.runtime.machine import limit_threads
 from svmopt_solvers.runtime.tasks import side_by_side
+
+
+class _NotCalibratedError(InputError, NotFittedError):
+    """scikit-learn's programs catch the second."""
 
 
 def _has_probabilities(estimator: "KernelClassifier") -> bool:
@@ -148,8 +153,9 @@ class KernelClassifier(ClassifierMixin, KernelEstimator):
     def predict_proba(self, X: Any) -> FloatArray:
         """Return each class's probability. The likeliest is sure to be `predict`'s only with coupling."""
         if self._model.sigmoids is None:
-            raise InputError(
-                "this model was fitted without probabilities: fit it again with probability=True"
+            raise _NotCalibratedError(
+                "predict_proba is not available when fitted with probability=False: "
+                "fit it again with probability=True"
             )
         return self._piecewise(X, self.model_.probabilities)
 

@@ -184,8 +184,8 @@ def _inverse_distance(kernel: CoordinateKernel, X: Matrix, shares: FloatArray) -
 def _inverse_variance(X: Matrix, shares: FloatArray) -> float:
     """Return 1 / (features · variance of all entries), as scikit-learn does."""
     n, d = X.shape
-    mean = dot(shares, np.asarray(X.sum(axis=1)).ravel()) / d
     with np.errstate(over="ignore", invalid="ignore"):
+        mean = dot(shares, np.asarray(X.sum(axis=1)).ravel()) / d
         if sparse.issparse(X):
             centred = sparse.csr_array((X.data - mean, X.indices, X.indptr), shape=X.shape)
             squares = squared_norms(centred) + (d - np.diff(X.indptr)) * np.square(mean)
