@@ -162,8 +162,8 @@ def _print_result(trained: Any) -> None:
     values |= getattr(estimator, "settings", {}) | vars(estimator.kernel_)
     kernel = estimator.kernel_ if values.pop("kernels", None) else estimator.kernel
     values.pop("constant", None)
-    if values.get("constraints") is not None:
-        values["constraints"] = values["constraints"][0].shape[0]
+    if (constraints := values.get("constraints")) is not None:
+        values["constraints"] = constraints[0].shape[0]
     shown = ", ".join(
         f"{name} = {value:{'.6g' if isinstance(value, float) else ''}}"
         for name, value in values.items()

@@ -55,7 +55,7 @@ class LinearEstimator(KernelEstimator, LinearParameters):
     """A kernel estimator with the linear kernel, that lets go of its rows and counts its work in passes."""
 
     kernel, degree, gamma, coef0 = "linear", 1, "scale", 0.0
-    support_ = support_vectors_ = n_support_ = dual_coef_ = property(_needs_rows)  # type: ignore[assignment]
+    support_ = support_vectors_ = n_support_ = dual_coef_ = property(_needs_rows)
 
     @property
     def _may_centre(self) -> bool:  # type: ignore[override]
@@ -216,7 +216,8 @@ class LinearSVR(LinearEstimator, KernelRegressor):
         return chosen("loss", self.loss, losses)
 
     def _problem(self, part: Part) -> Any:
-        kind, options = self.formulation, {"bias": self._may_centre, "sample_weight": part.weights}
+        kind = self.formulation
+        options: dict[str, Any] = {"bias": self._may_centre, "sample_weight": part.weights}
         if check_positive("epsilon", self.epsilon, zero=True):
             return kind(part.sample, part.y, self.C, self.epsilon, **options)
         # With no tube, these state the same problems with half the variables.

@@ -197,7 +197,7 @@ class KernelEstimator(FittedAttributes, BaseEstimator):
             if getattr(self, name, False) not in (False, True, "deprecated"):
                 raise InputError(f"{name} must be True or False, not {getattr(self, name)!r}")
         solver = find_solver(self.solver)
-        own = {name: getattr(self, name) for name in ("shrinking", "cache_size") if name in solver.options}
+        own = {name: getattr(self, name) for name in solver.options if name in ("shrinking", "cache_size")}
         return {
             "solver": solver,
             "tol": check_positive("tol", self.tol),
