@@ -208,6 +208,11 @@ def test_nearly_equal_rows_are_copies(random, kind, columns):
         assert groups.max() > 235
 
 
+def test_jitter_on_a_column_of_codes_hides_no_copy(random):
+    X = np.c_[random.normal(size=(300, 4)), random.random(300) < 0.1, random.integers(5, size=300)]
+    assert copy_groups(np.r_[X, X + 1e-6 * random.normal(size=X.shape)]).tolist() == [*range(300)] * 2
+
+
 def test_close_numbers_are_no_copies_by_chance_or_with_other_text(random):
     assert copy_groups(random.normal(size=(20_000, 1))).max() == 19_999
     table = table_of(random, 100).assign(text="a")

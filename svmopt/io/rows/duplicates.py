@@ -95,6 +95,12 @@ def _centre_and_spread(column: FloatArray) -> tuple[float, float]:
     values = np.unique(column[np.isfinite(column)])
     if len(values) < 2:
         return 0.0, 1.0
+    # Codes with jitter form tight clusters, and a quartile range within one would measure only the jitter.
+    gaps, whole = np.diff(values), values[-1] - values[0]
+    is_within = gaps < _CELLS[0] * whole
+    clusters = np.unique(np.cumsum(~is_within)[is_within])
+    if len(clusters) > 1 and gaps[is_within].sum() < _CELLS[1] * whole:
+        return values[0], whole
     low, centre, high = values[(len(values) - 1) * np.arange(1, 4) // 4]
     return centre, high - low or values[1] - values[0]
 
