@@ -38,7 +38,9 @@ def expected_seconds(form: StandardForm) -> float:
 
 
 def _dense_seconds(form: StandardForm) -> float:
-    return costs.dense_interior_seconds(_rows(form), form.gram.matrix.entry_seconds)
+    seconds = costs.dense_interior_seconds(_rows(form), form.gram.matrix.entry_seconds)
+    has_no_bounds = not form.is_boxed and np.isinf(form.lower).all() and np.isinf(form.upper).all()
+    return TUNING.one_factorisation * seconds if has_no_bounds else seconds
 
 
 def _low_rank_seconds(form: StandardForm) -> float:

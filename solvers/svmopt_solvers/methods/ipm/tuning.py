@@ -85,6 +85,8 @@ class Tuning:
     products_per_step: int = 10
     solves_per_step: int = 4
     """A step's products with the features, and its solves with the Newton matrix."""
+    one_factorisation: float = 0.25
+    """With no bounds the dense path factors once, and takes this share of its usual time."""
     pairs_per_row: float = 1.5
     """A kernel's pairs take the low-rank path if there are more than this many for each row."""
     dominant: float = 100.0

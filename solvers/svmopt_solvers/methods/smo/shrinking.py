@@ -80,7 +80,7 @@ class ShrunkProblem:
 
     def restart(self, beta: FloatArray, certified: Point | None) -> None:
         """Go on from β with every variable and a float64 gradient, which a certificate of β supplies."""
-        if certified:
+        if certified and not self.form.gram.further:  # With those, its gradient is at a w other than Σβφ.
             self._reset(certified.beta, self._with_slope(certified.beta, certified.gradient))
         else:
             self._reset(beta, self._gradient_at(beta, np.arange(len(beta)), np.float64))
