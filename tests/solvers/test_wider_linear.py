@@ -47,7 +47,7 @@ def test_cd_ranks_without_building_the_pairs(stored):
         (lambda: problems.HuberSVR(*tall(), 100), "newton"),
         (lambda: problems.SquaredHingeSVC(wide()[0], wide()[1] > 0), "cd"),
         (lambda: problems.QuantileSVR(*tall(), 1000), "ipm"),
-        (lambda: problems.LeastSquaresSVR(*tall(600), kernel=RBF(0.1)), "newton"),
+        (lambda: problems.LeastSquaresSVR(*tall(600), kernel=RBF(0.1)), "smo"),
     ],
 )
 def test_auto_needs_only_its_first_choice(problem, method):

@@ -3,7 +3,6 @@
     a nonlinear kernel, or few variables    smo, then ipm, then smo again
     a linear kernel                         cd, then ipm, then smo; ipm comes first if C·‖x‖² is large
     ... and a smooth loss                   cd, then newton, then ipm; newton comes first if it is cheaper
-    least squares with a nonlinear kernel   newton, then ipm, then smo
     an indefinite kernel                    smo
 
 Costs are counted in predicted seconds and never read from a clock, so the same input takes the same route.
@@ -140,13 +139,14 @@ def _stages(
     ipm_seconds = costs.set_up_seconds(form.size) + expected_seconds(form)
     handover = _Handover(form, ipm_seconds)
     uses_cd = form.gram.linear and form.size > TUNING.smo_up_to
-    uses_newton = (uses_cd or _is_kernel_least_squares(form)) and newton.mismatch(form, None) is None
+    is_smooth = not form.is_plain and newton.mismatch(form, None) is None
+    uses_newton = uses_cd and is_smooth
     epochs = _epochs_for_cd(form, tol, None if uses_newton else ipm_seconds) if uses_cd else 0
 
     if epochs:
         yield Stage(cd, {}, presolved, _after(epochs))
     if uses_newton:
-        affordable = ipm_seconds / step_seconds(form.gram.features, _stiffness(form)) if uses_cd else 0
+        affordable = ipm_seconds / step_seconds(form.gram.features, _stiffness(form))
         steps = max(affordable, TUNING.newton_steps)
         yield Stage(newton, {}, presolved, _after(min(steps, newton.max_iter)))
     elif not uses_cd:
@@ -155,16 +155,12 @@ def _stages(
     ipm_options = {"path": handover.ipm_path}
     if ipm_fits := ipm.mismatch(form, None, ipm_options) is None:
         yield Stage(ipm, ipm_options, merged(), _after(ipm.max_iter))
+    elif is_smooth and not uses_newton:
+        yield Stage(newton, {}, presolved, _after(newton.max_iter))
     if uses_cd and not epochs:
         yield Stage(cd, {}, presolved, _after(TUNING.last_resort_epochs), is_last_resort=ipm_fits)
     steps = TUNING.last_resort_multiple * handover.pair_steps if ipm_fits else inf
     yield Stage(smo, smo_options, merged(), _after(steps), is_last_resort=ipm_fits)
-
-
-def _is_kernel_least_squares(form: StandardForm) -> bool:
-    """With no bounds the optimum is one linear system, and pair steps would visit every variable often."""
-    is_free = form.d is not None and bool(np.isinf(form.lower).all() and np.isinf(form.upper).all())
-    return is_free and not form.gram.linear
 
 
 def _after(most_steps: float) -> Callable[[int, int], bool]:
