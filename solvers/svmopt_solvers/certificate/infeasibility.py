@@ -4,7 +4,7 @@ A ray r has the sign of an infinite bound wherever it is not 0, and its groups s
 model then has Σ r_t·g_t ≥ 0, so that ‖w‖ ≥ −pᵀr / ‖Σrφ‖. If Σrφ = 0 and pᵀr < 0 there is none (Farkas).
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from math import inf, sqrt
 
 import numpy as np
@@ -14,10 +14,13 @@ from svmopt_solvers.certificate.weights import weights_at
 from svmopt_solvers.forms.projection import project_group
 from svmopt_solvers.forms.qp import StandardForm
 from svmopt_solvers.gram.operator import RowGram
-from svmopt_solvers.runtime.arrays import EPSILON, FloatArray, dot, largest
+from svmopt_solvers.runtime.arrays import EPSILON, FloatArray, dense, dot, largest
 
 _THINNEST_KERNEL_MARGIN = 1e-5
 """Through a kernel, float64 cannot certify a margin that is much less than this fraction of the radius."""
+
+_NEARLY, _MOST_REFINED_ENTRIES = 1e-3, 2**17
+"""A ray is refined if it cancels to this fraction of its terms, and its rows have at most so many entries."""
 
 
 def find_proof(form: StandardForm, guesses: Iterable[FloatArray | None]) -> FloatArray | None:
@@ -25,7 +28,8 @@ def find_proof(form: StandardForm, guesses: Iterable[FloatArray | None]) -> Floa
     if not form.gram.linear and (pair := _conflicting_pair(form)) is not None:
         return pair
     rays = (_nearest_ray(form, guess) for guess in guesses if guess is not None and np.isfinite(guess).all())
-    return next((ray for ray in rays if _is_proof(form, ray)), None)
+    tries = (each for ray in rays for each in _with_refinement(form, ray))
+    return next((ray for ray in tries if _is_proof(form, ray)), None)
 
 
 def reason_for(form: StandardForm, ray: FloatArray) -> str:
@@ -47,6 +51,25 @@ def _nearest_ray(form: StandardForm, guess: FloatArray) -> FloatArray:
         for _ in range(2):  # One pass is only as exact as its distance allows.
             project_group(ray, lower, upper, members[ray[members] != 0], 0.0)
     return ray
+
+
+def _with_refinement(form: StandardForm, ray: FloatArray) -> Iterator[FloatArray]:
+    """Yield the ray, and then the nearest one on its support with Σrφ = 0.
+
+    The noise in a first-order method's iterates does not fall as they run off, so they sharpen a ray slowly.
+    """
+    yield ray
+    gram, support = form.gram, ray.nonzero()[0]
+    if not gram.linear or len(support) * gram.features.shape[1] > _MOST_REFINED_ENTRIES:
+        return
+    if cancels(gram, ray, weights_at(gram, ray, None).squared_norm, _NEARLY):
+        terms = (
+            np.vstack([dense(gram.features.take(support).array).T, form.indicators(support)]) * ray[support]
+        )
+        terms /= np.maximum(np.abs(terms).max(axis=1, keepdims=True), 1e-300)
+        refined = ray.copy()
+        refined[support] *= 1 - np.linalg.lstsq(terms, terms.sum(axis=1))[0]
+        yield _nearest_ray(form, refined)
 
 
 def _is_proof(form: StandardForm, ray: FloatArray) -> bool:
