@@ -134,7 +134,8 @@ def levels(
     ax = axes(ax)
     xs, ys, scores = _on_grid(method_of(model, "predict"), extent or bounding_box(X), resolution)
     ax.clabel(ax.contour(xs, ys, scores, colors=INK, linestyles="-", linewidths=0.8), fontsize="small")
-    rows = ax.scatter(*as_columns(X, 2).T, c=np.asarray(y, float), edgecolors=INK, linewidths=0.5, zorder=3)
+    across, up = as_columns(X, 2).T
+    rows = ax.scatter(across, up, c=np.asarray(y, float), edgecolors=INK, linewidths=0.5, zorder=3)
     if legend:
         ax.legend(*rows.legend_elements(), title="y", fontsize="small", framealpha=0.85, reverse=True)
     return ax

@@ -231,16 +231,19 @@ class StandardProblem(ConvexProblem):
         there are two. With no sums, the model has no bias.
         """
         totals = np.asarray(sums if self.bias else [], dtype=np.float64)
-        gram, zeros = self._gram(len(p), has_bias=len(totals) > 0), np.zeros(len(p))
+        gram = self._own_gram(len(p), has_bias=len(totals) > 0)
         group = np.zeros(len(p), dtype=np.intp) if group is None or not self.bias else group
-        p, lower, upper = (
-            zeros + each if np.isscalar(each) else np.asarray(each, dtype=np.float64)
+        p, low, high = (
+            np.asarray(each, dtype=np.float64) if np.ndim(each) else np.full(len(p), each, dtype=np.float64)
             for each in (p, lower, upper)
         )
-        form = StandardForm(gram, p, lower, upper, group, totals, None if d is None else np.asarray(d, float))
-        self.form = self.weight_terms.added_to(form) if self.weight_terms else form
+        form = StandardForm(gram, p, low, high, group, totals, None if d is None else np.asarray(d, float))
+        if self.weight_terms:
+            self.weight_terms = self.weight_terms.scaled_to(gram.lengths)
+            form = self.weight_terms.added_to(form)
+        self.form = form
 
-    def _gram(self, size: int, has_bias: bool) -> RowGram | PairGram:
+    def _own_gram(self, size: int, has_bias: bool) -> RowGram | PairGram:
         if not size or size % len(self.sample):
             raise InputError(f"p has {size} entries, which is no multiple of the {len(self.sample)} rows")
         if not has_bias:

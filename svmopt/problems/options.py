@@ -12,7 +12,7 @@ from svmopt_solvers.gram.further import with_further_variables
 from svmopt_solvers.gram.kernels import Kernel, Linear
 from svmopt_solvers.gram.operator import RowGram
 from svmopt_solvers.gram.pairs import PairGram
-from svmopt_solvers.runtime.arrays import FloatArray, Matrix
+from svmopt_solvers.runtime.arrays import FloatArray, Matrix, squared_norms
 from svmopt_solvers.runtime.errors import InputError
 
 
@@ -77,6 +77,17 @@ class WeightTerms:
     @property
     def size(self) -> int:
         return len(self.h) + (self.A.shape[1] if self.l1 else 0)
+
+    def scaled_to(self, lengths: FloatArray) -> "WeightTerms":
+        """Make each row of A about as long as a typical φ, or first-order methods would stall.
+
+        The factors are powers of two, so the constraints stay exactly the same.
+        """
+        if not len(self.h):
+            return self
+        typical = np.median(lengths[lengths > 0]) if lengths.any() else 1.0
+        factors = 2.0 ** (np.frexp(typical)[1] - np.frexp(np.sqrt(squared_norms(self.A)))[1])
+        return replace(self, A=sparse.diags_array(factors) @ self.A, h=factors * self.h)
 
     def scores(self, w: FloatArray) -> FloatArray:
         """Return ⟨w, φ⟩ for each further variable."""

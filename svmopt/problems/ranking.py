@@ -1,9 +1,9 @@
 """Ranking: within each query, a row with a larger y should get a larger score."""
 
+from dataclasses import replace
 from typing import Any, Unpack
 
 import numpy as np
-from scipy import sparse
 
 from svmopt.problems.base import StandardProblem
 from svmopt.problems.models import Ranker
@@ -13,7 +13,7 @@ from svmopt_solvers.forms.results import Point
 from svmopt_solvers.gram.kernels import KernelLike
 from svmopt_solvers.gram.linear import LinearMatrix
 from svmopt_solvers.gram.pairs import PairGram, net_sums
-from svmopt_solvers.runtime.arrays import FloatArray, IntArray
+from svmopt_solvers.runtime.arrays import FloatArray, IntArray, dense
 from svmopt_solvers.runtime.errors import InputError
 from svmopt_solvers.runtime.memory import memory_shortage
 
@@ -49,12 +49,12 @@ class RankSVM(StandardProblem):
         size = self.C * self.weights[self.better] * self.weights[self.worse]
         self.fill_in(np.full(len(size), -1.0), 0.0, size, sums=[])
 
-    def _gram(self, size: int, has_bias: bool) -> PairGram:
+    def _own_gram(self, size: int, has_bias: bool) -> PairGram:
         """The origin cancels in a pair. Each query of dense rows takes its own, lest offsets cost digits."""
         matrix, rows = self.sample.matrix, self.sample.rows
         if isinstance(matrix, LinearMatrix) and not matrix.features.is_sparse:
             _, leaders, query = np.unique(self.queries, return_index=True, return_inverse=True)
-            X = self.X.toarray() if sparse.issparse(self.X) else self.X
+            X = dense(self.X)
             return PairGram(LinearMatrix(X - X[leaders[query]], centre=False), self.better, self.worse)
         return PairGram(matrix, rows[self.better], rows[self.worse])
 
@@ -75,7 +75,8 @@ class RankSVM(StandardProblem):
         return True
 
     def model(self, point: Point) -> Ranker:
-        return Ranker(**vars(self.function(point, b=0.0)) | {"b": 0.0})
+        """Scores have no constant, not even the one that centring leaves."""
+        return Ranker(**vars(replace(self.function(point, b=0.0), b=0.0)))
 
 
 def ordered_pairs(y: FloatArray, queries: IntArray) -> tuple[IntArray, IntArray]:

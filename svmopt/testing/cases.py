@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
+from math import inf
 
 import numpy as np
 from scipy import sparse
@@ -65,6 +66,28 @@ def inseparable() -> StandardProblem:
     return problems.HardMarginSVC(X[50:, :2], y[50:])
 
 
+def _hard_tube() -> Case:
+    """The flattest line within ½ of (0, 0), (1, 1) and (2, 2) has the slope ½."""
+    return problems.EpsilonSVR([[0.0], [1.0], [2.0]], [0.0, 1.0, 2.0], inf, epsilon=0.5), 1 / 8
+
+
+def _equality() -> Case:
+    """With w = (a, a) the rows ±(1, 0) give P = a² + 2(1 − a)², which is least at a = 2/3."""
+    same = ([[1.0, -1.0], [-1.0, 1.0]], 0.0)
+    return problems.SquaredHingeSVC([[1.0, 0.0], [-1.0, 0.0]], [1, -1], constraints=same), 2 / 3
+
+
+def narrow_tube() -> StandardProblem:
+    return problems.EpsilonSVR([[0.0], [1.0], [2.0]], [0.0, 2.0, 0.0], inf, epsilon=0.5)
+
+
+def contradiction() -> StandardProblem:
+    """Two weights are at least 1 each, and at most 1 together."""
+    X, y = iris()
+    return problems.CSVC(X[50:, :2], y[50:], constraints=([[1, 0], [0, 1], [-1, -1]], [1, 1, -1]))
+
+
+WIDER_CASES: dict[str, Callable[[], Case]] = {"hard-tube": _hard_tube, "equality": _equality}
 CASES: dict[str, Callable[[], Case]] = {
     "no-groups-linear": partial(_three_classes, rbf=False),
     "no-groups-rbf": partial(_three_classes, rbf=True),

@@ -11,9 +11,9 @@ from scipy import sparse
 
 from svmopt.problems.base import StandardProblem
 from svmopt.problems.solution import Solution
-from svmopt.solving import SolverLike, solve
+from svmopt.solving import SolverLike, find_solver, solve
 from svmopt.testing import cases
-from svmopt.testing.reference import REFERENCE_ROWS, reference_problem
+from svmopt.testing.reference import REFERENCE_ROWS, WIDER_ROWS, reference_problem, wider_problem
 from svmopt_solvers.forms.results import Certificate, Status
 from svmopt_solvers.runtime.errors import UnsupportedError
 
@@ -60,8 +60,19 @@ def _finds_optimum(case: Callable[[], cases.Case], candidate: _Candidate) -> Non
     _require_optimum(candidate.solve(problem), optimum)
 
 
-def _proves_infeasibility(candidate: _Candidate) -> None:
-    _require_status(candidate.solve(cases.inseparable()), Status.INFEASIBLE)
+def _proves_infeasibility(problem: Callable[[], StandardProblem], candidate: _Candidate) -> None:
+    _require_status(candidate.solve(problem()), Status.INFEASIBLE)
+
+
+def _wider(name: str, test: Callable[[_Candidate], None]) -> Check:
+    """Return a check that is only for a solver that claims more than a box, by declaring `widenings`."""
+
+    def if_declared(candidate: _Candidate) -> None:
+        if not find_solver(candidate.solver).widenings:
+            raise SkipTest("it declares no widenings")
+        test(candidate)
+
+    return Check(name, if_declared)
 
 
 def _starts_nearby(candidate: _Candidate) -> None:
@@ -99,9 +110,10 @@ def _repeats(candidate: _Candidate) -> None:
 def _arrays(problem: StandardProblem) -> dict[str, Any]:
     form = problem.form
     arrays = {f"form.{name}": getattr(form, name) for name in ("p", "lower", "upper", "group", "sums")}
+    arrays |= {} if form.d is None else {"form.d": form.d}
     arrays |= {"the data": form.gram.matrix.X, "form.gram.diagonal": form.gram.diagonal}
     if form.gram.linear:
-        arrays["form.gram.factor"] = form.gram.factor
+        arrays["form.gram.factor"] = form.gram.features.factors()[1]
     return {name: array.toarray() if sparse.issparse(array) else array for name, array in arrays.items()}
 
 
@@ -135,11 +147,15 @@ CHECKS = (
         for name, kernel in REFERENCE_ROWS
     ),
     *(Check(name, partial(_finds_optimum, case)) for name, case in cases.CASES.items()),
-    Check("infeasible", _proves_infeasibility),
+    Check("infeasible", partial(_proves_infeasibility, cases.inseparable)),
     Check("warm-start", _starts_nearby),
     Check("far-start", _starts_anywhere),
     Check("iteration-budget", partial(_stops_short, {"max_iter": 2}, Status.ITERATION_LIMIT)),
     Check("time-budget", partial(_stops_short, {"time_limit": 1e-6}, Status.TIME_LIMIT)),
     Check("trace", _traces_steps),
     Check("seed", _repeats),
+    *(_wider(row, partial(_finds_optimum, partial(wider_problem, row))) for row in WIDER_ROWS),
+    *(_wider(name, partial(_finds_optimum, case)) for name, case in cases.WIDER_CASES.items()),
+    _wider("infeasible-tube", partial(_proves_infeasibility, cases.narrow_tube)),
+    _wider("infeasible-constraints", partial(_proves_infeasibility, cases.contradiction)),
 )

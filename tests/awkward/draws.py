@@ -75,7 +75,7 @@ def draw(seed):
         n, positives = (1001 if rng.random() < 0.1 else n), 1
     if sometimes("large", 0.2):  # Past the size up to which `auto` polishes anyway.
         n, positives = (large := int(rng.integers(510, 800))), max(1, positives * large // n)
-    if n < 500 and sometimes("wide", 0.1):
+    if n < (500 if seed < WIDER else 40) and sometimes("wide", 0.1 if seed < WIDER else 0.3):
         d = n + int(rng.integers(1, 50))
     signs = rng.permutation(np.where(np.arange(n) < positives, 1.0, -1.0))
     centres = rng.choice([0.3, 1.0, 4.0]) * np.r_[signs, rng.choice(signs, FRESH_ROWS)][:, None] / np.sqrt(d)

@@ -43,6 +43,9 @@ class Dual:
 
         width, l1 = draw.X.shape[1], settings.get("l1", 0.0)
         A, h = settings.get("constraints", (np.empty((0, width)), np.empty(0)))
+        if len(A):  # svmopt may scale each constraint, and its β with it.
+            factors = np.abs(draw.problem().weight_terms.A).sum(axis=1) / np.abs(A).sum(axis=1)
+            A, h = factors[:, None] * A, factors * h
         self.further = np.vstack([A, np.eye(width)[: width * (l1 > 0)]])
         blocks = [
             (rows, second, margin, y, d, lower, upper),

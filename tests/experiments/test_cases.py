@@ -2,14 +2,15 @@
 
 import numpy as np
 import pytest
+from sklearn.datasets import dump_svmlight_file
 from sklearn.linear_model import LogisticRegression
-from sklearn.metrics import roc_auc_score
+from sklearn.metrics import ndcg_score, roc_auc_score
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.svm import SVC, SVR, OneClassSVM
 
 from svmopt.experiment.running.fitting import fit
 from svmopt.experiment.running.scoring import assess
-from svmopt_solvers.runtime.errors import UnsupportedError
+from svmopt_solvers.runtime.errors import InputError, UnsupportedError
 
 
 def jobs(lab, case, top='solvers = ["smo"]'):
@@ -102,3 +103,43 @@ def test_compare_needs_no_config(lab, capsys):
         ("linear", "optimal"),
     ]
     assert min(float(row["test_score"]) for row in lab.rows()) > 0.8
+
+
+def test_the_options_are_keys_of_a_case(lab):
+    case = 'data = "diabetes"\nscale = "standard"\nscale_target = true\nrows = 60\n'
+    case += 'problem = "HuberSVR"\nl1 = 1\n'
+    tables = [f"{{ A = {[1] * 10}, h = {h} }}" for h in (2, 3)]
+    found = jobs(
+        lab,
+        f'{case}bias = false\nconstraints = ["none", "nonnegative", {", ".join(tables)}]',
+        'solvers = "ipm"',
+    )
+    free, nonnegative, two, three = (fit(job, 1, lambda *_: None).model for job in found)
+    assert free.b == 0 and free.w.min() < 0 <= nonnegative.w.min() and 0 in free.w
+    assert [two.w.sum(), three.w.sum()] == pytest.approx([2, 3], abs=1e-4)
+    with pytest.raises(InputError, match="needs a linear kernel"):
+        jobs(lab, f'{case}kernel = "rbf"')
+    with pytest.raises(InputError, match="bias has no effect on NuSVC"):
+        jobs(lab, 'data = "moons"\nproblem = "NuSVC"\nbias = false')
+
+
+def test_a_ranking_keeps_its_queries_whole_and_is_scored_by_ndcg(lab):
+    X = np.random.default_rng(0).normal(size=(120, 3))
+    y, queries = np.digitize(X[:, 0] + X[:, 1] ** 2, [0, 1.5]), np.arange(120) % 12
+    dump_svmlight_file(X, y, str(lab.folder / "web.txt"), query_id=queries, zero_based=False)
+    case = 'data = "web.txt"\nproblem = "RankSVM"\nfolds = 3'
+    held = []
+    for job in jobs(lab, case):
+        split, scores = job.split, fit(job, 1, lambda *_: None).model.predict(job.split.X_test)
+        assert not set(split.queries) & set(split.queries_test)
+        held += split.queries_test.tolist()
+        members = [split.queries_test == query for query in set(split.queries_test)]
+        expected = np.mean([ndcg_score([2 ** split.y_test[m] - 1], [scores[m]], k=10) for m in members])
+        assert outcome(job).test_score == pytest.approx(expected)
+    assert sorted(held) == sorted(queries)
+    lab.write(f'repeats = 1\nsolvers = ["ipm", "libsvm"]\nbaselines = "Ridge"\n[[cases]]\n{case}').run()
+    assert {(row["status"], row["metric"]) for row in lab.rows()} == {
+        ("optimal", "NDCG@10"),
+        ("fitted", "NDCG@10"),
+        ("unsupported", ""),
+    }

@@ -8,9 +8,11 @@ import pytest
 
 from svmopt import Iterate, solver
 from svmopt.solving import SOLVER_NAMES, find_solver
-from svmopt.testing import CHECKS, check_solver
+from svmopt.testing import CHECKS, WIDER_ROWS, check_solver
 
 HARD_MARGINS = ("HardMarginSVC", "hard-margin", "infeasible")
+CONSTRAINTS = ("nonnegative", "hard-tube", "equality")
+WIDER = (*WIDER_ROWS, *CONSTRAINTS, "infeasible-")
 KERNELS = ("rbf", "poly")
 
 # Name, tolerance, options, and parts of the names of the only checks that it may decline.
@@ -21,14 +23,14 @@ SOLVERS = [
     *(("cvxpy", 1e-7, {"form": form}, ()) for form in ("primal", "dual")),
     ("osqp", 1e-5, {}, ()),
     ("gsvm", 1e-5, {}, ()),
-    ("sgd", 1e-2, {}, HARD_MARGINS),
+    ("sgd", 1e-2, {}, (*HARD_MARGINS, *CONSTRAINTS)),
     ("cd", 1e-7, {}, KERNELS),
     ("cutting_plane", 1e-7, {}, KERNELS),
     ("piqp", 1e-7, {}, ()),
     ("cvxopt", 1e-7, {}, ()),
     # Both keep kernel values in float32.
-    ("libsvm", 1e-4, {}, ("SVDD-linear", "SVDD-poly", "no-groups")),
-    ("onedal", 1e-4, {}, ("SVDD", "OneClass", "no-groups", *HARD_MARGINS)),
+    ("libsvm", 1e-4, {}, ("SVDD-linear", "SVDD-poly", "no-groups", *WIDER)),
+    ("onedal", 1e-4, {}, ("SVDD", "OneClass", "no-groups", *HARD_MARGINS, *WIDER)),
 ]
 EXTRAS = {"piqp": "piqp", "cvxopt": "cvxopt", "onedal": "sklearnex"}
 

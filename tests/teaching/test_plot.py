@@ -204,3 +204,17 @@ def test_a_tiny_free_multiplier_is_not_taken_for_zero(ax):
     solved = solve(problems.CSVC(rows, [-1, 1, -1, 1, -1], C=1e5), tol=1e-12)
     plot.solution(solved, ax=ax)
     assert drawn_rows(ax, 9).tolist() == [[-1, 0], [1, 0]]
+
+
+def test_rows_with_a_squared_loss_are_free_wherever_they_have_one(ax):
+    solved = solve(problems.SquaredHingeSVC(X, y, l1=0.1), tol=1e-10)
+    plot.solution(solved, ax=ax)
+    assert len(drawn_rows(ax, 9)) == np.sum(y * solved.model.decision_function(X) < 1) > 0
+
+
+def test_a_ranker_is_drawn_by_its_curves_of_equal_score(ax):
+    solved = solve(problems.RankSVM(X, X.sum(axis=1).round()))
+    curves = plot.solution(solved, ax=ax).collections[0]
+    assert len(curves.levels) > 3
+    for level, path in list(zip(curves.levels, curves.get_paths(), strict=True))[1:-1]:
+        np.testing.assert_allclose(solved.model.predict(path.vertices[:2]), level, atol=1e-6)
