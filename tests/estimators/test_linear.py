@@ -96,6 +96,16 @@ def test_the_default_fit_of_raw_data_is_a_tight_one(parameters, C):
     assert abs(model.decision_function(RAW) - tight).max() < 5e-3 * tight.std()
 
 
+@pytest.mark.parametrize("fit_intercept", [True, False])
+@pytest.mark.parametrize("seed", range(3))
+def test_l1_on_columns_with_a_large_offset(seed, fit_intercept):
+    random = np.random.default_rng(seed)
+    X = random.normal(size=(200, 3))
+    y, X = X.sum(axis=1) + random.normal(size=200) > 0, X * [1e-3, 1e-2, 1] + 1e4
+    model = LinearSVC("l1", C=100, fit_intercept=fit_intercept).fit(X, y)
+    assert model.status_ == "optimal" and svmopt.verify(model, X, y)
+
+
 def test_l1_on_wide_sparse_rows_with_equal_and_constant_columns():
     random = np.random.default_rng(0)
     X = random.poisson(0.05, size=(80, 400)).astype(float)

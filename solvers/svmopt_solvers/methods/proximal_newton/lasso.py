@@ -11,6 +11,10 @@ from svmopt_solvers.runtime.jit import compiled
 from svmopt_solvers.runtime.rows import Rows, add_row, row_dot, rows_of
 
 
+class _Face(UpdatedFace):
+    least_shift = TUNING.least_shift
+
+
 class Lasso:
     """Minimise ‖v‖₁ − cᵀd + ½ Σ h_t (⟨x_t, d⟩ + δ)² over v = w + d and the bias's step δ.
 
@@ -54,7 +58,7 @@ class Lasso:
         g = S @ moved - m * dot(self.m, v - self.w) - self.c[free] + signs
         hessian = (dense(S @ S.T) - np.outer(m, m)) * np.outer(units, units)
         np.fill_diagonal(hessian, 1.0)
-        face = UpdatedFace(hessian, np.zeros(len(free), np.intp), 0)
+        face = _Face(hessian, np.zeros(len(free), np.intp), 0)
         box = np.where(signs > 0, 0, -np.inf), np.where(signs > 0, np.inf, 0)
         v[free] = units * descend(face, v[free] / units, g * units, box)[0]
 

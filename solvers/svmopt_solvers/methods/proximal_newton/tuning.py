@@ -17,6 +17,8 @@ class Tuning:
     """A larger support is left to the sweeps."""
     damping: float = 1e-12
     """The share of its squared length that a column keeps as curvature, when centring leaves none."""
+    least_shift: float = 1e-14
+    """Of the exact solve's unit diagonal. A larger one would hide nearly equal columns' differences."""
     length_accuracy: float = 1e-2
     """The relative accuracy of the line search."""
 
