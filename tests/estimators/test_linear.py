@@ -106,6 +106,13 @@ def test_l1_on_columns_with_a_large_offset(seed, fit_intercept):
     assert model.status_ == "optimal" and svmopt.verify(model, X, y)
 
 
+@pytest.mark.parametrize("C", [1e-7, 3e-7, 7e-7])
+def test_a_tiny_cost_leaves_w_at_zero_on_many_rows(C):
+    X = np.random.default_rng(0).normal(size=(5000, 2))
+    model = LinearSVC("l1", C=C).fit(X, X[:, 0] > 0.5)
+    assert model.status_ == "optimal" and not model.coef_.any()
+
+
 def test_l1_on_wide_sparse_rows_with_equal_and_constant_columns():
     random = np.random.default_rng(0)
     X = random.poisson(0.05, size=(80, 400)).astype(float)

@@ -35,8 +35,8 @@ class L1Form:
         return len(self.y)
 
     def loss(self, residuals: FloatArray) -> float:
-        """Return the summed loss, given y − f."""
-        return dot(self.C, np.maximum(self.y * residuals, 0) ** 2)
+        """Return the loss, given y − f. Unlike a dot product's, a pairwise sum's rounding hardly grows."""
+        return float((self.C * np.maximum(self.y * residuals, 0) ** 2).sum())
 
     def dual_point(self, residuals: FloatArray) -> FloatArray:
         """Return β̂, which is minus the derivative of each row's loss."""
@@ -77,7 +77,7 @@ def certify(form: L1Form, iterate: Iterate) -> Point:
 
     penalty, mass = float(np.abs(w).sum()), float(np.abs(beta).sum())
     primal = penalty + form.loss(residuals)
-    dual = mass - dot(beta, beta / form.C) / 4
+    dual = mass - float((beta**2 / form.C).sum()) / 4
     in_w = float((np.abs(w) - w * correlations / excess).sum())
     beyond = dot(np.abs(beta), np.maximum(-form.y * residuals, 0))
     in_rows = dot(beta - derivative, (beta - derivative) / form.C) / 4 + beyond
