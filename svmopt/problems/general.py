@@ -10,7 +10,6 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 from scipy import sparse
-from scipy.sparse.linalg import splu
 
 from svmopt.problems.base import ConvexProblem, MismatchError
 from svmopt.problems.qp_files import arguments_in
@@ -22,6 +21,7 @@ from svmopt_solvers.forms.inequalities import with_inequalities, with_slacks
 from svmopt_solvers.forms.qp import GeneralQP
 from svmopt_solvers.forms.results import Point, Progress, Run, Status
 from svmopt_solvers.forms.solver import Iterate, Solver, WarmStart
+from svmopt_solvers.linalg.quasi_definite import is_positive_definite
 from svmopt_solvers.runtime.arrays import FloatArray, Matrix
 from svmopt_solvers.runtime.errors import InputError
 from svmopt_solvers.runtime.forks import cached_property
@@ -193,12 +193,10 @@ def _is_semidefinite(P: Matrix) -> bool:
     if diagonal.min() < 0 or (abs(P) @ np.ones(len(diagonal)))[diagonal == 0].any():
         return False
     scale = 1 / np.sqrt(np.where(diagonal > 0, diagonal, 1))
+    if sparse.issparse(P):
+        return is_positive_definite(P * scale * scale[:, None] + _ROUNDING * sparse.eye_array(len(scale)))
     try:
-        if not sparse.issparse(P):
-            np.linalg.cholesky(P * scale * scale[:, None] + _ROUNDING * np.eye(len(scale)))
-            return True
-        scaled = P * scale * scale[:, None] + _ROUNDING * sparse.eye_array(len(scale))
-        factors = splu(scaled.tocsc(), "MMD_AT_PLUS_A", diag_pivot_thresh=0, options={"SymmetricMode": True})
-    except (np.linalg.LinAlgError, RuntimeError):
+        np.linalg.cholesky(P * scale * scale[:, None] + _ROUNDING * np.eye(len(scale)))
+    except np.linalg.LinAlgError:
         return False
-    return bool(factors.U.diagonal().min() > 0 and np.array_equal(factors.perm_r, factors.perm_c))
+    return True

@@ -8,8 +8,8 @@ from scipy.linalg import blas
 from svmopt_solvers.forms.qp import StandardForm
 from svmopt_solvers.gram.operator import RowGram
 from svmopt_solvers.linalg.bordered import Bordered
-from svmopt_solvers.linalg.kkt import HELD
 from svmopt_solvers.linalg.partial_cholesky import PartialCholesky
+from svmopt_solvers.linalg.quasi_definite import HELD
 from svmopt_solvers.methods.ipm.system import StandardSystem
 from svmopt_solvers.methods.ipm.tuning import TUNING
 from svmopt_solvers.runtime.arrays import FloatArray, IntArray, dense, dot

@@ -22,31 +22,48 @@ from svmopt_solvers.runtime.arrays import FloatArray, largest
 def solve_general(
     form: GeneralQP, hints: Hints, textbook: bool = False, is_restart: bool = False
 ) -> Iterator[Iterate]:
-    """Follow the scaled problem's path from the usual start, or else from each of the further ones."""
+    """Follow the scaled problem's path from the usual start, or else from each of the further ones.
+
+    A start whose multipliers are far too small jams: its steps get ever shorter. A cautious one then follows.
+    """
     scaled = ScaledQP(form)
     qp, sizes = scaled.reduced, Magnitudes(scaled.reduced)
     if qp.size == 0:
         yield scaled.restore(Iterate(qp.q, None, np.zeros(len(qp.b)), qp.q, qp.q))
         return
     is_quick = not is_restart and FewEquationsSystem.suits(qp)
-    system = FewEquationsSystem(qp, is_exact=textbook) if is_quick else GeneralSystem(qp, is_far=is_restart)
-    for reach, caution in TUNING.restarts if is_restart else [(1.0, 1.0)]:
+    system = (
+        FewEquationsSystem(qp, is_exact=textbook)
+        if is_quick
+        else GeneralSystem(qp, is_far=is_restart, is_exact=is_restart or textbook)
+    )
+    for number, (reach, caution) in enumerate(TUNING.restarts if is_restart else TUNING.starts):
+        is_jammed = False
         with suppress(FloatingPointError):
-            path = GeneralPath(sizes, system, _start(qp, system, reach, caution))
+            may_jam = number == 0 and not (is_restart or textbook)
+            path = GeneralPath(sizes, system, _start(qp, system, reach, caution), may_jam)
             yield from map(scaled.restore, path.follow(hints, textbook))
             if path.waiting:
                 yield scaled.restore(path.waiting)
+            is_jammed = path.is_jammed
+        if not (is_restart or is_jammed):
+            return
 
 
 class GeneralPath(Path):
     """Its estimates are the largest KKT residual, since the certificate itself may cost factorisations."""
 
-    def __init__(self, sizes: Magnitudes, system: NewtonSystem, start: InteriorPoint) -> None:
+    def __init__(self, sizes: Magnitudes, system: NewtonSystem, start: InteriorPoint, may_jam: bool) -> None:
         super().__init__(system, start)
         self._sizes, self._least_distance, self._steps_left = sizes, inf, TUNING.fruitless_steps
         self.waiting: Iterate | None = None
         """The best point near the optimum that has not been offered yet."""
         self._least_error, self._tries = inf, 0
+        self._may_jam, self._short_steps, self._last_length = may_jam, 0, 0.0
+
+    @property
+    def is_jammed(self) -> bool:
+        return self._may_jam and self._short_steps == TUNING.jammed_steps
 
     @np.errstate(over="ignore", invalid="ignore")
     def _worst_residual(self, x: FloatArray, y: FloatArray, duals: FloatArray) -> float:
@@ -90,7 +107,10 @@ class GeneralPath(Path):
         if distance < self._least_distance / 2 and here.mu > TUNING.exhausted_mu:
             self._least_distance, self._steps_left = distance, TUNING.fruitless_steps
         self._steps_left -= 1
-        return self._steps_left == 0 or not distance < TUNING.diverged
+        least, most = (share * self._last_length for share in TUNING.crawl)
+        is_crawling = least < here.length < min(most, TUNING.short_step)
+        self._short_steps, self._last_length = self._short_steps + 1 if is_crawling else 0, here.length
+        return self.is_jammed or self._steps_left == 0 or not distance < TUNING.diverged
 
 
 def _start(qp: GeneralQP, system: NewtonSystem, reach: float, caution: float) -> InteriorPoint:

@@ -6,8 +6,9 @@ from scipy.linalg import blas
 from svmopt_solvers.certificate.general.residuals import ROUNDING
 from svmopt_solvers.forms.qp import GeneralQP
 from svmopt_solvers.linalg.bordered import Bordered
-from svmopt_solvers.linalg.kkt import HELD, KKTSystem, is_sparse
+from svmopt_solvers.linalg.kkt import KKTSystem, is_sparse
 from svmopt_solvers.linalg.partial_cholesky import PartialCholesky
+from svmopt_solvers.linalg.quasi_definite import HELD
 from svmopt_solvers.methods.ipm.system import NewtonSystem
 from svmopt_solvers.methods.ipm.tuning import TUNING
 from svmopt_solvers.runtime.arrays import FloatArray, dense, largest
@@ -21,9 +22,9 @@ class GeneralSystem(NewtonSystem):
     keeps x from drifting along directions in which the objective is flat.
     """
 
-    def __init__(self, qp: GeneralQP, is_far: bool) -> None:
+    def __init__(self, qp: GeneralQP, is_far: bool, is_exact: bool) -> None:
         self._qp, self._At, self._is_far = qp, qp.A.T, is_far
-        self._system, self._least_curvature = KKTSystem(qp.P, qp.A), ROUNDING * qp.P.diagonal()
+        self._system, self._least_curvature = KKTSystem(qp.P, qp.A, is_exact), ROUNDING * qp.P.diagonal()
         self._on_x = self._on_y = TUNING.general_proximal
         self.solve = self._system.solve
 

@@ -36,8 +36,13 @@ class Tuning:
     uncancelled_without_p: float = 0.1
     general_uncancelled: float = 0.01
     """The share of a dense Px that is expected to remain in g: with p, with p = 0, and in a general QP."""
-    restarts: tuple[tuple[float, float], ...] = ((2.0, 1e6), (1e6, 1.0), (1e10, 1.0))
-    """A general QP's further starts: how far inside the bounds, and by what factor the duals are raised."""
+    starts: tuple[tuple[float, float], ...] = ((1.0, 1.0), (2.0, 1e5))
+    restarts: tuple[tuple[float, float], ...] = ((1.0, 1.0), (2.0, 1e6), (1e6, 1.0), (1e10, 1.0))
+    """A general QP's starts: how far inside the bounds, and by what factor the duals are raised."""
+    jammed_steps: int = 5
+    short_step: float = 0.35
+    crawl: tuple[float, float] = (0.5, 1.1)
+    """The first gives way after so many short steps in a row, each within these multiples of the last."""
 
     # The ending.
     near: float = 1e-10
