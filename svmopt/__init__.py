@@ -27,7 +27,7 @@ _NAMES = {
     "svmopt_solvers.runtime.errors": ("InputError", "NoModelError", "UnsupportedError"),
     "svmopt_solvers.forms.results": ("Certificate", "Status"),
     "svmopt_solvers.forms.solver": ("Hints", "Iterate", "Solver", "WarmStart", "solver"),
-    "svmopt_solvers.forms.qp": ("StandardForm",),
+    "svmopt_solvers.forms.qp": ("StandardForm", "Widening"),
     "svmopt_solvers.forms.projection": ("project",),
     "svmopt_solvers.methods.gsvm.variational": ("solve_variational_inequality",),
 }

@@ -54,7 +54,7 @@ def audit(problem: Any, f: RowFunction, tol: float) -> tuple[Certificate, str | 
 
 def primal_at(form: StandardForm, squared_norm: float, multipliers: FloatArray, g: FloatArray) -> float:
     """Return P, given ‖w‖², the multipliers λ and g = ⟨w, φ⟩ + p + λ. It is infinite if infeasible."""
-    if form.hard_margin:  # A division by the smallest margin changes no prediction.
+    if form.hard_margin and not form.gram.further:  # Dividing by the smallest margin changes no prediction.
         smallest = float((1 - g / form.p).min())
         return squared_norm / (2 * smallest**2) if smallest > 0 else inf
     sides = form.side_constraints

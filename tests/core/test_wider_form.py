@@ -162,6 +162,11 @@ def test_a_hard_tube_holds_every_row(kernel, epsilon, solver):
     assert np.abs(hard.model.predict(X) - y).max() <= epsilon + 1e-12
 
 
+def test_a_tube_that_holds_a_constant_is_optimal_at_any_point_with_no_weights():
+    problem = problems.EpsilonSVR(*table(), np.inf, 9, l1=1)
+    assert problem.certify(Iterate(np.repeat([1e-9, -1e-9, 0], [40, 40, 6]))).error == 0
+
+
 def test_a_tube_that_is_too_narrow_is_infeasible():
     X, y = table()
     assert solve(problems.EpsilonSVR(X, y, np.inf, 0.2)).status == "infeasible"
@@ -172,7 +177,7 @@ def test_a_tube_that_is_too_narrow_is_infeasible():
 def test_a_hard_margin_takes_a_penalty_and_constraints():
     X, _ = table()
     y = X[:, 0] > X[:, 1]
-    for options in ({"l1": 5.0}, {"constraints": (np.ones(6), 1.0)}):
+    for options in ({"l1": 5.0}, {"constraints": (np.outer([1, -1], np.ones(6)), [1, -1])}):
         hard, soft = (solve(problems.CSVC(X, y, C, **options), tol=1e-8) for C in (np.inf, 1e4))
         assert hard.certificate.primal == pytest.approx(soft.certificate.primal, rel=1e-7)
     assert solve(problems.CSVC(X, y, np.inf, constraints=(np.eye(6), 0))).status == "infeasible"
@@ -232,3 +237,15 @@ def test_a_solver_that_declares_nothing_is_spared_constraints_and_the_entropy():
     for problem in (wider_problem(ROWS[5])[0], problems.KernelLogistic(X, y > 0)):
         with pytest.raises(UnsupportedError, match="narrow_solver cannot"):
             solve(problem, narrow_solver)
+
+
+def test_a_slow_method_is_not_stalled_while_the_penalty_holds_w_at_zero():
+    def accelerated(form, hints):
+        G = form.gram.to_array()
+        step, beta, ahead = 1 / np.linalg.norm(G, 2), np.zeros(form.size), np.zeros(form.size)
+        for age in range(hints.max_iter):
+            previous, beta = beta, project(form, ahead - step * (G @ ahead + form.p))
+            ahead = beta + age / (age + 3) * (beta - previous)
+            yield Iterate(beta)
+
+    assert solve(wider_problem("CSVC-linear-l1")[0], accelerated, max_iter=100).status == "iteration_limit"

@@ -23,7 +23,7 @@ def hidden_gap(form: StandardForm, point: Point, shift: float, budget: float) ->
     """
     shift *= float(form.gram.row_loads(np.ones(form.size)).max())
     a = point.scale * point.expansion
-    g = point.scale * (point.gradient - form.p) + form.p + form.spread(point.multipliers)
+    g: FloatArray = point.scale * (point.gradient - form.p) + form.p + form.spread(point.multipliers)
     if (form.term.modulus >= 2 * shift).all():
         apart = a - form.term.best_response(g)
         return shift * dot(apart, apart)

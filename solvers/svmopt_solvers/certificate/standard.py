@@ -12,6 +12,7 @@ import numpy as np
 
 from svmopt_solvers.certificate.cancellation import cancels
 from svmopt_solvers.certificate.constraints import distance_while_violated, meets_rows, relaxed, relaxed_gap
+from svmopt_solvers.certificate.estimate import estimate_gap
 from svmopt_solvers.certificate.infeasibility import find_proof, reason_for
 from svmopt_solvers.certificate.primal import best_multipliers, primal_value, widest_margin_multipliers
 from svmopt_solvers.certificate.weights import Weights, against, restricted_weights, weights_at
@@ -21,6 +22,9 @@ from svmopt_solvers.forms.results import Certificate, Point, Status
 from svmopt_solvers.forms.solver import Iterate
 from svmopt_solvers.runtime.arrays import EPSILON, FloatArray, dot, largest
 from svmopt_solvers.runtime.errors import InputError
+
+_FAR = 0.1
+"""A relative gap at which the model says little of a method's progress."""
 
 
 @dataclass(frozen=True)
@@ -36,6 +40,8 @@ class _Model:
 def certify(form: StandardForm, iterate: Iterate) -> Point:
     """Return the iterate's point, or that of a ray if the iterate shows that no model is feasible."""
     point, conflict = _point(form, iterate)
+    if point.certificate.primal == 0 == point.norm and point.error:  # No D is near 0, except that of β = 0.
+        return min(point, _point(form, Iterate())[0], key=lambda each: each.error)
     if point.certificate.primal < inf or not len(form.constraints):
         return point
     if (ray := find_proof(form, (conflict, iterate.ray, point.beta))) is None:
@@ -82,6 +88,11 @@ def _point(form: StandardForm, iterate: Iterate) -> tuple[Point, FloatArray | No
             distance = distance_while_violated(form, model.g, gap, dual)
     else:  # No gap is claimed that is below what float64 can resolve.
         relative_gap, distance = max(gap, rounding.hidden_gap) / objective, gap / objective
+
+    if form.gram.l1_variables and _FAR < distance < inf:
+        # Thresholding may hold w at 0 long after a slow method is well on its way.
+        unmoved = make_feasible(form, returned)
+        distance = min(distance, estimate_gap(form, unmoved, form.gram.product(unmoved)))
 
     residuals = _residuals(form, iterate, returned, beta, w, model, objective)
     point = Point(
@@ -170,7 +181,7 @@ def _model(form: StandardForm, w: Weights, scale: float, multipliers: FloatArray
 
     # A margin needs no excuse, since `_best_model` can meet it with room to spare.
     size = scale * (w.score_size if w.vector is None else w.score_noise) + largest(gradient) + largest(form.p)
-    rounding = 8 * EPSILON * size if form.row_signs is None else 0.0
+    rounding = 8 * EPSILON * size if form.margin_signs is None else 0.0
     is_feasible = meets_rows(form, g, multipliers, rounding)
     if form.polyhedron and w.vector is not None:
         is_feasible = is_feasible and form.polyhedron.contains(scale * w.vector)
@@ -219,7 +230,7 @@ def _residuals(
         multipliers = model.multipliers
     gradient = w.scores + form.p
     multipliers = best_multipliers(form, gradient) if multipliers is None else np.asarray(multipliers)
-    g = gradient + form.spread(multipliers)
+    g: FloatArray = gradient + form.spread(multipliers)
     if not form.is_plain:
         g = form.term.reduced_gradient(returned, g)
     s, t = iterate.lower_multipliers, iterate.upper_multipliers

@@ -148,7 +148,7 @@ class Entropy(Box):
 
     def slope(self, beta: FloatArray) -> FloatArray:
         with np.errstate(divide="ignore"):
-            return np.log(beta - self.lower) - np.log(self.upper - beta)
+            return np.asarray(np.log(beta - self.lower) - np.log(self.upper - beta))
 
     def best_response(self, g: FloatArray) -> FloatArray:
         inward = self._width * expit(-np.abs(g))

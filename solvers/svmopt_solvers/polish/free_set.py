@@ -155,7 +155,7 @@ def _netted(form: StandardForm, beta: FloatArray) -> FloatArray:
     if not is_tube:
         return beta
     net = beta[above] + beta[below]
-    return np.clip(np.concatenate([net, net, beta[2 * half :]]), form.lower, form.upper)
+    return np.asarray(np.clip(np.concatenate([net, net, beta[2 * half :]]), form.lower, form.upper))
 
 
 def _face(form: StandardForm, free: IntArray) -> Face:

@@ -39,7 +39,7 @@ class Narrowed(Reduction):
         return replace(
             iterate,
             beta=less(self._slacks, iterate.beta),
-            w=less(np.count_nonzero(self._moved), iterate.w),
+            w=less(int(np.count_nonzero(self._moved)), iterate.w),
             multipliers=less(self._slacks, iterate.multipliers),
             lower_multipliers=less(self._slacks, iterate.lower_multipliers),
             upper_multipliers=less(self._slacks, iterate.upper_multipliers),
