@@ -144,7 +144,8 @@ def test_the_nearest_point_of_a_polyhedron():
 )
 def test_constraints_that_conflict_have_a_proof(A, h):
     X, y = table(d=2)
-    solution = solve(problems.CSVC(X, y > 0, l1=1, constraints=(A, h)))
+    problem = problems.CSVC(X, y > 0, l1=1, constraints=(A, h))
+    solution, A, h = solve(problem), problem.weight_terms.A, problem.weight_terms.h  # The rows as scaled.
     weights = solution.beta[40 : 40 + len(h)]
     assert solution.status == "infeasible" and "constraints" in solution.message
     assert weights.min() >= 0 and weights @ h > 0

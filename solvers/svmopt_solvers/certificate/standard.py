@@ -4,7 +4,7 @@ Any feasible β gives a lower bound D on the optimum, and any feasible model (w,
 Everything is recomputed here in float64; nothing that a solver says about its own accuracy is used.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from math import inf, isfinite, sqrt
 from typing import NamedTuple
 
@@ -27,8 +27,7 @@ _FAR = 0.1
 """A relative gap at which the model says little of a method's progress."""
 
 
-@dataclass(frozen=True)
-class _Model:
+class _Model(NamedTuple):
     """The model scale·w with its multipliers, and P there."""
 
     scale: float
@@ -128,10 +127,10 @@ class _Rounding(NamedTuple):
 def _rounding(form: StandardForm, beta: FloatArray, w: Weights, model: _Model, dual: float) -> _Rounding:
     mass, distances = np.abs(beta), np.abs(model.g)
     of_p, scores, multipliers = dot(mass, np.abs(form.p)), largest(w.scores), largest(model.multipliers)
-    total = float(mass[: form.size - form.gram.further].sum())
+    total, targets = float(mass[: form.size - form.gram.further].sum()), largest(form.p)
     # Near w = 0 no multiplier exceeds p. A larger one would let any runaway β pass for 0.
-    of_zero = 8 * EPSILON * (of_p + total * min(multipliers, largest(form.p)))
-    of_score = 8 * EPSILON * (w.score_size + scores + largest(form.p))
+    of_zero = 8 * EPSILON * (of_p + total * min(multipliers, targets))
+    of_score = 8 * EPSILON * (w.score_size + scores + targets)
     noise, of_sum = EPSILON * w.score_noise, 8 * EPSILON * (scores + multipliers)
     allowance, hidden_gap = 8 * EPSILON * (of_p + total * (multipliers + w.score_size)), noise * total
     of_gap, likely = of_sum * total, of_sum + 8 * noise
@@ -152,10 +151,10 @@ def _rounding(form: StandardForm, beta: FloatArray, w: Weights, model: _Model, d
             dot(mass[form.side_constraints], form.polyhedron.rounding(w.vector)) if form.polyhedron else 0
         )
         allowance, hidden_gap, of_gap = allowance + priced, hidden_gap + priced / 8, of_gap + priced
-    allowance += of_score * float(room[distances <= of_score].sum())
+    allowance += of_score * dot(room, distances <= of_score)
     if not form.gram.linear:
         hidden_gap += dot(room, np.maximum(noise * form.gram.matrix.entry_rounding / 2 - distances, 0))
-    of_gap += likely * float(room[distances <= 8 * likely].sum())
+    of_gap += likely * dot(room, distances <= 8 * likely)
     return _Rounding(of_zero, of_score, allowance, hidden_gap, of_gap)
 
 
@@ -235,7 +234,9 @@ def _residuals(
         g = form.term.reduced_gradient(returned, g)
     s, t = iterate.lower_multipliers, iterate.upper_multipliers
     if s is None or t is None:
-        s, t = np.maximum(g, 0), np.maximum(-g, 0)
+        s, t, wrong_sign, unbalanced = np.maximum(g, 0), np.maximum(-g, 0), 0.0, 0.0
+    else:
+        wrong_sign, unbalanced = max(-float(s.min()), -float(t.min()), 0.0), largest(g - s + t)
 
     if model.scale == 0:  # Where w vanishes its scores do too, and only their terms can be the measure.
         gradient_size = dot(np.abs(returned), form.gram.lengths) * largest(form.gram.lengths)
@@ -243,17 +244,16 @@ def _residuals(
         gradient_size = max(largest(w.scores), largest(form.p), largest(multipliers), form.entropy)
     stationarity = max(
         _ratio(sqrt(w.squared_distance(1.0)), sqrt(max(2 * objective, w.squared_norm))),
-        _ratio(largest(g - s + t), gradient_size),
+        _ratio(unbalanced, gradient_size),
     )
-    outside = max(float((form.lower - returned).max()), float((returned - form.upper).max()), 0.0)
+    room_below, room_above = returned - form.lower, form.upper - returned
+    outside = max(-float(np.minimum(room_below, room_above).min()), 0.0)
     primal_feasibility = max(
         _ratio(outside, max(largest(returned), largest(beta))),
         _ratio(
             largest(form.group_sums(returned) - form.sums), float(np.abs(returned).sum()) + largest(form.sums)
         ),
     )
-    wrong_sign = max(-float(s.min()), -float(t.min()), 0.0)
-    room_below, room_above = returned - form.lower, form.upper - returned
     if not form.is_boxed:
         no_lower, no_upper = np.isinf(room_below), np.isinf(room_above)
         wrong_sign = max(wrong_sign, largest(s[no_lower]), largest(t[no_upper]))
