@@ -15,6 +15,7 @@ from svmopt_solvers.gram.linear import LinearMatrix
 from svmopt_solvers.gram.operator import RowGram
 from svmopt_solvers.presolve.reduction import Reduction
 from svmopt_solvers.runtime.arrays import BoolArray, FloatArray, IntArray, Matrix
+from svmopt_solvers.runtime.jit import jit
 
 _SHAPES = 3
 """A box lies below 0, above it, or on both sides."""
@@ -42,12 +43,14 @@ def variable_kinds(form: StandardForm) -> IntArray:
 
 def sample_of(form: StandardForm, kinds: IntArray, size: int, random: np.random.Generator) -> StandardForm:
     """Draw about `size` variables, favouring the heavy and the rare, and keep each kind's weight."""
-    widths = np.where(kinds > 0, form.upper - form.lower, 1.0)
+    widths = form.upper - form.lower
+    widths[kinds == 0] = 1
     totals = np.bincount(kinds, widths)
-    chances = np.minimum(widths * (size / max(np.count_nonzero(totals[1:]), 1) / totals[kinds]), 1)
-    chances[kinds == 0] = 1
+    rates = size / (int(np.count_nonzero(totals[1:])) or 1) / np.where(totals > 0, totals, 1)
+    rates[0] = 1
+    chances = widths * rates[kinds]
     rows = np.flatnonzero(random.random(form.size) < chances)
-    kinds, scales = kinds[rows], 1 / chances[rows]
+    kinds, scales = kinds[rows], 1 / np.minimum(chances[rows], 1)
     scales *= totals[kinds] / np.bincount(kinds, scales * widths[rows])[kinds]
     box = scales * form.lower[rows], scales * form.upper[rows]
     return _linear_form(form, form.gram.features.take(rows).array, form.p[rows], box, form.group[rows])
@@ -64,12 +67,14 @@ class ScreenedRows(Reduction):
         self._expected_g, self._is_merged = g, ~is_kept & (kinds > 0)
         self._kept = kept = np.flatnonzero(~self._is_merged)
         labels = 2 * kinds + (g > 0)
-        lower, upper = (np.where(self._is_merged, bound, 0.0) for bound in (form.lower, form.upper))
-        lowers, uppers = np.bincount(labels, lower), np.bincount(labels, upper)
+        labels[kept] = 0
+        lowers, uppers = np.bincount(labels, form.lower), np.bincount(labels, form.upper)
+        lowers[0] = uppers[0] = 0
         used = np.flatnonzero(uppers > lowers)
         self._merged_into = np.maximum(np.cumsum(uppers > lowers) - 1, 0)[labels]
-        self._box = lowers[used], uppers[used]
-        shares = (upper - lower) / (uppers - lowers)[used][self._merged_into]
+        self._box = np.array([lowers[used], uppers[used]])
+        shares = (form.upper - form.lower) / (uppers - lowers)[used][self._merged_into]
+        shares[kept] = 0
         means = sparse.csc_array(
             (shares, self._merged_into, np.arange(form.size + 1)), (len(used), form.size)
         )
@@ -93,19 +98,25 @@ class ScreenedRows(Reduction):
         """A merged variable at a bound puts its members exactly at theirs."""
         assert iterate.beta is not None
         own, merged = np.split(iterate.beta, [len(self._kept)])
-        bounds = np.where(merged > 0, self._box[1], self._box[0])
-        shares = np.divide(merged, np.abs(bounds), np.zeros(len(merged)), where=bounds != 0)[
-            self._merged_into
-        ]
-        beta = np.where(shares > 0, self.form.upper, -self.form.lower)
-        beta[self._kept] = 0
-        beta *= shares
+        shares = np.divide(merged, self._box, np.zeros((2, len(merged))), where=merged * self._box > 0)
+        beta = _shared_out(shares, self._merged_into, self.form.lower, self.form.upper)
         beta[self._kept] = own
         return replace(iterate, beta=beta, ray=None, lower_multipliers=None, upper_multipliers=None)
 
     def misplaced(self, g: FloatArray) -> BoolArray:
         """Mark the merged variables whose g has the other sign than was guessed."""
         return np.asarray((g * self._expected_g < 0) & self._is_merged)
+
+
+@jit()
+def _shared_out(
+    shares: FloatArray, merged_into: IntArray, lower: FloatArray, upper: FloatArray
+) -> FloatArray:
+    """Put each member as far toward its lower or upper bound as its merged variable is."""
+    beta = np.empty(len(lower))
+    for t, m in enumerate(merged_into):
+        beta[t] = shares[0, m] * lower[t] + shares[1, m] * upper[t]
+    return beta
 
 
 def _linear_form(

@@ -83,4 +83,4 @@ def _solve_master(K: FloatArray, b: FloatArray, weights: FloatArray) -> FloatArr
         ]
         if weights[entering] == 0:  # Only rounding can send it straight back out.
             break
-    return weights / weights.sum()
+    return np.asarray(weights / weights.sum())

@@ -1,5 +1,7 @@
 """The loss's cut at a point, and the line search on the primal."""
 
+import numpy as np
+
 from svmopt_solvers.certificate.primal import best_multipliers
 from svmopt_solvers.forms.qp import StandardForm
 from svmopt_solvers.methods.cutting_plane.tuning import TUNING
@@ -14,7 +16,7 @@ def term_sum(form: StandardForm, beta: FloatArray) -> float:
 def tangent_cut(form: StandardForm, gradient: FloatArray) -> FloatArray:
     """Return the feasible β that minimises βᵀgradient + Σh(β). Variables at a kink make up their sum."""
     g = gradient + form.spread(best_multipliers(form, gradient)) if len(form.sums) else gradient
-    beta = form.term.best_response(g)
+    beta = np.where(g < 0, form.upper, form.lower) if form.d is None else form.term.best_response(g)
     for members, total in zip(form.members, form.sums, strict=True):
         tied = members[g[members] == 0]
         if len(tied := tied if form.d is None else tied[form.d[tied] == 0]):

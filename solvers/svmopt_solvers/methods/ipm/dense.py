@@ -30,7 +30,8 @@ class DenseSystem(StandardSystem):
         self._shares_rows = len(leaders) < form.size
         self._dominant = _dominant_columns(form, len(leaders))
         self.rank, self.step_flops = len(self._dominant), len(leaders) ** 3 / 6
-        self._B, self._last_D = form.indicators(), np.zeros(0)
+        self._B = form.indicators()
+        self._last_D: FloatArray = np.zeros(0)
         if self.rank:
             Z = gram.features.array
             self._B = np.vstack([dense(Z[:, self._dominant]).T, self._B])

@@ -13,7 +13,7 @@ from svmopt_solvers.certificate.estimate import relative_gap
 from svmopt_solvers.forms.qp import StandardForm, Widening
 from svmopt_solvers.forms.solver import Hints, Iterate, Iterates, solver
 from svmopt_solvers.methods.sgd.descent import descend, update_mean
-from svmopt_solvers.methods.sgd.state import starting_state
+from svmopt_solvers.methods.sgd.state import smooth_records, starting_state
 from svmopt_solvers.methods.sgd.step_sizes import StepSizes
 from svmopt_solvers.methods.sgd.tuning import TUNING
 from svmopt_solvers.runtime.arrays import dot
@@ -43,7 +43,7 @@ def sgd(
     state, spread = starting_state(form, hints, batch_size)
     steps = StepSizes(form, batch_size, preconditioner == "diagonal" and form.gram.linear)
     mean_w, beta = state.w.copy(), state.variables["mean_beta"]
-    order, random = np.arange(n), random_state(hints.seed)
+    order, random, smooth = np.arange(n), random_state(hints.seed), smooth_records(form)
     row_entries = 10 + Z.entries / n  # A visit's overhead is that of 10 entries.
     pieces = -(
         -n // max(TUNING.least_visits_per_mean, int(TUNING.entries_per_mean * len(mean_w) / row_entries))
@@ -64,7 +64,7 @@ def sgd(
                 entries = 0.0
             visited = order[first : first + piece]
             share = len(visited) / n
-            totals += descend(Z.rows, state, visited, steps.at(age + first / n, spread), mean_weight)
+            totals += descend(Z.rows, state, smooth, visited, steps.at(age + first / n, spread), mean_weight)
             update_mean(mean_w, state.w, forgetting * share / (age + first / n + forgetting * share))
             entries += len(visited) * row_entries
         age += 1

@@ -18,7 +18,7 @@ The answer is a running mean of w that favours late iterates (Shamir and Zhang, 
 each β_t lies in the box. The certificate projects it onto Σβ = c, and takes it as the dual point.
 """
 
-from svmopt_solvers.methods.sgd.state import State
+from svmopt_solvers.methods.sgd.state import Records, State
 from svmopt_solvers.methods.sgd.step_sizes import Steps
 from svmopt_solvers.runtime.arrays import FloatArray, IntArray
 from svmopt_solvers.runtime.jit import compiled, inlined
@@ -27,14 +27,14 @@ from svmopt_solvers.runtime.rows import Vectors, add_row, add_scaled_row, prefet
 
 @compiled
 def descend(
-    rows: Vectors, state: State, order: IntArray, steps: Steps, mean_weight: float
+    rows: Vectors, state: State, smooth: Records | None, order: IntArray, steps: Steps, mean_weight: float
 ) -> tuple[float, float, float]:
     """Step through the variables of `order`.
 
     Return three sums over the visits: the loss and the gap's terms, which estimate the gap, and
     width·|g|, which scales the next step sizes.
     """
-    variables, smooth, group, c_over_n, w, multipliers, batch_beta, decay_every = state
+    variables, group, c_over_n, w, multipliers, batch_beta, decay_every = state
     (eta, multiplier_eta, mean_eta), batch_size, last_decay = steps, len(batch_beta), 0
     loss = gap = spread = 0.0
     for first in range(0, len(order), batch_size):
@@ -45,14 +45,16 @@ def descend(
             t = order[i]
             v = variables[t]
             g = row_dot(rows, t, w) + v.p + multipliers[group[t]]
-            beta, d = v.lower if g > 0 else v.upper, smooth[t].d if len(smooth) else 0.0
-            if d > 0:  # While steps are long, one that would take g past 0 is cut short.
+            beta, d, width = v.lower if g > 0 else v.upper, 0.0, v.upper - v.lower
+            if smooth is not None and smooth[t].d > 0:
+                d, width = smooth[t].d, smooth[t].width
+                # While steps are long, one that would take g past 0 is cut short.
                 beta = min(max(-g / max(d, mean_eta * smooth[t].squared_length), v.lower), v.upper)
             batch_beta[i - first] = beta
             v.mean_beta += mean_weight * (beta - v.mean_beta)
             loss -= beta * (g + d * beta / 2)
             gap += (v.mean_beta - beta) * (g + d * (v.mean_beta + beta) / 2)
-            spread += (smooth[t].width if d else v.upper - v.lower) * abs(g)
+            spread += width * abs(g)
 
         # Step on the loss.
         for i in range(first, last):

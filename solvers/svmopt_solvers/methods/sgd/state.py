@@ -12,15 +12,14 @@ from svmopt_solvers.methods.sgd.tuning import TUNING
 from svmopt_solvers.methods.typical_box import typical_box
 from svmopt_solvers.runtime.arrays import FloatArray, IntArray, dot
 
+Records = np.ndarray[Any, Any]
 _VARIABLE = np.dtype([(name, np.float64) for name in ("p", "lower", "upper", "mean_beta")])
 """All that a visit needs of a variable, side by side in memory."""
 _SMOOTH = np.dtype([(name, np.float64) for name in ("d", "width", "squared_length")])
 
 
 class State(NamedTuple):
-    variables: np.ndarray[Any, Any]
-    smooth: np.ndarray[Any, Any]
-    """Each variable's d, its typical box's width, and ‖φ‖². It is empty if there is no diagonal."""
+    variables: Records
     group: IntArray
     c_over_n: FloatArray
     """c_k over the size of group k: each variable's share of the term λᵀc."""
@@ -30,6 +29,14 @@ class State(NamedTuple):
     batch_beta: FloatArray
     """Room for one batch's subgradient coefficients."""
     decay_every: int
+
+
+def smooth_records(form: StandardForm) -> Records | None:
+    """Return each variable's d, typical width and ‖φ‖². Given None, the loop is compiled without them."""
+    if form.d is None:
+        return None
+    lower, upper = typical_box(form)
+    return np.column_stack([form.d, upper - lower, form.gram.diagonal]).view(_SMOOTH).ravel()
 
 
 def starting_state(form: StandardForm, hints: Hints, batch_size: int) -> tuple[State, float]:
@@ -43,12 +50,8 @@ def starting_state(form: StandardForm, hints: Hints, batch_size: int) -> tuple[S
     multipliers = best_multipliers(form, gradient) if hints.start or beta.any() else np.zeros(groups)
     visits_for_w = TUNING.entries_per_decay * len(w) * form.size // max(Z.entries, 1)
     lower, upper = typical_box(form)
-    smooth = (
-        np.empty((0, 3)) if form.d is None else np.column_stack([form.d, upper - lower, form.gram.diagonal])
-    )
     state = State(
         variables=np.column_stack([form.p, form.lower, form.upper, beta]).view(_VARIABLE).ravel(),
-        smooth=smooth.view(_SMOOTH).ravel(),
         group=form.group.astype(np.uint8),
         c_over_n=np.append(form.sums / [len(members) for members in form.members], 0.0),
         w=w,
