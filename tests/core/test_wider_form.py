@@ -89,6 +89,12 @@ def test_any_point_brackets_the_optimum_and_the_polish_finds_it(row):
     assert max(exact.relative_gap, exact.stationarity, exact.dual_feasibility, exact.complementarity) < 1e-10
 
 
+def test_the_polish_takes_a_diagonal_that_is_lost_beside_the_features():
+    X, y = table(450, 3)
+    form = problems.LeastSquaresSVR(X * [1, 1e2, 1e5], y, 1e6).form
+    assert certify(form, polish(form, np.zeros(450))).error < 1e-10
+
+
 @pytest.mark.parametrize("count", [0, 1, 2])
 def test_the_faces_take_the_same_newton_step(count):
     rng = np.random.default_rng(count)

@@ -211,7 +211,12 @@ class DiagonalFace(Face):
             step[is_flat] = rest.newton_step(g[is_flat] + Y[is_flat] @ cholesky.solve(c), noise)
             if largest(step) > 1e50:  # A direction with no curvature, which the others take no part in.
                 return step
-        return np.asarray(step - (g + Y @ cholesky.solve(c + step @ Y)) * inverses)
+        x, is_weight = cholesky.solve(c + step @ Y), np.arange(Y.shape[1]) < self.matrix.shape[1]
+        step -= (g + Y @ x) * inverses
+        for _ in range(2):  # Where d is small, g + Yx cancels, and Zᵀs must be brought back to x.
+            change = cholesky.solve(step @ Y - x * is_weight)
+            x, step = x + change, step - (Y @ change) * inverses
+        return step
 
     @cached_property
     def _eliminated(self) -> tuple[FloatArray, FloatArray, Cholesky, FeatureFace]:
