@@ -32,6 +32,8 @@ class RowFunction:
     """Where the kernel is linear."""
     squared_radius: float | None = None
     """Where the model is a sphere."""
+    rounding: float = 0.0
+    """How far rounding may have moved a value. Under a large offset it exceeds the centred problem's."""
 
     def times(self, factor: float) -> "RowFunction":
         w = None if self.w is None else factor * self.w
@@ -45,7 +47,8 @@ def audit(problem: Any, f: RowFunction, tol: float) -> tuple[Certificate, str | 
     point, failure = check_premises(problem.form, problem.certify(iterate), tol)
     certificate = point.certificate
     size = max(abs(primal), abs(certificate.dual))
-    if not isfinite(size) or primal - certificate.dual < -certificate.allowance - 1e-12 * size:
+    slack = certificate.allowance + 1e-12 * size + f.rounding * float(np.abs(point.beta).sum())
+    if not isfinite(size) or primal - certificate.dual < -slack:
         gap = inf
     else:
         gap = abs(primal - certificate.dual) / size if size > certificate.allowance else 0.0

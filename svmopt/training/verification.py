@@ -28,7 +28,7 @@ from svmopt.training.model import Model
 from svmopt.training.model_file import load
 from svmopt_solvers.certificate.sums import summed_certificate
 from svmopt_solvers.forms.results import Certificate, html_table, text_table
-from svmopt_solvers.runtime.arrays import FloatArray, IntArray, Matrix
+from svmopt_solvers.runtime.arrays import EPSILON, FloatArray, IntArray, Matrix, column_magnitudes
 from svmopt_solvers.runtime.errors import InputError
 
 
@@ -220,13 +220,15 @@ def _places(
 
 def _on_rows(f: DecisionFunction, X: Matrix, rows: IntArray, coefficients: FloatArray) -> RowFunction:
     """Evaluate a function from its own support vectors, whether or not they were found among the rows."""
+    X_rows, rounding = X[rows], 0.0
     if f.w is not None:
         squared_norm = np.vdot(f.w, f.w)
+        rounding = 4 * EPSILON * float(np.max(column_magnitudes(X_rows) @ np.abs(f.w) + np.abs(f.b)))
     else:
         vectors = X[f.expansion.support] if isinstance(f.kernel, Precomputed) else f.support_vectors
         squared_norm = np.vdot(f.coefficients, f.expansion(vectors))
     b, squared_radius = float(np.ravel(f.b)[0]), getattr(f, "squared_radius", None)
-    return RowFunction(coefficients, f.values(X[rows]), b, float(squared_norm), f.w, squared_radius)
+    return RowFunction(coefficients, f.values(X_rows), b, float(squared_norm), f.w, squared_radius, rounding)
 
 
 def _verdict(
