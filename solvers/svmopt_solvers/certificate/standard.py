@@ -151,10 +151,10 @@ def _rounding(form: StandardForm, beta: FloatArray, w: Weights, model: _Model, d
             dot(mass[form.side_constraints], form.polyhedron.rounding(w.vector)) if form.polyhedron else 0
         )
         allowance, hidden_gap, of_gap = allowance + priced, hidden_gap + priced / 8, of_gap + priced
-    allowance += of_score * dot(room, distances <= of_score)
+    allowance += of_score * float(room[distances <= of_score].sum())
     if not form.gram.linear:
         hidden_gap += dot(room, np.maximum(noise * form.gram.matrix.entry_rounding / 2 - distances, 0))
-    of_gap += likely * dot(room, distances <= 8 * likely)
+    of_gap += likely * float(room[distances <= 8 * likely].sum())
     return _Rounding(of_zero, of_score, allowance, hidden_gap, of_gap)
 
 

@@ -152,7 +152,7 @@ class Entropy(Box):
 
     def best_response(self, g: FloatArray) -> FloatArray:
         inward = self._width * expit(-np.abs(g))
-        return np.where(g > 0, self.lower + inward, self.upper - inward)
+        return np.asarray(np.where(g > 0, self.lower + inward, self.upper - inward))
 
     def curvature(self, g: FloatArray) -> FloatArray:
         return np.asarray(self._width * expit(g) * expit(-g))
