@@ -101,7 +101,8 @@ class _Moments:
     def _clear(self) -> None:
         n, d = self._Z.shape
         self.first, self.second = np.zeros((len(self._indicators), d)), np.zeros((d, d))
-        self._curvature, self._added = np.zeros(n), np.zeros(d)
+        self._curvature: FloatArray = np.zeros(n)
+        self._added = np.zeros(d)
 
     def update(self, curvature: FloatArray) -> None:
         change = curvature - self._curvature
