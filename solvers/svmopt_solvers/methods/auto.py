@@ -25,7 +25,7 @@ from svmopt_solvers.methods.cd import cd
 from svmopt_solvers.methods.ipm import ipm
 from svmopt_solvers.methods.ipm.cost import expected_seconds
 from svmopt_solvers.methods.newton import newton
-from svmopt_solvers.methods.newton.weights import step_seconds
+from svmopt_solvers.methods.newton.weights import is_factored, step_seconds
 from svmopt_solvers.methods.plan import Plan, Stage
 from svmopt_solvers.methods.proximal_newton import proximal_newton
 from svmopt_solvers.methods.smo import smo
@@ -140,23 +140,21 @@ def _stages(
     handover = _Handover(form, ipm_seconds)
     uses_cd = form.gram.linear and form.size > TUNING.smo_up_to
     is_smooth = not form.is_plain and newton.mismatch(form, None) is None
-    uses_newton = uses_cd and is_smooth
-    epochs = _epochs_for_cd(form, tol, None if uses_newton else ipm_seconds) if uses_cd else 0
+    epochs, newton_steps = _linear_budgets(form, tol, is_smooth, ipm_seconds) if uses_cd else (0, 0)
 
+    if not uses_cd:
+        yield Stage(smo, smo_options, merged(), handover.smo_is_spent)
     if epochs:
         yield Stage(cd, {}, presolved, _after(epochs))
-    if uses_newton:
-        affordable = ipm_seconds / step_seconds(form.gram.features, _stiffness(form))
-        steps = max(affordable, TUNING.newton_steps)
-        yield Stage(newton, {}, presolved, _after(min(steps, newton.max_iter)))
-    elif not uses_cd:
-        yield Stage(smo, smo_options, merged(), handover.smo_is_spent)
+    if newton_steps:
+        yield Stage(newton, {}, presolved, _after(newton_steps))
 
     ipm_options = {"path": handover.ipm_path}
     if ipm_fits := ipm.mismatch(form, None, ipm_options) is None:
         yield Stage(ipm, ipm_options, merged(), _after(ipm.max_iter))
-    elif is_smooth and not uses_newton:
-        yield Stage(newton, {}, presolved, _after(newton.max_iter))
+    if is_smooth and not newton_steps:
+        steps: float = TUNING.newton_steps if ipm_fits else newton.max_iter
+        yield Stage(newton, {}, presolved, _after(steps), is_last_resort=ipm_fits)
     if uses_cd and not epochs:
         yield Stage(cd, {}, presolved, _after(TUNING.last_resort_epochs), is_last_resort=ipm_fits)
     steps = TUNING.last_resort_multiple * handover.pair_steps if ipm_fits else inf
@@ -197,27 +195,38 @@ def _has_low_rank(form: StandardForm) -> bool:
 
 def _stiffness(form: StandardForm) -> float:
     """The mean of C·‖φ‖² in units of the margin. Where p gives no margin, the box sets its own scale."""
+    if len(form.row_constraints):
+        return inf
     margin, room = float(np.abs(form.p).mean()), form.upper - form.lower
     if form.d is not None:
         room = np.minimum(room, np.divide(margin, form.d, np.full(form.size, inf), where=form.d > 0))
-    if len(form.constraints):
-        if len(form.constraints) == form.size or (form.group[form.constraints] < len(form.sums)).any():
-            return inf  # The rows themselves are constraints, which is to say that C is infinite.
-        room[form.constraints] = 0
+    room[form.constraints] = 0
     return dot(room, form.gram.diagonal) / form.size / margin if margin else 1.0
 
 
-def _epochs_for_cd(form: StandardForm, tol: float, ipm_seconds: float | None) -> float:
-    """Return how long `cd` may try, or 0 if its successor should go first: `ipm`, or else `newton`.
+def _linear_budgets(
+    form: StandardForm, tol: float, is_smooth: bool, ipm_seconds: float
+) -> tuple[float, float]:
+    """Return the epochs that `cd` may take and the steps that `newton` may, where 0 skips a method."""
+    features, stiffness = form.gram.features, _stiffness(form)
+    if is_smooth:
+        step = step_seconds(features, stiffness)
+        if (seconds := TUNING.usual_newton_steps * step) < ipm_seconds or is_factored(features):
+            steps = min(max(ipm_seconds / step, TUNING.newton_steps), newton.max_iter)
+            return _epochs_for_cd(form, tol, stiffness, seconds), steps
+    return _epochs_for_cd(form, tol, stiffness, ipm_seconds), 0
+
+
+def _epochs_for_cd(form: StandardForm, tol: float, stiffness: float, successor_seconds: float) -> float:
+    """Return how long `cd` may try, or 0 if its successor should go first.
 
     On tall data `cd` slows down in proportion to the stiffness. Wide data are mostly separable, and spared.
     """
     features = form.gram.features
     epoch_seconds = costs.epoch_seconds(form.size, features.entries, features.is_sparse)
     digits_factor = max(-log10(tol) / 2 - 1, 0.5)  # 1 at a gap of 1e-4, and 2 at 1e-6.
-    stiffness = _stiffness(form)
     expected = TUNING.least_epochs + digits_factor * stiffness
-    as_costly = (ipm_seconds or TUNING.usual_newton_steps * step_seconds(features, stiffness)) / epoch_seconds
+    as_costly = successor_seconds / epoch_seconds
     is_tall = form.size > 2 * features.shape[1]
     if expected > as_costly and (is_tall or as_costly < TUNING.wide_epochs):
         return 0

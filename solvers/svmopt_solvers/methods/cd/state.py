@@ -17,7 +17,7 @@ _VARIABLE = np.dtype(
     [(name, np.float64) for name in ("beta", "p", "d", "lower", "upper", "inverse_curvature", "unrest")]
     + [("group", np.uint64)]
 )
-"""All that a visit needs of a variable, side by side in memory."""
+"""All that a visit needs of a variable, in one cache line."""
 
 _TUNED = (
     *("shrink_beyond", "restore_within", "restless_from"),
@@ -60,6 +60,13 @@ class State(NamedTuple):
     random: IntArray
 
 
+def _blank_variables(n: int) -> np.ndarray[Any, Any]:
+    """Start them at a cache line's edge, so that a visit loads one line and not two."""
+    size = _VARIABLE.itemsize
+    memory = np.zeros((n + 1) * size, np.uint8)
+    return np.ndarray(n, _VARIABLE, memory, offset=-memory.ctypes.data % size)
+
+
 def starting_state(form: StandardForm, hints: Hints, tuning: Tuning) -> State:
     """Start from the warm start, or else from the shortest feasible β."""
     Z, n, groups = form.gram.features, form.size, len(form.sums)
@@ -81,7 +88,7 @@ def starting_state(form: StandardForm, hints: Hints, tuning: Tuning) -> State:
         across_p = largest(form.p[grouped]) / float((form.upper - form.lower)[grouped].sum())
         sigma[:groups] = max(tuning.penalty * float(diagonal[grouped].mean()), across_p) or 1.0
 
-    variables = np.zeros(n, _VARIABLE)
+    variables = _blank_variables(n)
     variables["beta"], variables["p"], variables["group"] = beta, form.p, form.group
     variables["lower"], variables["upper"] = form.lower, form.upper
     curvature = form.gram.diagonal / tuning.relaxation + sigma[form.group]

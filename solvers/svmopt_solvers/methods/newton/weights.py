@@ -21,7 +21,7 @@ class WeightSpace(Space):
     def __init__(self, form: StandardForm, hints: Hints) -> None:
         super().__init__(form, hints)
         self._Z = form.gram.features
-        self._moments = _Moments(self._Z, self.indicators) if _is_factored(self._Z) else None
+        self._moments = _Moments(self._Z, self.indicators) if is_factored(self._Z) else None
 
     def start(self) -> Vector:
         if self.hints.start is None:
@@ -78,7 +78,7 @@ class WeightSpace(Space):
         return step
 
 
-def _is_factored(Z: Features) -> bool:
+def is_factored(Z: Features) -> bool:
     """Whether the Hessian is formed and factored."""
     return Z.shape[1] <= TUNING.factored_features
 
@@ -86,7 +86,7 @@ def _is_factored(Z: Features) -> bool:
 def step_seconds(Z: Features, stiffness: float) -> float:
     """Predict the time of a Newton step. Conjugate gradients slow down with the root of C·‖φ‖²."""
     passes = 3 * Z.product_seconds + costs.VECTOR_PASSES * Z.shape[0] + 2 * costs.PYTHON_STEP
-    if _is_factored(Z):
+    if is_factored(Z):
         return passes + TUNING.usual_change * Z.gram_seconds + costs.cholesky_seconds(Z.shape[1])
     return passes + TUNING.usual_products * sqrt(1 + stiffness) * Z.product_seconds
 
