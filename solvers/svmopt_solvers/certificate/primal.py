@@ -35,16 +35,26 @@ def best_multipliers(form: StandardForm, gradient: FloatArray) -> FloatArray:
 
 
 def _smooth_root(term: Entropy, gradient: FloatArray, total: float) -> float:
-    """Return the λ at which the best responses add up to `total`."""
-    from scipy.optimize import brentq
-
+    """Return the λ at which the best responses add up to `total`, by Newton's method within a bracket."""
     # The root that equal gradients would have brackets it, at the least gradient and at the greatest.
     shift = log(term.upper.sum() - total) - log(total - term.lower.sum())
     margin = 1 + 4 * EPSILON * largest(gradient)
     low, high = shift - gradient.max() - margin, shift - gradient.min() + margin
-    root = brentq(
-        lambda b: term.best_response(gradient + b).sum() - total, low, high, xtol=EPSILON, maxiter=2000
-    )
+    root, last_step = min(max(0.0, low), high), high - low
+    for _ in range(_MOST_STEPS):
+        response = term.best_response(gradient + root)
+        excess = float(response.sum() - total)
+        if abs(excess) <= 2 * EPSILON * float(np.abs(response).sum()):
+            break
+        low, high = (root, high) if excess > 0 else (low, root)
+        step = excess / (float(term.curvature(gradient + root).sum()) or 1e-300)
+        if low <= root + step <= high and step * step <= EPSILON:  # Its error is below its square.
+            return float(root + step)
+        if not (low <= root + step <= high and abs(step) <= abs(last_step) / 2):
+            step = (low + high) / 2 - root
+        root, last_step = root + step, step
+        if abs(step) <= EPSILON * max(abs(root), 1):
+            break
     return float(root)
 
 

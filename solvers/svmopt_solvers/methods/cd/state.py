@@ -67,6 +67,12 @@ def _blank_variables(n: int) -> np.ndarray[Any, Any]:
     return np.ndarray(n, _VARIABLE, memory, offset=-memory.ctypes.data % size)
 
 
+def _usual(values: FloatArray, tuning: Tuning) -> float:
+    """Return the mean, unless a few huge values make up most of it."""
+    sample = np.sort(values[:: -(-len(values) // tuning.sample)])
+    return min(float(values.mean()), tuning.huge * float(sample[len(sample) // 2]) or inf)
+
+
 def starting_state(form: StandardForm, hints: Hints, tuning: Tuning) -> State:
     """Start from the warm start, or else from the shortest feasible β."""
     Z, n, groups = form.gram.features, form.size, len(form.sums)
@@ -86,7 +92,7 @@ def starting_state(form: StandardForm, hints: Hints, tuning: Tuning) -> State:
     if groups:
         grouped = form.group < groups if Widening.UNGROUPED in form.widenings else slice(None)
         across_p = largest(form.p[grouped]) / float((form.upper - form.lower)[grouped].sum())
-        sigma[:groups] = max(tuning.penalty * float(diagonal[grouped].mean()), across_p) or 1.0
+        sigma[:groups] = max(tuning.penalty * _usual(diagonal[grouped], tuning), across_p) or 1.0
 
     variables = _blank_variables(n)
     variables["beta"], variables["p"], variables["group"] = beta, form.p, form.group

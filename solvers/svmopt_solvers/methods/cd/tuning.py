@@ -11,6 +11,9 @@ class Tuning:
     """‖φ_t‖² is divided by this, which lengthens the step. Below 2, every step still descends."""
     penalty: float = 0.02
     """σ, as a share of the mean ‖φ‖²."""
+    huge: float = 100.0
+    sample: int = 63
+    """That mean counts for at most this multiple of the median of so many rows."""
 
     # Shrinking. The typical violation is the root mean square of g over the variables that can move.
     shrink_beyond: float = 0.3
