@@ -82,3 +82,10 @@ ROBUST_FITS = [
     for data in ("california", "cpusmall scaled", "covtype[50000] first scaled")
 ]
 RANKINGS = [case(f"mq2008 {fold}", "RankSVM", C=1) for fold in range(1, 6)]
+SPARSE_QPS = [
+    case(name, "QP")
+    for name in (
+        *("AUG2DQP", "CONT-050", "DTOC3", "HUESTIS", "KSIP", "LISWET1", "LISWET3", "POWELL20"),
+        *("Q25FV47", "QFORPLAN", "QSCFXM3", "QSHIP12L", "STCQP1", "YAO"),
+    )
+]

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from experiments.benchmark import cases, kernel, linear, losses, processes, solvers
+from experiments.benchmark import cases, kernel, linear, losses, processes, programs, solvers
 from experiments.benchmark.cases import Case
 from experiments.benchmark.timing import Bench, Row
 
@@ -92,6 +92,13 @@ SUITES = {
         cases.DENSE_DUALS,
         solvers.dense_dual,
         "Every solver is asked for a gap of 1e-8. A library is charged only for its last run.",
+    ),
+    "qp": Suite(
+        "Sparse general QPs",
+        cases.SPARSE_QPS,
+        programs.sparse_qp,
+        "Problems of Maros and Mészáros. PIQP runs at its defaults, with no certificate. ipm is asked for "
+        "the gap of PIQP's answer, kept between 1e-9 and 1e-5, and its time includes stating the problem.",
     ),
     "scale": Suite("Large linear fits", cases.LINEAR_MEMORY, processes.memory, _IN_A_FRESH_PROCESS),
     "sgd": Suite(

@@ -189,9 +189,11 @@ def _checked_bound(bound: Any, size: int, name: str, absent: float) -> FloatArra
 
 def _is_semidefinite(P: Matrix) -> bool:
     """Scale P to a unit diagonal, so that units play no part, and see whether every pivot is positive."""
-    diagonal = P.diagonal()
-    if diagonal.min() < 0 or (abs(P) @ np.ones(len(diagonal)))[diagonal == 0].any():
+    diagonal, row_sums = P.diagonal(), abs(P) @ np.ones(P.shape[0])
+    if diagonal.min() < 0 or row_sums[diagonal == 0].any():
         return False
+    if (row_sums / 2 <= diagonal).all():  # By Gershgorin's theorem.
+        return True
     scale = 1 / np.sqrt(np.where(diagonal > 0, diagonal, 1))
     if sparse.issparse(P):
         return is_positive_definite(P * scale * scale[:, None] + _ROUNDING * sparse.eye_array(len(scale)))

@@ -31,6 +31,18 @@ def benchmark(monkeypatch, tmp_path):
     return run
 
 
+def test_the_qp_suite_certifies_both_sides(benchmark, tmp_path):
+    pytest.importorskip("piqp")
+    from scipy.io import savemat
+
+    (tmp_path / "qp_sparse").mkdir()
+    rows = {"A": [[1, -1], [1, 1], [1, 0], [0, 1]], "l": [0, -1e20, 0, 0], "u": [0, 2, 9, 9]}
+    savemat(tmp_path / "qp_sparse" / "toy.mat", {"P": [[1, 0], [0, 1]], "q": [-3, -3], **rows})
+    benchmark("qp", data=["toy"])
+    (entry,) = json.loads((tmp_path / "results" / "qp.json").read_text(encoding="utf-8")).values()
+    assert max(entry["row"][side]["gap"] for side in ("PIQP", "ipm")) < 1e-6
+
+
 @pytest.mark.parametrize("suite", ["small", "predict", "clarabel", "liblinear", "dense", "sgd", "auto"])
 def test_a_suite_makes_its_table(benchmark, suite):
     if suite == "dense":

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from svmopt_solvers.forms.qp import GeneralQP
-from svmopt_solvers.runtime.arrays import FloatArray, Matrix, column_magnitudes, largest
+from svmopt_solvers.runtime.arrays import FloatArray, Matrix, largest
 
 _PASSES = 6
 _NOISE = 1e-13
@@ -30,9 +30,12 @@ class Units:
         """Equilibrate by Ruiz's iteration: divide each row and column by the root of its largest entry."""
         diagonal, columns, rows = qp.P.diagonal(), np.ones(qp.size), np.ones(len(qp.b))
         for _ in range(_PASSES):
-            curvature, A = diagonal * columns**2, _scaled(qp.A, rows, columns)
-            sizes = np.maximum(_magnitudes(A), curvature / _typical(curvature))
-            columns, rows = columns / _rounded(np.sqrt(sizes)), rows / _rounded(np.sqrt(_magnitudes(A.T)))
+            curvature, (of_rows, of_columns) = diagonal * columns**2, _magnitudes(qp.A, rows, columns)
+            sizes = np.maximum(of_columns, curvature / _typical(curvature))
+            by_column, by_row = _rounded(np.sqrt(sizes)), _rounded(np.sqrt(of_rows))
+            if (by_column == 1).all() and (by_row == 1).all():
+                break
+            columns, rows = columns / by_column, rows / by_row
 
         # x is at least as large as b and the bounds force it to be, unless b is only rounding noise.
         lower, upper = qp.lower, qp.upper
@@ -67,10 +70,16 @@ def _scaled(M: Matrix, rows: FloatArray, columns: FloatArray) -> Matrix:
     return sparse.csr_array((values, M.indices, M.indptr), shape=M.shape)
 
 
-def _magnitudes(M: Matrix) -> FloatArray:
-    if 0 in M.shape:
-        return np.zeros(M.shape[1])
-    return column_magnitudes(M.tocsr() if sparse.issparse(M) else M)
+def _magnitudes(M: Matrix, rows: FloatArray, columns: FloatArray) -> tuple[FloatArray, FloatArray]:
+    """Return the largest entry of each row and of each column of the scaled matrix."""
+    if not sparse.issparse(M):
+        sizes = np.abs(_scaled(M, rows, columns))
+        return sizes.max(axis=1, initial=0), sizes.max(axis=0, initial=0)
+    row, of_rows, of_columns = np.repeat(np.arange(len(rows)), np.diff(M.indptr)), 0 * rows, 0 * columns
+    sizes = np.abs(M.data) * columns[M.indices] * rows[row]
+    np.maximum.at(of_rows, row, sizes)
+    np.maximum.at(of_columns, M.indices, sizes)
+    return of_rows, of_columns
 
 
 def _rounded(sizes: FloatArray) -> FloatArray:

@@ -1,6 +1,6 @@
 """A general QP's KKT residuals, each relative to the terms of its own equation. They prove nothing alone."""
 
-from math import inf
+from math import inf, isnan
 from typing import NamedTuple
 
 import numpy as np
@@ -34,7 +34,7 @@ class Residuals(NamedTuple):
 
     @property
     def worst(self) -> float:
-        return float(np.nan_to_num(np.max(self), nan=inf, posinf=inf))
+        return inf if any(map(isnan, self)) else float(max(self))
 
 
 class Magnitudes:
