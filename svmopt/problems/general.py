@@ -97,7 +97,7 @@ class QP(ConvexProblem):
         )
         if G.shape[0]:
             self.form = with_inequalities(self.form, G, _checked_bound(h, G.shape[0], "h", inf))
-        self._judge = GeneralJudge(self.form)
+        self._judge: GeneralJudge = GeneralJudge(self.form)
 
     @classmethod
     def read(cls, path: str | PathLike[str]) -> Self:

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from scipy import io, sparse
 
+from awkward.programs import draw
 from svmopt import InputError, solve
 from svmopt.problems import QP
 
@@ -116,3 +117,8 @@ def test_a_damaged_or_missing_file_is_refused(tmp_path):
 def test_bad_rows_name_their_cause(rows, cause):
     with pytest.raises(InputError, match=cause):
         QP(np.eye(2), [0, 0], **rows)
+
+
+def test_an_unbounded_program_with_no_interior_is_proven_so():
+    program = draw(1067, inequalities=True)
+    assert solve(program.problem).status == program.status == "unbounded"

@@ -271,7 +271,11 @@ class Combination(Kernel):
     def of(cls, *operands: Any) -> Kernel:
         """Join kernels and numbers, with no nesting that brackets would not need."""
         parts = [
-            each if isinstance(each, cls) else cls((), each) if isinstance(each, Real) else cls.only(each)
+            each
+            if isinstance(each, cls)
+            else cls((), float(each))
+            if isinstance(each, Real)
+            else cls.only(each)
             for each in operands
         ]
         kernels = tuple(kernel for part in parts for kernel in part.kernels)

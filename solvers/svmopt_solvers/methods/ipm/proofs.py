@@ -1,6 +1,7 @@
 """Auxiliary problems that always have an optimum, and whose solution shows why another problem has none."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import chain
 from math import inf
 
@@ -11,6 +12,7 @@ from svmopt_solvers.certificate.general import GeneralJudge
 from svmopt_solvers.forms.qp import GeneralQP, StandardForm
 from svmopt_solvers.forms.results import Point
 from svmopt_solvers.forms.solver import Hints, Iterate
+from svmopt_solvers.forms.units import Units
 from svmopt_solvers.gram.linear import LinearMatrix
 from svmopt_solvers.gram.operator import Gram, RowGram
 from svmopt_solvers.methods.ipm.cost import ray_search_bytes
@@ -76,7 +78,7 @@ class _ExtendedGram(Gram):
 
 
 def candidate_rays(qp: GeneralQP, hints: Hints) -> Iterator[Iterate]:
-    """Solve two linear programs, and offer what they find to the certificate.
+    """Solve auxiliary programs, and offer what they find to the certificate.
 
     The least violation of Ax = b within the box gives a feasible point, or else Farkas's multipliers. The
     steepest direction with Pd = 0 and Ad = 0 that no bound stops shows whether the objective is bounded.
@@ -88,23 +90,36 @@ def candidate_rays(qp: GeneralQP, hints: Hints) -> Iterator[Iterate]:
     row_sizes = np.asarray(abs(A).sum(axis=1)) + np.abs(qp.b)
     costs = np.r_[np.zeros(n), np.tile(1 / np.where(row_sizes > 0, row_sizes, 1), 2)]
     box = np.r_[qp.lower, np.zeros(2 * m)], np.r_[qp.upper, np.full(2 * m, inf)]
-    violation = _optimum(costs, sparse.hstack([A, identity, -identity], format="csr"), qp.b, box, hints)
+    violation = _optimum(
+        _linear(costs, sparse.hstack([A, identity, -identity], format="csr"), qp.b, box), hints
+    )
     yield (witness := Iterate(violation.beta[:n], dual_ray=violation.multipliers))
     box = -1.0 * np.isinf(qp.lower), 1.0 * np.isinf(qp.upper)
-    if np.any(box) and GeneralJudge(qp)(witness).certificate.primal < inf:
+    if not np.any(box):
+        return
+    judge = GeneralJudge(qp)
+    if (
+        judge(witness).certificate.primal == inf
+    ):  # With no cost on x, it may have drifted too far to be exact.
+        P = sparse.diags_array(Units.of(qp).columns ** -2, format="csr")
+        witness = Iterate(_optimum(replace(qp, P=P, q=np.zeros(n), constant=0.0), hints).beta)
+    if judge(witness).certificate.primal < inf:
         rows = sparse.vstack([A, sparse.csr_array(qp.P)], format="csr")
-        steepest = _optimum(qp.q, rows, np.zeros(m + n), box, hints)
+        steepest = _optimum(_linear(qp.q, rows, np.zeros(m + n), box), hints)
         # With huge multipliers, the rounding in Ad = 0 alone could make the slope negative.
         if steepest.certificate.primal + steepest.certificate.allowance < 0:
             yield Iterate(witness.beta, ray=steepest.beta)
 
 
-def _optimum(
-    q: FloatArray, A: sparse.csr_array, b: FloatArray, box: tuple[FloatArray, FloatArray], hints: Hints
-) -> Point:
-    """Solve a linear program. The certificate's x and y hold to rounding, as a ray must."""
-    qp, own = GeneralQP(sparse.csr_array((len(q), len(q))), q, A, b, *box), Hints(tol=TUNING.proof_tol)
-    judge = GeneralJudge(qp)
+def _linear(
+    q: FloatArray, A: sparse.csr_array, b: FloatArray, box: tuple[FloatArray, FloatArray]
+) -> GeneralQP:
+    return GeneralQP(sparse.csr_array((len(q), len(q))), q, A, b, *box)
+
+
+def _optimum(qp: GeneralQP, hints: Hints) -> Point:
+    """Solve an auxiliary program. The certificate's x and y hold to rounding, as a ray must."""
+    judge, own = GeneralJudge(qp), Hints(tol=TUNING.proof_tol)
     best = judge(Iterate())
     for iterate in chain(solve_general(qp, own), solve_general(qp, own, is_restart=True)):
         if iterate.estimate is None:
