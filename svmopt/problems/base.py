@@ -289,7 +289,8 @@ class StandardProblem(ConvexProblem):
         form = self.form
         if run.status == Status.STALLED and not form.gram.linear:
             size = largest(form.gram.diagonal)
-            if size > 1e8 and EPSILON * size * largest(form.upper - form.lower) > 1e-6 * largest(form.p):
+            reach = largest(form.upper - form.lower if form.d is None else run.beta)
+            if size > 1e8 and EPSILON * size * reach > 1e-6 * largest(form.p):
                 cause = f"the kernel's values reach {size:.1e}, so rounding hides the margin: scale the data"
                 if solver.answers_for_model:
                     raise InputError(cause)

@@ -4,8 +4,9 @@ import pytest
 from svmopt import solve
 
 from .audit import Audit
-from .draws import draw
+from .draws import WIDER, WIDER_FORMULATIONS, draw
 from .trial import TOL, run_trial
+from .wider import WiderAudit
 
 
 @pytest.mark.parametrize("first", range(0, 80, 20))
@@ -19,6 +20,26 @@ def test_auto_solves_nearly_all_well_posed_draws():
     trials = [run_trial(seed, other_solver=False) for seed in range(400)]
     assert {seed: trial.faults for seed, trial in enumerate(trials) if trial.faults} == {}
     assert np.mean([trial.solved for trial in trials if trial.well_posed]) >= 0.99
+
+
+def test_the_further_losses_and_the_options_are_solved_truthfully():
+    seeds = [seed for seed in range(WIDER, WIDER + 60) if "large" not in draw(seed).quirks]
+    trials = {seed: run_trial(seed, other_solver=seed % 4 == 0) for seed in seeds}
+    assert {seed: trial.faults for seed, trial in trials.items() if trial.faults} == {}
+    assert [seed for seed, trial in trials.items() if trial.well_posed and not trial.solved] == []
+
+
+def test_the_wider_audit_rejects_an_unfinished_solution():
+    rejected = set()
+    for case in map(draw, range(WIDER, WIDER + 150)):
+        if (
+            len(case.y) < 200
+            and 1e-3 < solve(case.problem(), "gsvm", max_iter=2).certificate.relative_gap < 9
+        ):
+            with pytest.raises(AssertionError, match="the true gap"):
+                WiderAudit(case).confirm_optimal(solve(case.problem(), "gsvm", max_iter=2), TOL)
+            rejected.add(case.formulation)
+    assert rejected == set(WIDER_FORMULATIONS)
 
 
 def test_the_audit_rejects_an_unfinished_solution():

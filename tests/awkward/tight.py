@@ -23,7 +23,10 @@ def as_long_doubles(values):
 class TightSolution:
     """The optimum of a draw. `start` is a feasible β, which saves steps and cannot change the result."""
 
-    def __init__(self, audit, start):
+    of_rows = slice(None)
+    """The variables whose scores are decision values."""
+
+    def __init__(self, audit, start, steps=MOST_STEPS):
         self.audit, self.name = audit, audit.name
         self.exact = as_decimals if audit.is_linear else as_long_doubles
         self.epsilon = self.exact([1e-55 if audit.is_linear else 2e-19])[0]
@@ -33,7 +36,7 @@ class TightSolution:
             self.X = self.exact(draw.X) - self.origin
             self._state_dual(draw)
             self.beta = np.minimum(np.maximum(self.exact(start), self.lower), self.upper)
-            self.is_settled = self._descend()
+            self.is_settled = self._descend(steps)
 
     def _state_dual(self, draw):
         """Minimise ½βᵀKβ + pᵀβ within a box, while the sum of each group stays as it is."""
@@ -69,16 +72,16 @@ class TightSolution:
         K = self.audit.K[self.rows] if others is None else self.audit.kernel_with(others)
         return K[:, self.rows[used]] @ self.beta[used]
 
-    def _descend(self):
+    def _descend(self, steps):
         """Return whether the KKT conditions came to hold. If the work ran out, β is still no worse."""
         free = (self.beta > self.lower) & (self.beta < self.upper)
         largest_entry = np.abs(np.diagonal(self.audit.K)).max()
         self.shift = 100 * self.epsilon * self.exact([float(largest_entry) or 1.0])[0]
-        for _ in range(MOST_STEPS):
+        for _ in range(steps):
             scores = self._scores()
             self.gradient = gradient = scores + self.p + self.d * self.beta
             noise = self.shift * np.abs(self.beta).sum() / 100 + np.median(np.abs(self.p)) / 10**14
-            enough = (scores.max() - scores.min()) / 10**6 + noise
+            enough = np.ptp(scores[self.of_rows]) / 10**6 + noise
             violation, pair = max((self._worst_pair(group) for group in self.groups), key=lambda v: v[0])
             if violation <= enough:
                 return True

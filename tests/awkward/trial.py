@@ -17,7 +17,7 @@ from svmopt import InputError, NoModelError, UnsupportedError, solve
 
 from .audit import Audit
 from .draws import WIDER, draw
-from .tight import TightSolution, drift
+from .tight import MOST_STEPS, TightSolution, drift
 from .wider import WiderAudit, WiderSolution
 
 TOL = 1e-5
@@ -80,11 +80,18 @@ def _check_default_fit(case, audit, solution, trial):
         _check_intervals_meet(fit.certificate, solution.certificate)
     try:
         models = [fit.model for fit in fits]
-        kind = WiderSolution if isinstance(audit, WiderAudit) else TightSolution
-        tight = kind(audit, start=solve(case.problem(), tol=1e-13, finish=True).beta)
+        start = solve(case.problem(), tol=1e-13, finish=True).beta
     except NoModelError:
         return
-    drifts = [drift(model, tight, np.r_[case.X, case.fresh]) for model in models]
+    kind = WiderSolution if isinstance(audit, WiderAudit) else TightSolution
+    for steps in (
+        MOST_STEPS,
+        20 * MOST_STEPS,
+    ):  # Until it settles, the tight solution may be the one at fault.
+        tight = kind(audit, start, steps=steps)
+        drifts = [drift(model, tight, np.r_[case.X, case.fresh]) for model in models]
+        if tight.is_settled or max(drifts) <= MOST_DRIFT:
+            break
     trial.drift, trial.is_settled = max(drifts), tight.is_settled
     assert trial.drift <= MOST_DRIFT, f"the decision values are off by {np.round(drifts, 3)} of their spread"
 

@@ -139,12 +139,13 @@ class WiderAudit(Audit):
 class WiderSolution(TightSolution):
     """The variables outside the sum form a group with one more, which has φ = 0 and so frees their sum."""
 
-    def __init__(self, audit, start):
-        super().__init__(audit, np.append(start, 0.0))
+    def __init__(self, audit, start, **budget):
+        super().__init__(audit, np.append(start, 0.0), **budget)
 
     def _state_dual(self, draw):
         form, exact = self.audit.form, self.exact
         self.first, self.second = np.append(form.first, -1), np.append(form.second, -1)
+        self.of_rows = np.flatnonzero(form.first < len(draw.y))
         self.p = exact(np.append(form.margin, 0)) - exact(np.append(form.target, 0))
         self.d = exact(np.append(form.d, 0))
         self.lower = exact(np.append(np.maximum(form.lower, -UNBOUNDED), -UNBOUNDED))
