@@ -40,6 +40,12 @@ def test_cd_ranks_without_building_the_pairs(stored):
     assert "array" not in vars(problem.form.gram.features)
 
 
+def test_one_huge_row_does_not_hold_cd_back():
+    X, y = wide()
+    X = sparse.diags_array(np.r_[1e5, np.ones(len(y) - 1)]) @ X
+    assert solve(problems.SquaredHingeSVC(X, y > 0), "cd", max_iter=100).status == "optimal"
+
+
 @pytest.mark.parametrize(
     ("problem", "method"),
     [
