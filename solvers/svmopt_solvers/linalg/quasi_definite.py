@@ -28,8 +28,8 @@ _PROXIMAL, _EXACT = (1e-6, 4), (1e-10, 8)
 """The share of the right-hand side that a residual may keep, and the most refinements to get there."""
 _ROUNDING = 1e-14
 """Beyond that, a residual may be this share of its own terms."""
-_INFEASIBLE = 1e-8
-"""A proximal step may always leave so much of the equations' residual."""
+_NEGLIGIBLE, _DAMPED = 1e-8, 0.8
+"""A proximal step may always leave so much of a residual, and this share of the variables' one."""
 _LONG_FROM, _LONG_SECONDS = 3000, 0.05
 """From this size, or this time for the last one, a factorisation may last until someone presses Ctrl-C."""
 
@@ -120,16 +120,19 @@ class SparseLDL:
     def solve(self, b: FloatArray) -> FloatArray:
         while True:
             d, has_converged = self._refined(b)
-            if self._level == len(_FLOORS) or (has_converged and self._is_feasible(b, d)):
+            if self._level == len(_FLOORS) or (has_converged and self._is_useful(b, d)):
                 return d
             self._factor_from(len(_FLOORS) if has_converged else self._level + 1)
 
-    def _is_feasible(self, b: FloatArray, d: FloatArray) -> bool:
-        """Whether a proximal step still halves the equations' residual. With huge multipliers it does not."""
+    def _is_useful(self, b: FloatArray, d: FloatArray) -> bool:
+        """Whether a proximal step still cuts both residuals. It does not if x or y has far to go."""
         if self._diagonal is self._given or self._is_face:
             return True
-        rows = self._given < 0
-        return largest(((self._diagonal - self._given) * d)[rows]) <= max(largest(b[rows]) / 2, _INFEASIBLE)
+        left, rows = (self._diagonal - self._given) * d, self._given < 0
+        is_feasible = largest(left[rows]) <= max(largest(b[rows]) / 2, _NEGLIGIBLE)
+        return is_feasible and largest(left[~rows]) <= max(
+            _DAMPED * largest((self._scale * b)[~rows]), _NEGLIGIBLE
+        )
 
     def _refined(self, b: FloatArray) -> tuple[FloatArray, bool]:
         """Solve, and refine by generalised conjugate residuals (Eisenstat, Elman and Schultz, 1983)."""
