@@ -46,7 +46,8 @@ class Audit:
         size, spread = np.diagonal(self.K).max(), np.diagonal(self.K).mean() - self.K.mean()
         if np.isfinite(self.C):
             margin = np.median(np.abs(self.y - np.median(self.y))) if self.name.endswith("SVR") else 1.0
-            return bool(EPSILON * self.C * self.weights.max() * size * np.sqrt(self.n) < 1e-6 * margin)
+            heaviest = np.sort(self.weights)[-2 if self.name == "RankSVM" else -1 :].prod()  # Or a pair's.
+            return bool(EPSILON * self.C * heaviest * size * np.sqrt(self.n) < 1e-6 * margin)
         return bool(spread == 0 or spread > 1e-8 * size)
 
     def _squared_norm(self, coefficients):

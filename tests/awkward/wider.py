@@ -121,7 +121,7 @@ class WiderAudit(Audit):
             excess = 1 - y * f
         loss = np.maximum(excess - rounding, 0)
         if self.form.is_hard:
-            terms = 0 if self.is_linear else np.abs(self.K[:, model.support]) @ np.abs(model.coefficients)
+            terms = 0 if self.is_linear else np.diagonal(self.K).max() * np.abs(model.coefficients).sum() / 8
             assert (loss <= 64 * EPSILON * (terms + np.abs(y)) + 4 * rounding).all(), (
                 "a row is on the wrong side"
             )
