@@ -36,6 +36,9 @@ MOSTLY_CONSTANT = {
     "sphere, narrow kernel": lambda: problems.SVDD(X, nu=0.1, kernel=kernels.RBF(3.0)),
     "wild targets": lambda: problems.EpsilonSVR(X, with_wild_targets(1e9), kernel=RBF),
     "a fifth of the targets wild": lambda: problems.NuSVR(X, with_wild_targets(1e7, 180), kernel=RBF),
+    "no bias, but an offset column": lambda: problems.LeastSquaresSVR(
+        np.c_[X[:, :3], X[:, 3] + 1e3], TARGETS + 1e3, bias=False
+    ),
     "heavy conflict": lambda: with_a_conflict(1.0, 1e7),
     "conflict under a huge C": lambda: with_a_conflict(1e7, 1.0),
 }

@@ -5,6 +5,7 @@ import numpy as np
 from svmopt_solvers.certificate.primal import best_multipliers
 from svmopt_solvers.forms.qp import StandardForm
 from svmopt_solvers.forms.results import Point
+from svmopt_solvers.gram.operator import RowGram
 from svmopt_solvers.runtime.arrays import dot, largest
 
 _LEAST_CAP = 100
@@ -30,6 +31,8 @@ def model_gain(form: StandardForm, point: Point) -> float:
         gain = regulariser + float(form.term.gap_terms(beta, g).sum())
         if gain == np.inf:  # No constant model meets the constraints.
             return regulariser
+        if not len(form.sums) and isinstance(form.gram, RowGram):
+            gain = min(gain, _gain_over_level(form, point))
     else:
         box = (form.upper - form.lower if form.is_boxed else 1.0) * (form.group < len(form.sums))
         to_equal = box * (total / float(box.sum())) - beta
@@ -40,3 +43,12 @@ def model_gain(form: StandardForm, point: Point) -> float:
         )
     mass = np.abs(beta[: form.size - form.gram.further])
     return min(gain, max(float(mass.sum()) / (largest(mass) or 1), _LEAST_CAP) * regulariser)
+
+
+def _gain_over_level(form: StandardForm, point: Point) -> float:
+    """With no bias, w can still make a constant, from an offset column or a wide kernel. That is no gain."""
+    own = slice(form.size - form.gram.further)
+    scores, g = (point.gradient - form.p)[own], point.gradient.copy()
+    g[own] = form.p[own] + scores.mean()
+    varying = float(scores.var()) * len(scores) / (dot(scores, scores) or 1)
+    return varying * point.norm**2 / 2 + float(form.term.gap_terms(point.beta, g).sum())

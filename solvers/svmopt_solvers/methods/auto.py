@@ -23,7 +23,7 @@ from svmopt_solvers.forms.solver import Hints, solver
 from svmopt_solvers.gram.cholesky import pivoted_cholesky
 from svmopt_solvers.methods.cd import cd
 from svmopt_solvers.methods.ipm import ipm
-from svmopt_solvers.methods.ipm.cost import expected_seconds
+from svmopt_solvers.methods.ipm.cost import expected_seconds, factored_seconds
 from svmopt_solvers.methods.newton import newton
 from svmopt_solvers.methods.newton.weights import is_factored, step_seconds
 from svmopt_solvers.methods.plan import Plan, Stage
@@ -44,6 +44,10 @@ class Tuning:
     few_free: int = 100
     polish_few_free_up_to: int = 3000
     """So it does up to the second number, if only the first are free. They pin the model down loosely."""
+    polish_smooth_up_to: int = 1000
+    polish_linear_up_to: int = 500_000
+    """A smooth loss's model errs by the root of the gap. It is polished up to the first number of variables,
+    or the second of variables × features²."""
     smo_up_to: int = 400
     """Up to this many, `smo` on one stored block is quickest whatever the kernel."""
     sprint_up_to: int = 300
@@ -56,9 +60,11 @@ class Tuning:
     """After this many pair steps per variable, the kernel's rank is measured on a sample."""
     rank_sample: int = 2000
     low_rank: int = 450
-    """A sample of at most this rank sends the problem to `ipm`'s low-rank path."""
+    largest_rank: int = 1000
+    """A sample of at most the first rank sends the problem to `ipm`'s low-rank path at once. Up to the
+    second, that path takes over when `smo` has cost as much."""
     factor_copies: int = 8
-    """That path needs room for this many copies of the factor."""
+    """It needs room for this many copies of the factor."""
     usual_newton_steps: int = 6
     newton_steps: int = 50
     """`newton` takes about the first number of steps, and gets the second however cheap `ipm` is."""
@@ -105,6 +111,12 @@ def auto(
 
 
 def _is_cheap_to_polish(form: StandardForm | GeneralQP, beta: FloatArray) -> bool:
+    if isinstance(form, StandardForm) and form.d is not None:
+        is_narrow = (
+            form.gram.linear and form.size * form.gram.features.shape[1] ** 2 <= TUNING.polish_linear_up_to
+        )
+        if is_narrow or form.size <= TUNING.polish_smooth_up_to:
+            return True
     if TUNING.polish_up_to < form.size <= TUNING.polish_few_free_up_to and isinstance(form, StandardForm):
         return bool(np.count_nonzero(free_mask(form, beta)) <= TUNING.few_free)
     return form.size <= TUNING.polish_up_to
@@ -169,7 +181,8 @@ class _Handover:
     """Decides when `smo` has cost what `ipm` would, and which of `ipm`'s paths takes over."""
 
     def __init__(self, form: StandardForm, ipm_seconds: float) -> None:
-        self._form, self.ipm_path = form, "auto"
+        self._form, self._ipm_seconds, self.ipm_path = form, ipm_seconds, "auto"
+        self._is_low_rank = False
         self.pair_steps = ipm_seconds / costs.pair_step_seconds(form.size)
         self._rounds = TUNING.least_rounds + ipm_seconds / costs.PYTHON_STEP
 
@@ -180,17 +193,27 @@ class _Handover:
             and size > TUNING.rank_sample
             and steps > TUNING.steps_before_rank_test * size
         ):
-            self.ipm_path = "low_rank" if _has_low_rank(self._form) else "dense"
-        return self.ipm_path == "low_rank" or steps >= self.pair_steps or rounds >= self._rounds
+            self._choose_path()
+        return self._is_low_rank or steps >= self.pair_steps or rounds >= self._rounds
+
+    def _choose_path(self) -> None:
+        """A smooth kernel on few features has a low rank. That makes pair steps zigzag, and `ipm` cheap."""
+        size, rank = self._form.size, _sampled_rank(self._form)
+        seconds = factored_seconds(size, rank)
+        self._is_low_rank = rank <= TUNING.low_rank
+        self.ipm_path = "low_rank" if self._is_low_rank or seconds < self._ipm_seconds else "dense"
+        self.pair_steps = min(self.pair_steps, seconds / costs.pair_step_seconds(size))
 
 
-def _has_low_rank(form: StandardForm) -> bool:
-    """A smooth kernel on few features has a low rank. That makes pair steps zigzag, and `ipm` cheap."""
+def _sampled_rank(form: StandardForm) -> float:
+    """Return the kernel's rank on a sample, or ∞ if a factor would be too large."""
     gram, sample = form.gram, np.random.default_rng(0).permutation(form.size)[: TUNING.rank_sample]
     factor = pivoted_cholesky(
-        gram.diagonal[sample], lambda a, b: gram.block(sample[a], sample[b]), TUNING.low_rank
+        gram.diagonal[sample], lambda a, b: gram.block(sample[a], sample[b]), TUNING.largest_rank
     )
-    return factor is not None and not memory_shortage(TUNING.factor_copies * 8 * form.size * factor.shape[1])
+    if factor is None or memory_shortage(TUNING.factor_copies * 8 * form.size * factor.shape[1]):
+        return inf
+    return float(factor.shape[1])
 
 
 def _stiffness(form: StandardForm) -> float:

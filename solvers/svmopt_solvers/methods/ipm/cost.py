@@ -43,6 +43,11 @@ def _dense_seconds(form: StandardForm) -> float:
     return TUNING.one_factorisation * seconds if has_no_bounds else seconds
 
 
+def factored_seconds(size: int, rank: float) -> float:
+    """Predict the time of the low-rank path for a kernel of this rank."""
+    return TUNING.usual_steps * costs.FLOP * size * rank**2
+
+
 def _low_rank_seconds(form: StandardForm) -> float:
     if not form.gram.linear:  # The factor is not known yet, and may have a column for each row.
         rows = form.gram.matrix.size
