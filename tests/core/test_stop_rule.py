@@ -96,3 +96,9 @@ def test_a_model_that_gains_nothing_is_optimal(problem):
     assert solution.status == "optimal"
     values = solution.model.decision_function(X)
     assert np.ptp(values) < 1e-2 * (abs(solution.model.b) if solution.model.w is None else 1e-6)
+
+
+@pytest.mark.parametrize("nu", [1e-6, 1e-8])
+def test_a_tiny_nu_is_certified_although_each_box_dwarfs_the_sum(nu):
+    problem = problems.NuSVC(X[:40], X[:40, 0] > 0, nu, kernel=kernels.RBF(0.01))
+    assert solve(problem).status == "optimal"

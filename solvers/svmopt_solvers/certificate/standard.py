@@ -174,6 +174,9 @@ def _model(form: StandardForm, w: Weights, scale: float, multipliers: FloatArray
     gradient = scale * w.scores + form.p
     if multipliers is None:
         multipliers = best_multipliers(form, gradient)
+    if not form.gram.linear and form.sums.any():
+        noise = EPSILON * scale * w.score_noise * form.gram.matrix.entry_rounding
+        multipliers = _clear_of_kinks(form, multipliers, noise)
     g = gradient + form.spread(multipliers)
     if not len(form.constraints):
         return _Model(scale, multipliers, g, primal_value(form, scale**2 * w.squared_norm, multipliers, g))
@@ -186,6 +189,20 @@ def _model(form: StandardForm, w: Weights, scale: float, multipliers: FloatArray
         is_feasible = is_feasible and form.polyhedron.contains(scale * w.vector)
     primal = primal_value(form, scale**2 * w.squared_norm, multipliers, relaxed(form, g))
     return _Model(scale, multipliers, g, primal if is_feasible else inf)
+
+
+def _clear_of_kinks(form: StandardForm, multipliers: FloatArray, rounding: float) -> FloatArray:
+    """Move λ off the margin rows by their rounding, where a group's sum is less than any one box.
+
+    That happens at a tiny ν. The move costs only that sum, and a row that tips would cost its whole box.
+    """
+    moved = multipliers.copy()
+    for k, members in enumerate(form.members):
+        lower, upper = form.lower[members], form.upper[members]
+        above, below = form.sums[k] - lower.sum(), upper.sum() - form.sums[k]
+        if 0 < min(above, below) < (upper - lower).min():
+            moved[k] += rounding if above < below else -rounding
+    return moved
 
 
 def _best_model(form: StandardForm, beta: FloatArray, w: Weights) -> _Model:
