@@ -22,6 +22,11 @@ def test_auto_solves_nearly_all_well_posed_draws():
     assert np.mean([trial.solved for trial in trials if trial.well_posed]) >= 0.99
 
 
+@pytest.mark.parametrize("seed", [593, 4817])
+def test_the_rounding_of_huge_kernel_values_never_passes_for_optimal(seed):
+    assert run_trial(seed).faults == []
+
+
 def test_the_further_losses_and_the_options_are_solved_truthfully():
     seeds = [seed for seed in range(WIDER, WIDER + 60) if "large" not in draw(seed).quirks]
     trials = {seed: run_trial(seed, other_solver=seed % 4 == 0) for seed in seeds}

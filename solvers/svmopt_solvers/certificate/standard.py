@@ -153,9 +153,16 @@ def _rounding(form: StandardForm, beta: FloatArray, w: Weights, model: _Model, d
         allowance, hidden_gap, of_gap = allowance + priced, hidden_gap + priced / 8, of_gap + priced
     allowance += of_score * float(room[distances <= of_score].sum())
     if not form.gram.linear:
-        hidden_gap += dot(room, np.maximum(noise * form.gram.matrix.entry_rounding / 2 - distances, 0))
+        hidden_gap += dot(room, np.maximum(_entry_errors(form, beta) / 2 - distances, 0))
     of_gap += likely * float(room[distances <= 8 * likely].sum())
     return _Rounding(of_zero, of_score, allowance, hidden_gap, of_gap)
+
+
+def _entry_errors(form: StandardForm, beta: FloatArray) -> FloatArray:
+    """Return what the rounding of a kernel's entries may add to each score. A long φ has a large error."""
+    lengths = form.gram.lengths
+    terms = beta * lengths
+    return EPSILON * form.gram.matrix.entry_rounding * sqrt(dot(terms, terms)) * lengths
 
 
 def _dual_point(form: StandardForm, iterate: Iterate) -> FloatArray:
@@ -175,7 +182,7 @@ def _model(form: StandardForm, w: Weights, scale: float, multipliers: FloatArray
     if multipliers is None:
         multipliers = best_multipliers(form, gradient)
     if not form.gram.linear and form.sums.any():
-        noise = EPSILON * scale * w.score_noise * form.gram.matrix.entry_rounding
+        noise = 4 * EPSILON * scale * w.score_noise * form.gram.matrix.entry_rounding
         multipliers = _clear_of_kinks(form, multipliers, noise)
     g = gradient + form.spread(multipliers)
     if not len(form.constraints):
@@ -216,7 +223,8 @@ def _best_model(form: StandardForm, beta: FloatArray, w: Weights) -> _Model:
         return model
     multipliers, rows = widest_margin_multipliers(form, w.scores + form.p), slice(len(signs))
     rounding = 8 * EPSILON * (w.score_noise + largest(w.scores))
-    margins = signs * (w.scores + form.spread(multipliers))[rows] - rounding
+    errors = rounding if form.gram.linear else np.maximum(rounding, _entry_errors(form, beta))
+    margins = signs * (w.scores + form.spread(multipliers))[rows] - errors
     smallest = float((margins / np.abs(form.p[rows])).min())
     if smallest <= 1e-100:
         return model
