@@ -65,6 +65,20 @@ except svmopt.UnsupportedError as error:
 
 
 @linux_only
+def test_a_forked_child_can_use_clarabel_after_its_parent():
+    script = """
+import os, signal, numpy as np, svmopt
+X = np.random.default_rng(0).normal(size=(700, 4))
+problem = svmopt.problems.CSVC(X, X[:, 0] > 0, kernel=svmopt.kernels.RBF())
+svmopt.solve(problem, "cvxpy")
+if (child := os.fork()) == 0:
+    signal.alarm(30)
+    os._exit(svmopt.solve(problem, "cvxpy").status != "optimal")
+print(os.waitpid(child, 0)[1])
+"""
+    assert python(script).strip() == "0"
+
+
 def test_a_child_forked_during_another_threads_fit_can_fit():
     script = """
 import os, signal, threading, numpy as np, svmopt

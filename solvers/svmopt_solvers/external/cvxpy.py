@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from math import isfinite
 from typing import Any
 
@@ -15,6 +15,7 @@ from svmopt_solvers.forms.qp import GeneralQP, StandardForm, Widening
 from svmopt_solvers.forms.solver import Hints, Iterates, solver
 from svmopt_solvers.runtime.arrays import FloatArray
 from svmopt_solvers.runtime.errors import UnsupportedError, unknown_name
+from svmopt_solvers.runtime.forks import at_fork
 
 
 @dataclass(frozen=True)
@@ -52,6 +53,14 @@ _BACKENDS = {
         fixed={"qp_regularization_value": 1e-12},  # Its default changes the optimum in the fifth digit.
     ),
 }
+
+
+def _keep_clarabel_on_one_thread() -> None:
+    """In a forked child it would wait for ever for its parent's threads."""
+    _BACKENDS["CLARABEL"] = replace(_BACKENDS["CLARABEL"], fixed={"max_threads": 1})
+
+
+at_fork(after_in_child=_keep_clarabel_on_one_thread)
 
 
 @solver(
