@@ -22,7 +22,7 @@ def test_auto_solves_nearly_all_well_posed_draws():
     assert np.mean([trial.solved for trial in trials if trial.well_posed]) >= 0.99
 
 
-@pytest.mark.parametrize("seed", [593, 4817])
+@pytest.mark.parametrize("seed", [593, 4817, WIDER + 1359])
 def test_the_rounding_of_huge_kernel_values_never_passes_for_optimal(seed):
     assert run_trial(seed).faults == []
 

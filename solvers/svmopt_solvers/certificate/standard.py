@@ -151,6 +151,9 @@ def _rounding(form: StandardForm, beta: FloatArray, w: Weights, model: _Model, d
             dot(mass[form.side_constraints], form.polyhedron.rounding(w.vector)) if form.polyhedron else 0
         )
         allowance, hidden_gap, of_gap = allowance + priced, hidden_gap + priced / 8, of_gap + priced
+        # They cancel Σβφ as it was computed, so its rounding never shows in D.
+        own, errors = beta[: -form.gram.further], EPSILON * form.gram.features.magnitudes
+        hidden_gap += dot(own, own) * dot(errors, errors) / 2
     allowance += of_score * float(room[distances <= of_score].sum())
     if not form.gram.linear:
         hidden_gap += dot(room, np.maximum(_entry_errors(form, beta) / 2 - distances, 0))
